@@ -1,0 +1,217 @@
+//go:build linux && cgo
+
+package gpu
+
+import (
+	"github.com/NVIDIA/go-nvml/pkg/nvml"
+	"golang.org/x/sys/unix"
+
+	"github.com/ddptop/ddptop/internal/opt"
+	"github.com/ddptop/ddptop/internal/safetext"
+	"github.com/ddptop/ddptop/internal/sample"
+)
+
+// card is one GPU and what is remembered of it between reads.
+type card struct {
+	library *library
+	index   int
+	device  nvml.Device // nil until the driver gives a handle
+	steady  sample.GPU  // identity, and the figures that are read only every slowPeriod
+	slices  []slice
+	rows    rowCache
+	xids    []int
+}
+
+// slice is a MIG device.
+type slice struct {
+	device   nvml.Device
+	instance sample.Instance
+	rows     rowCache
+}
+
+func (c *card) attach() nvml.Return {
+	if c.device != nil {
+		return nvml.SUCCESS
+	}
+	device, code := nvml.DeviceGetHandleByIndex(c.index)
+	if code == nvml.SUCCESS {
+		c.device = device
+	}
+	return code
+}
+
+func (c *card) read(lists *lister, slow bool) sample.GPU {
+	if code := c.attach(); code != nvml.SUCCESS {
+		return c.failed(code)
+	}
+	memory, code := c.memory(c.device)
+	if isFault(code) {
+		return c.failed(code)
+	}
+	if c.steady.UUID == "" {
+		c.steady.UUID, c.steady.Name = text(c.uuid(c.device)), text(c.name(c.device))
+		c.steady.BusID = text(c.busID())
+	}
+	if slow {
+		c.steady.FanPercent = number(call(c.library, "nvmlDeviceGetFanSpeed", c.device.GetFanSpeed))
+		c.steady.PowerCapMilliW = number(c.powerCap())
+		c.steady.UncorrectedECC = number(c.eccErrors(nvml.MEMORY_ERROR_TYPE_UNCORRECTED))
+		c.slices = c.findSlices()
+	}
+	g := c.steady
+	g.Index, g.Memory = c.index, memory.Memory
+	rates, code := c.utilization()
+	g.UtilPercent = number(rates.Gpu, code)
+	g.TemperatureC = number(c.temperature())
+	g.PowerMilliW = number(c.power())
+	if reasons, code := c.clockReasons(); code == nvml.SUCCESS {
+		g.ClockReasons = sample.ClockReasons(reasons)
+	}
+	c.readRows(&g, lists, slow)
+	return g
+}
+
+// readRows asks MIG devices one by one, since their parent answers only a privileged caller.
+func (c *card) readRows(g *sample.GPU, lists *lister, slow bool) {
+	if len(c.slices) == 0 {
+		g.Rows, g.RowsUnavailable = c.rows.read(lists, c.device, slow)
+	}
+	for i := range c.slices {
+		s := &c.slices[i]
+		instance := s.instance
+		memory, _ := c.memory(s.device)
+		instance.Memory = memory.Memory
+		g.Instances = append(g.Instances, instance)
+		rows, unavailable := s.rows.read(lists, s.device, slow)
+		g.RowsUnavailable = g.RowsUnavailable || unavailable
+		for _, row := range rows {
+			row.Instance = opt.Of(instance.ID)
+			g.Rows = mergeRow(g.Rows, row)
+		}
+	}
+}
+
+func (c *card) failed(code nvml.Return) sample.GPU {
+	return sample.GPU{Index: c.index, UUID: c.steady.UUID, Name: c.steady.Name, BusID: c.steady.BusID, Err: describe(code), RowsUnavailable: true}
+}
+
+// isFault tells a broken card from one that merely lacks a feature.
+func isFault(code nvml.Return) bool {
+	return code == nvml.ERROR_GPU_IS_LOST || code == nvml.ERROR_UNKNOWN || code == nvml.ERROR_RESET_REQUIRED ||
+		code == nvml.ERROR_GPU_NOT_FOUND
+}
+
+func number[T uint32 | uint64](value T, code nvml.Return) opt.Value[int] {
+	return opt.If(int(value), code == nvml.SUCCESS)
+}
+
+func text(value string, code nvml.Return) string {
+	if code != nvml.SUCCESS {
+		return ""
+	}
+	return safetext.Clean(value)
+}
+
+type memoryInfo struct {
+	sample.Memory
+	reservedBytes opt.Value[int64]
+}
+
+// memory prefers version 2, which is nvidia-smi's since driver 510. Version 1 counts the driver's reserve as used.
+func (c *card) memory(device nvml.Device) (memoryInfo, nvml.Return) {
+	m, code := call(c.library, "nvmlDeviceGetMemoryInfo_v2", device.GetMemoryInfo_v2)
+	reserved := opt.Of(int64(m.Reserved))
+	if code != nvml.SUCCESS {
+		var old nvml.Memory
+		old, code = call(c.library, "nvmlDeviceGetMemoryInfo", device.GetMemoryInfo)
+		m, reserved = nvml.Memory_v2{Total: old.Total, Used: old.Used, Free: old.Free}, opt.Value[int64]{}
+	}
+	if code == nvml.SUCCESS && m.Total == 0 { // unified memory
+		code = nvml.ERROR_NOT_SUPPORTED
+	}
+	if code != nvml.SUCCESS {
+		return memoryInfo{}, code
+	}
+	return memoryInfo{sample.Memory{TotalBytes: opt.Of(int64(m.Total)), UsedBytes: opt.Of(int64(m.Used)), FreeBytes: opt.Of(int64(m.Free))}, reserved}, code
+}
+
+func (c *card) uuid(device nvml.Device) (string, nvml.Return) {
+	return call(c.library, "nvmlDeviceGetUUID", device.GetUUID)
+}
+
+func (c *card) name(device nvml.Device) (string, nvml.Return) {
+	return call(c.library, "nvmlDeviceGetName", device.GetName)
+}
+
+func (c *card) pci() (nvml.PciInfo, nvml.Return) {
+	return call(c.library, "nvmlDeviceGetPciInfo_v3", c.device.GetPciInfo)
+}
+
+func (c *card) busID() (string, nvml.Return) {
+	pci, code := c.pci()
+	id := make([]byte, len(pci.BusId))
+	for i, char := range pci.BusId {
+		id[i] = byte(char)
+	}
+	return unix.ByteSliceToString(id), code
+}
+
+func (c *card) utilization() (nvml.Utilization, nvml.Return) {
+	return call(c.library, "nvmlDeviceGetUtilizationRates", c.device.GetUtilizationRates)
+}
+
+func (c *card) temperature() (uint32, nvml.Return) {
+	return call(c.library, "nvmlDeviceGetTemperature", func() (uint32, nvml.Return) {
+		return c.device.GetTemperature(nvml.TEMPERATURE_GPU)
+	})
+}
+
+func (c *card) power() (uint32, nvml.Return) {
+	return call(c.library, "nvmlDeviceGetPowerUsage", c.device.GetPowerUsage)
+}
+
+func (c *card) powerCap() (uint32, nvml.Return) {
+	return call(c.library, "nvmlDeviceGetEnforcedPowerLimit", c.device.GetEnforcedPowerLimit)
+}
+
+func (c *card) eccErrors(kind nvml.MemoryErrorType) (uint64, nvml.Return) {
+	return call(c.library, "nvmlDeviceGetTotalEccErrors", func() (uint64, nvml.Return) {
+		return c.device.GetTotalEccErrors(kind, nvml.VOLATILE_ECC)
+	})
+}
+
+func (c *card) clockReasons() (uint64, nvml.Return) {
+	if reasons, code := call(c.library, "nvmlDeviceGetCurrentClocksEventReasons", c.device.GetCurrentClocksEventReasons); code == nvml.SUCCESS {
+		return reasons, code
+	}
+	return call(c.library, "nvmlDeviceGetCurrentClocksThrottleReasons", c.device.GetCurrentClocksThrottleReasons)
+}
+
+func (c *card) migMode() (int, nvml.Return) {
+	return call(c.library, "nvmlDeviceGetMigMode", func() (int, nvml.Return) {
+		current, _, code := c.device.GetMigMode()
+		return current, code
+	})
+}
+
+func (c *card) findSlices() []slice {
+	if mode, code := c.migMode(); code != nvml.SUCCESS || mode != nvml.DEVICE_MIG_ENABLE {
+		return nil
+	}
+	slots, _ := call(c.library, "nvmlDeviceGetMaxMigDeviceCount", c.device.GetMaxMigDeviceCount)
+	var found []slice
+	for slot := range slots {
+		device, code := call(c.library, "nvmlDeviceGetMigDeviceHandleByIndex", func() (nvml.Device, nvml.Return) {
+			return c.device.GetMigDeviceHandleByIndex(slot)
+		})
+		if code != nvml.SUCCESS { // an empty slot
+			continue
+		}
+		id, code := call(c.library, "nvmlDeviceGetGpuInstanceId", device.GetGpuInstanceId)
+		if code != nvml.SUCCESS {
+			id = slot
+		}
+		found = append(found, slice{device: device, instance: sample.Instance{ID: id, UUID: text(c.uuid(device)), Name: text(c.name(device))}})
+	}
+	return found
+}

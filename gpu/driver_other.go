@@ -1,0 +1,19 @@
+//go:build !linux || !cgo
+
+package gpu
+
+import "github.com/ddptop/ddptop/internal/sample"
+
+// Driver is never opened in this build.
+type Driver struct{}
+
+// Open explains that this build cannot load NVML.
+func Open() (*Driver, error) {
+	return nil, &UnavailableError{codeNoLibrary, "this build cannot read a GPU: loading NVML takes Linux and CGO_ENABLED=1"}
+}
+
+// Versions returns nothing in this build.
+func (*Driver) Versions() (driver, cuda string) { return "", "" }
+
+// Read returns nothing in this build.
+func (*Driver) Read() []sample.GPU { return nil }

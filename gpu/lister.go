@@ -1,0 +1,145 @@
+//go:build linux && cgo
+
+package gpu
+
+/*
+#cgo LDFLAGS: -ldl
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <stdlib.h>
+
+static void *find(const char *name) { return dlsym(RTLD_DEFAULT, name); }
+
+static int list_rows(void *function, void *device, unsigned *count, void *rows) {
+	return ((int (*)(void *, unsigned *, void *))function)(device, count, rows);
+}
+
+static int list_use(void *function, void *device, unsigned *count, void *rows, unsigned long long since) {
+	return ((int (*)(void *, void *, unsigned *, unsigned long long))function)(device, rows, count, since);
+}
+*/
+import "C"
+
+import (
+	"math"
+	"reflect"
+	"unsafe"
+
+	"github.com/NVIDIA/go-nvml/pkg/nvml"
+
+	"github.com/ddptop/ddptop/internal/opt"
+	"github.com/ddptop/ddptop/internal/sample"
+)
+
+// lister makes the calls that return lists itself. go-nvml's wrappers ask twice for every list of two or
+// more rows, each time under the driver's global lock; misread the rows of early 535 drivers; and panic or
+// grow without end when the count changes between calls.
+type lister struct {
+	lists  map[sample.Kinds]listCall
+	use    unsafe.Pointer
+	buffer []uint64 // widestRow words a row, whatever the driver writes
+}
+
+type listCall struct {
+	function unsafe.Pointer
+	rowWords int
+}
+
+const (
+	widestRow = 4
+	firstRows = 128
+	mostRows  = 1 << 16
+)
+
+func newLister(l *library) *lister {
+	newestRowWords := 3
+	if l.has("nvmlDeviceGetConfComputeMemSizeInfo") && !l.has("nvmlDeviceGetRunningProcessDetailList") {
+		newestRowWords = 4 // drivers 535.43 to 535.86
+	}
+	newest := func(name string) listCall {
+		for _, version := range []struct {
+			suffix   string
+			rowWords int
+		}{{"_v3", newestRowWords}, {"_v2", 3}, {"", 2}} {
+			if function := findSymbol(name + version.suffix); function != nil {
+				return listCall{function, version.rowWords}
+			}
+		}
+		return listCall{}
+	}
+	return &lister{
+		lists: map[sample.Kinds]listCall{
+			sample.Compute:   newest("nvmlDeviceGetComputeRunningProcesses"),
+			sample.Graphics:  newest("nvmlDeviceGetGraphicsRunningProcesses"),
+			sample.MPSClient: newest("nvmlDeviceGetMPSComputeRunningProcesses"),
+		},
+		use:    findSymbol("nvmlDeviceGetProcessUtilization"),
+		buffer: make([]uint64, firstRows*widestRow),
+	}
+}
+
+func findSymbol(name string) unsafe.Pointer {
+	cName := C.CString(name)
+	defer C.free(unsafe.Pointer(cName))
+	return C.find(cName)
+}
+
+// handleOf digs out the C handle, which go-nvml keeps in an exported field of an unexported type.
+func handleOf(device nvml.Device) unsafe.Pointer {
+	return reflect.ValueOf(device).FieldByName("Handle").UnsafePointer()
+}
+
+// fill calls ask with ever more room until the list fits, and returns the number of rows in the buffer.
+func (l *lister) fill(ask func(count *C.uint, rows unsafe.Pointer) C.int) (int, nvml.Return) {
+	for {
+		room := len(l.buffer) / widestRow
+		count := C.uint(room)
+		code := nvml.Return(ask(&count, unsafe.Pointer(&l.buffer[0])))
+		switch {
+		case code == nvml.SUCCESS:
+			return min(int(count), room), code
+		case code != nvml.ERROR_INSUFFICIENT_SIZE || room >= mostRows:
+			return 0, code
+		}
+		l.buffer = make([]uint64, min(2*max(room, int(count)), mostRows)*widestRow)
+	}
+}
+
+// rows reads one of a device's process lists. Every version of a row starts with a pid and its bytes.
+func (l *lister) rows(device nvml.Device, kind sample.Kinds) ([]sample.Row, nvml.Return) {
+	list := l.lists[kind]
+	if list.function == nil {
+		return nil, nvml.ERROR_FUNCTION_NOT_FOUND
+	}
+	count, code := l.fill(func(count *C.uint, rows unsafe.Pointer) C.int {
+		return C.list_rows(list.function, handleOf(device), count, rows)
+	})
+	var rows []sample.Row
+	for i := range count {
+		row := l.buffer[i*list.rowWords:]
+		rows = mergeRow(rows, sample.Row{PID: int(uint32(row[0])), Kinds: kind, Bytes: opt.If(int64(row[1]), row[1] <= math.MaxInt64)})
+	}
+	return rows, code
+}
+
+// smUse returns each busy process's share of the SMs since a time stamp of the driver's, and the newest
+// stamp. The map is nil where the driver cannot tell.
+func (l *lister) smUse(device nvml.Device, sinceMicros uint64) (map[int]int, uint64) {
+	if l.use == nil {
+		return nil, sinceMicros
+	}
+	count, code := l.fill(func(count *C.uint, rows unsafe.Pointer) C.int {
+		return C.list_use(l.use, handleOf(device), count, rows, C.ulonglong(sinceMicros))
+	})
+	if code != nvml.SUCCESS && code != nvml.ERROR_NOT_FOUND {
+		return nil, sinceMicros
+	}
+	use, newest := map[int]int{}, sinceMicros
+	for _, row := range unsafe.Slice((*nvml.ProcessUtilizationSample)(unsafe.Pointer(&l.buffer[0])), count) {
+		if row.TimeStamp > sinceMicros && row.SmUtil <= 100 {
+			use[int(row.Pid)] = int(row.SmUtil)
+			newest = max(newest, row.TimeStamp)
+		}
+	}
+	return use, newest
+}

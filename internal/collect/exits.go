@@ -1,0 +1,143 @@
+package collect
+
+import (
+	"io"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/ddptop/ddptop/internal/joblog"
+	"github.com/ddptop/ddptop/internal/patience"
+	"github.com/ddptop/ddptop/internal/proc"
+	"github.com/ddptop/ddptop/internal/sample"
+)
+
+const (
+	logPatience  = 300 * time.Millisecond // a log may be on a stalled mount
+	logTailBytes = 256 << 10
+	// An error or a kill that is older than this when a process ends is not why it ended.
+	logFreshFor  = 30 * time.Minute
+	killFreshFor = time.Minute
+)
+
+// Stops is the set of processes that ddptop itself has signalled. It is safe for concurrent use.
+type Stops struct{ processes sync.Map }
+
+// Note records that a process is being stopped on purpose.
+func (s *Stops) Note(id sample.ProcessID) { s.processes.Store(id, true) }
+
+// exitWatch holds on to what will explain a process's end, since /proc forgets it at that moment.
+// A nil exitWatch watches nothing.
+type exitWatch struct {
+	fs       *proc.FS
+	stops    *Stops
+	watched  map[sample.ProcessID]watched
+	counters map[proc.OOMCounter]killCount
+	stalled  time.Time
+}
+
+type watched struct {
+	log     *jobLog
+	counter proc.OOMCounter
+}
+
+type jobLog struct {
+	file *os.File
+	from int64 // what was there before may be an earlier run's
+}
+
+type killCount struct {
+	total, recent int
+	rose          time.Time
+}
+
+func newExitWatch(fs *proc.FS, stops *Stops) *exitWatch {
+	return &exitWatch{fs: fs, stops: stops, watched: map[sample.ProcessID]watched{}, counters: map[proc.OOMCounter]killCount{}}
+}
+
+func (w *exitWatch) watch(processes map[int]*followed, now time.Time) {
+	if w == nil {
+		return
+	}
+	counters := map[proc.OOMCounter]killCount{}
+	for pid, f := range processes {
+		one, known := w.watched[f.ProcessID]
+		if !known && f.vital {
+			one, known = watched{log: w.openLog(pid, now), counter: w.fs.OOMCounter(pid)}, true
+			w.watched[f.ProcessID] = one
+		}
+		if _, counted := counters[one.counter]; known && !counted {
+			counters[one.counter] = w.count(one.counter, now)
+		}
+	}
+	w.counters = counters
+}
+
+func (w *exitWatch) count(counter proc.OOMCounter, now time.Time) killCount {
+	count, known := w.counters[counter]
+	total := counter.Kills().Or(count.total)
+	if known && total > count.total {
+		count.recent, count.rose = total-count.total, now
+	}
+	if count.total = total; now.Sub(count.rose) > killFreshFor {
+		count.recent = 0
+	}
+	return count
+}
+
+// patiently does file work, unless some has just stalled: one bad mount must not cost each rank a wait.
+func patiently[T any](w *exitWatch, now time.Time, work func() T) (result T, ok bool) {
+	if now.Equal(w.stalled) {
+		return result, false
+	}
+	if result, ok = patience.Within(logPatience, work); !ok {
+		w.stalled = now
+	}
+	return result, ok
+}
+
+func (w *exitWatch) openLog(pid int, now time.Time) *jobLog {
+	log, _ := patiently(w, now, func() *jobLog {
+		file := w.fs.OpenStderr(pid)
+		if file == nil {
+			return nil
+		}
+		from, _ := file.Seek(0, io.SeekEnd)
+		return &jobLog{file, from}
+	})
+	return log
+}
+
+// ended returns what a watched process left behind.
+func (w *exitWatch) ended(id sample.ProcessID, now time.Time) (sample.Exit, bool) {
+	if w == nil {
+		return sample.Exit{}, false
+	}
+	_, stopped := w.stops.processes.LoadAndDelete(id)
+	one, known := w.watched[id]
+	if !known {
+		return sample.Exit{}, false
+	}
+	delete(w.watched, id)
+	exit := sample.Exit{ProcessID: id, Stopped: stopped, HostOOMKills: w.count(one.counter, now).recent}
+	if one.log != nil {
+		exit.Log, exit.LogRead = patiently(w, now, func() []string { return one.log.finish(now) })
+	}
+	return exit, true
+}
+
+func (l *jobLog) finish(now time.Time) []string {
+	defer l.file.Close()
+	info, err := l.file.Stat()
+	if err != nil || now.Sub(info.ModTime()) > logFreshFor {
+		return nil
+	}
+	from := l.from
+	if info.Size() < from { // rotated
+		from = 0
+	}
+	from = max(from, info.Size()-logTailBytes)
+	tail := make([]byte, info.Size()-from)
+	n, _ := l.file.ReadAt(tail, from)
+	return joblog.Excerpt(string(tail[:n]))
+}

@@ -1,0 +1,159 @@
+// Package series keeps a figure's history in bounded memory: fine for the recent past, coarser before,
+// and never losing a peak or a trough.
+package series
+
+import (
+	"math"
+	"sort"
+	"time"
+)
+
+// Series is the history of one figure, at a resolution of one second at best.
+//
+// A copy is a snapshot: adding to the original never writes to memory that the copy can see.
+type Series struct {
+	detail    int64
+	closed    []bucket
+	open      bucket
+	started   bool
+	connected bool // the open bucket lasts until the next value
+}
+
+// A bucket covers the Unix seconds from..to, both included.
+type bucket struct {
+	from, to  uint32
+	low, high int32
+}
+
+// Range is the least and the most that a figure was during some time.
+type Range struct {
+	Low, High int
+	Known     bool
+}
+
+// Union widens r to hold other.
+func (r Range) Union(other Range) Range {
+	switch {
+	case !other.Known:
+		return r
+	case !r.Known:
+		return other
+	}
+	return Range{min(r.Low, other.Low), max(r.High, other.High), true}
+}
+
+// New returns a Series that keeps about detail buckets for each doubling of age.
+func New(detail int) Series { return Series{detail: int64(detail)} }
+
+// Add records a value, which holds until the next one or a Break.
+func (s *Series) Add(at time.Time, value int) {
+	second := uint32(min(max(at.Unix(), 0), math.MaxUint32))
+	v := int32(min(value, math.MaxInt32))
+	if s.started && second < s.open.to {
+		s.shiftBack(s.open.to - second)
+	}
+	switch {
+	case s.started && second == s.open.from:
+		s.open.low, s.open.high = min(s.open.low, v), max(s.open.high, v)
+	case s.connected && s.open.low == v && s.open.high == v:
+		s.open.to = second
+	default:
+		if s.connected || second == s.open.to {
+			s.open.to = second - 1
+		}
+		if s.started {
+			s.close(second)
+		}
+		s.open = bucket{second, second, v, v}
+	}
+	s.started, s.connected = true, true
+}
+
+// Break says that the figure is unknown until the next value.
+func (s *Series) Break() { s.connected = false }
+
+// shiftBack follows a clock that was set back, so that history stays in order and in one piece.
+func (s *Series) shiftBack(seconds uint32) {
+	shift := func(b bucket) bucket {
+		b.from, b.to = b.from-min(seconds, b.from), b.to-min(seconds, b.to)
+		return b
+	}
+	moved := make([]bucket, len(s.closed), cap(s.closed))
+	for i, b := range s.closed {
+		moved[i] = shift(b)
+	}
+	s.closed, s.open = moved, shift(s.open)
+}
+
+func (s *Series) close(now uint32) {
+	if len(s.closed) == cap(s.closed) {
+		s.coarsen(now)
+	}
+	s.closed = append(s.closed, s.open)
+}
+
+// coarsen merges old neighbours into a new slice with room to grow.
+func (s *Series) coarsen(now uint32) {
+	merged := make([]bucket, 0, len(s.closed))
+	for _, b := range s.closed {
+		if len(merged) > 0 {
+			last := &merged[len(merged)-1]
+			if width := s.widthAt(now - b.to); last.from/width == b.to/width {
+				*last = bucket{last.from, b.to, min(last.low, b.low), max(last.high, b.high)}
+				continue
+			}
+		}
+		merged = append(merged, b)
+	}
+	s.closed = append(make([]bucket, 0, len(merged)+len(merged)/8+8), merged...)
+}
+
+// widthAt is a power of two, so that the buckets of one age nest inside those of the next.
+func (s *Series) widthAt(ageSeconds uint32) uint32 {
+	width := uint32(1)
+	for int64(width)*2*max(s.detail, 1) <= int64(ageSeconds) {
+		width *= 2
+	}
+	return width
+}
+
+// Columns returns the range within each of count steps that begin at from.
+func (s Series) Columns(from time.Time, step time.Duration, count int) []Range {
+	columns := make([]Range, count)
+	if !s.started || step <= 0 {
+		return columns
+	}
+	startMillis, stepMillis := from.UnixMilli(), max(step.Milliseconds(), 1)
+	spread := func(b bucket) bool {
+		begins, ends := int64(b.from)*1000-startMillis, int64(b.to)*1000+999-startMillis
+		for i := max(begins, 0) / stepMillis; ends >= 0 && i <= ends/stepMillis && i < int64(count); i++ {
+			columns[i] = columns[i].Union(Range{int(b.low), int(b.high), true})
+		}
+		return begins/stepMillis < int64(count)
+	}
+	first := sort.Search(len(s.closed), func(i int) bool { return int64(s.closed[i].to) >= from.Unix() })
+	for _, b := range s.closed[first:] {
+		if !spread(b) {
+			return columns
+		}
+	}
+	spread(s.open)
+	return columns
+}
+
+// Between returns the range from one time to another, both included.
+func (s Series) Between(from, to time.Time) Range {
+	from = from.Truncate(time.Second)
+	return s.Columns(from, to.Truncate(time.Second).Sub(from)+time.Second, 1)[0]
+}
+
+// At returns the range of the bucket that holds a moment.
+func (s Series) At(moment time.Time) Range { return s.Between(moment, moment) }
+
+// Start returns the time of the first value, and false if there is none.
+func (s Series) Start() (time.Time, bool) {
+	if len(s.closed) > 0 {
+		return time.Unix(int64(s.closed[0].from), 0), true
+	}
+	return time.Unix(int64(s.open.from), 0), s.started
+}
