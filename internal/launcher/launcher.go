@@ -18,6 +18,8 @@ type Launcher struct {
 	Elastic bool
 	// Shared marks a starter that does not exist for one job alone.
 	Shared bool
+	// OneStep marks a shared starter whose children are all tasks of one job.
+	OneStep bool
 	// ParentIsRankZero is true where the first rank starts the others and declares nothing itself.
 	ParentIsRankZero bool
 	// Serves marks inference servers, which idle, jump and fill cards by design.

@@ -56,7 +56,7 @@ var table = []*Launcher{
 	{Name: "multiproc", identify: identifyByFlags},
 	{Name: "env", identify: byVars{needs: []string{"RANK"}, rank: "RANK", world: "WORLD_SIZE"}.identify},
 	{
-		Name: "srun", Shared: true,
+		Name: "srun", Shared: true, OneStep: true,
 		programs: []string{"slurmstepd"},
 		vars: []string{
 			"SLURM_JOB_ID", "SLURM_STEP_ID", "SLURM_PROCID", "SLURM_LOCALID", "SLURM_NODEID", "SLURM_NTASKS",

@@ -1,0 +1,175 @@
+package ddp
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ddptop/ddptop/internal/opt"
+	"github.com/ddptop/ddptop/internal/sample"
+	"github.com/ddptop/ddptop/internal/state"
+	"github.com/ddptop/ddptop/internal/words"
+)
+
+type processKey struct {
+	host *host
+	id   sample.ProcessID
+}
+
+type partID struct {
+	host *host
+	key  string
+}
+
+// bind matches the hosts' fresh parts with the jobs and ranks that are tracked, so that history follows the
+// process, and a rank's number across a restart.
+func (t *Tracker) bind() {
+	byPart, byProcess := map[partID]*job{}, map[processKey]*rank{}
+	for _, j := range t.live {
+		for _, p := range append(slices.Clip(j.parts), j.lastPart) {
+			byPart[partID{p.host, p.key}] = j
+		}
+		for _, r := range filter(j.ranks, func(r *rank) bool { return !r.gone }) {
+			byProcess[processKey{r.host, r.seat.node.id()}] = r
+		}
+		j.parts = nil
+	}
+	var begun []*job
+	for _, parts := range joinParts(t.hosts) {
+		j := trackedJob(parts, byPart, byProcess)
+		if j == nil {
+			first := parts[0]
+			j = &job{id: t.unusedID(jobID(first)), lone: first.lone, origin: first.host.last.Origin, watch: watch[*job]{detectors: jobDetectors(first.lone)}}
+			begun, t.live = append(begun, j), append(t.live, j)
+		}
+		j.parts = parts
+		j.describe(t.now)
+	}
+	for _, j := range t.live {
+		t.bindRanks(j, byProcess)
+	}
+	// A job whose processes all turned out to belong to another never was one.
+	t.live = slices.DeleteFunc(t.live, func(j *job) bool {
+		j.ranks = slices.DeleteFunc(j.ranks, func(r *rank) bool { return r.job != j })
+		mistaken := len(j.parts) == 0 && (len(j.ranks) == 0 || j.lone && j.lastPart.host.layout.find(j.ranks[0].seat.node.id()) != nil)
+		if mistaken {
+			t.ledger.retract(&j.watch.standing)
+		}
+		return mistaken
+	})
+	slices.SortStableFunc(begun, byJobStart)
+	for _, j := range begun {
+		t.welcome(j)
+	}
+}
+
+func trackedJob(parts []*part, byPart map[partID]*job, byProcess map[processKey]*rank) *job {
+	for _, p := range parts {
+		if j := byPart[partID{p.host, p.key}]; j != nil && j.parts == nil {
+			return j
+		}
+	}
+	for _, p := range parts {
+		for _, s := range p.seats {
+			if r := byProcess[processKey{p.host, s.node.id()}]; r != nil && r.job.parts == nil && r.job.lone == p.lone {
+				return r.job
+			}
+		}
+	}
+	return nil
+}
+
+// unusedID keeps apart a job and an earlier one under the same long-lived parent.
+func (t *Tracker) unusedID(id string) string {
+	for serial, base := 2, id; slices.ContainsFunc(slices.Concat(t.live, t.ended), func(j *job) bool { return j.id == id }); serial++ {
+		id = fmt.Sprintf("%s-%d", base, serial)
+	}
+	return id
+}
+
+func (t *Tracker) welcome(j *job) {
+	if j.lone {
+		return
+	}
+	j.previous = t.earlierRun(j)
+	j.label, t.labels = label(t.labels), t.labels+1
+	t.ledger.note(state.Event{At: j.started, JobID: j.id, Text: words.Capital(j.name()) + " started" + titled(j)})
+}
+
+func titled(j *job) string {
+	if j.about.title == "" {
+		return ""
+	}
+	return ": " + j.about.title
+}
+
+func byJobStart(a, b *job) int {
+	return cmp.Or(a.started.Compare(b.started), cmp.Compare(a.about.program.PID, b.about.program.PID))
+}
+
+func (t *Tracker) bindRanks(j *job, byProcess map[processKey]*rank) {
+	j.bySeat = map[*seat]*rank{}
+	bound := map[*rank]bool{}
+	var newcomers []*seat
+	attempt := 0
+	for _, p := range j.parts {
+		for _, s := range p.seats {
+			attempt = max(attempt, s.identity.Attempt)
+			if r := byProcess[processKey{p.host, s.node.id()}]; r != nil {
+				bound[j.seatRank(r, s)] = true
+			} else {
+				newcomers = append(newcomers, s)
+			}
+		}
+	}
+	byNumber := map[int]*rank{}
+	for _, r := range j.ranks {
+		if r.job == j && !bound[r] {
+			byNumber[r.number()] = r
+			if !r.gone {
+				r.gone, r.goneAt = true, j.watch.clock.watched
+			}
+		}
+	}
+	// A launcher may replace all its ranks without counting an attempt, as when nodes join or leave.
+	replaced := len(bound) == 0 && len(newcomers) > 0 && slices.ContainsFunc(j.ranks, func(r *rank) bool { return r.peak.Known() })
+	if len(j.ranks) > 0 && (replaced || attempt > j.attempt) {
+		t.restart(j)
+	}
+	j.attempt = max(j.attempt, attempt)
+	for _, s := range newcomers {
+		r := cmp.Or(byNumber[s.number], newRank())
+		delete(byNumber, s.number)
+		r.opened, r.use, r.lead = map[slot]time.Time{}, hostUse{}, lead{}
+		j.seatRank(r, s)
+	}
+	// A process that only seemed to be a rank, such as a wrapper before its child, leaves nothing behind.
+	j.ranks = slices.DeleteFunc(j.ranks, func(r *rank) bool {
+		return r.gone && len(j.parts) > 0 && r.host.layout.find(r.seat.node.id()) != nil && byProcess[processKey{r.host, r.seat.node.id()}] == r && r.job == j && !r.peak.Known()
+	})
+	slices.SortStableFunc(j.ranks, func(a, b *rank) int { return cmp.Compare(a.number(), b.number()) })
+}
+
+func (j *job) seatRank(r *rank, s *seat) *rank {
+	if r.job != j {
+		j.ranks = append(j.ranks, r)
+	}
+	r.job, r.host, r.seat, r.gone = j, s.part.host, s, false
+	r.predicted = s.node.predictedGPU(s.local, r.host.last.GPUs)
+	r.workers = mapped(filter(s.part.helpers, func(h helper) bool { return h.of == s }), func(h helper) *node { return h.node })
+	j.bySeat[s] = r
+	return r
+}
+
+// restart begins a new attempt: warm-up starts again, and so do the detectors that follow a trend.
+func (t *Tracker) restart(j *job) {
+	j.judgeDeath(t.now)
+	if j.death != nil {
+		j.death.restarted = opt.Of(j.watch.clock.watched)
+	}
+	j.exits, j.warmUntil, j.emptySince = nil, opt.Value[time.Duration]{}, opt.Value[time.Time]{}
+	j.attemptBegan = j.watch.clock.watched
+	j.watch.detectors = jobDetectors(j.lone)
+	t.ledger.note(state.Event{At: t.now, JobID: j.id, Text: words.Capital(j.name()) + " restarted its ranks"})
+}

@@ -1,0 +1,162 @@
+package ddp
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/ddptop/ddptop/internal/joblog"
+	"github.com/ddptop/ddptop/internal/opt"
+	"github.com/ddptop/ddptop/internal/sample"
+	"github.com/ddptop/ddptop/internal/state"
+	"github.com/ddptop/ddptop/internal/words"
+)
+
+// exit is what one of a job's processes left behind.
+type exit struct {
+	sample.Exit
+	verdict joblog.Verdict
+}
+
+// death is a failure that ended an attempt.
+type death struct {
+	joblog.Verdict
+	at   time.Time
+	rank *rank
+	// named is false where the rank is only the fullest, since nothing says which went first.
+	named     bool
+	place     state.Place
+	free      opt.Value[int64]
+	lead      lead
+	restarted opt.Value[time.Duration]
+}
+
+// noteExits hands each exit to its job, while the processes are still known as that job's.
+func (t *Tracker) noteExits(h *host, exits []sample.Exit) {
+	for _, e := range exits {
+		for _, j := range t.live {
+			led := func(p *part) bool { return p.host == h && p.leaderIsLauncher() && p.leader.id() == e.ProcessID }
+			ranked := func(r *rank) bool { return r.host == h && r.seat.node.id() == e.ProcessID }
+			if led(j.lastPart) || slices.ContainsFunc(j.parts, led) || slices.ContainsFunc(j.ranks, ranked) {
+				j.exits = append(j.exits, exit{e, joblog.Judge(e.Log)})
+			}
+		}
+	}
+}
+
+// noticeEnd ends a job once its ranks and its launcher are all gone.
+func (j *job) noticeEnd(at moment) {
+	if slices.ContainsFunc(j.ranks, func(r *rank) bool { return !r.gone }) {
+		j.emptySince = opt.Value[time.Time]{}
+		return
+	}
+	if !j.emptySince.Known() {
+		if j.emptySince = opt.Of(at.now); at.gap && len(j.ranks) > 0 { // it ended unwatched, some time after this
+			j.emptySince = opt.Of(cmp.Or(j.ranks[0].lastHeld, at.now))
+			for _, r := range j.ranks {
+				r.nearFullAt = opt.Value[time.Duration]{}
+			}
+		}
+	}
+	since := j.emptySince.Or(at.now)
+	verdict := j.judgeDeath(since)
+	p := j.lastPart
+	waits := p.leaderIsLauncher() && p.host.layout.find(p.leader.id()) != nil && (p.launcher.Elastic || at.now.Sub(since) < launcherGrace)
+	if len(j.parts) == 0 && !waits {
+		j.end = &state.End{At: since, Verdict: verdict}
+	}
+}
+
+// judgeDeath says why the attempt ended, and keeps that as the job's death if it failed.
+func (j *job) judgeDeath(at time.Time) joblog.Verdict {
+	verdict, logRead := joblog.Verdict{Cause: joblog.Unknown}, false
+	for _, e := range j.exits {
+		// Of equal causes the later is the fuller account: the launcher names the root cause last.
+		if !verdict.Outweighs(e.verdict) && (e.verdict.Rank.Known() || e.verdict.Outweighs(verdict)) {
+			verdict = e.verdict
+		}
+		logRead = logRead || e.LogRead
+	}
+	suspects := filter(j.ranks, func(r *rank) bool { return r.peak.Known() && r.goneAt >= j.attemptBegan })
+	switch {
+	case slices.ContainsFunc(j.exits, func(e exit) bool { return e.Stopped }):
+		verdict = joblog.Verdict{Cause: joblog.Stopped}
+	case verdict.Cause != joblog.CUDAOOM && verdict.Cause != joblog.Stopped && slices.ContainsFunc(j.exits, func(e exit) bool { return e.HostOOMKills > 0 }):
+		verdict.Cause, verdict.Evidence = joblog.HostOOM, "the job's cgroup counts a new oom_kill"
+	case !logRead:
+		if risen := filter(suspects, (*rank).roseToTheCeiling); len(risen) > 0 {
+			verdict.Cause, suspects = joblog.LikelyOOM, risen
+		}
+	}
+	if !verdict.Cause.Failed() || len(suspects) == 0 {
+		return verdict
+	}
+	d := &death{at: at, rank: slices.MinFunc(suspects, fullestFirst)}
+	if i := slices.IndexFunc(j.ranks, func(r *rank) bool { return verdict.Rank == opt.Of(r.number()) }); i >= 0 {
+		d.rank, d.named = j.ranks[i], true
+	} else if first := wentFirst(suspects); first != nil && verdict.Cause != joblog.LikelyOOM && !verdict.Rank.Known() {
+		d.rank, d.named = first, true
+	}
+	d.place, d.free = d.rank.place(), d.rank.free
+	if verdict.Rank.Known() && !d.named { // it ran on a host that is not watched
+		d.place, d.named, d.free = state.Place{Host: d.place.Host, Rank: verdict.Rank}, true, opt.Value[int64]{}
+	}
+	verdict.Rank, d.lead = d.place.Rank, d.rank.lead
+	d.Verdict, j.death = verdict, d
+	return verdict
+}
+
+func fullestFirst(a, b *rank) int {
+	return cmp.Or(cmp.Compare(a.free.Or(1<<62), b.free.Or(1<<62)), cmp.Compare(b.peak.Or(0), a.peak.Or(0)))
+}
+
+// wentFirst returns the rank that was gone well before the others, if there is one.
+func wentFirst(ranks []*rank) *rank {
+	const wellBefore = 3 * time.Second
+	if len(ranks) < 2 {
+		return ranks[0]
+	}
+	order := slices.SortedFunc(slices.Values(ranks), func(a, b *rank) int { return cmp.Compare(a.goneAt, b.goneAt) })
+	if order[1].goneAt-order[0].goneAt < wellBefore {
+		return nil
+	}
+	return order[0]
+}
+
+// roseToTheCeiling reports whether the rank rose, in its last minutes, into or within its card's last few percent.
+func (r *rank) roseToTheCeiling() bool {
+	nearFull, ever := r.nearFullAt.Get()
+	if !ever || r.goneAt-nearFull > oomRiseWithin {
+		return false
+	}
+	split := r.lastHeld.Add(-oomRiseWithin)
+	last, before := r.history.Between(split, r.lastHeld), r.history.Between(split.Add(-oomRiseWithin), split.Add(-time.Second))
+	if !before.Known {
+		before.High = last.Low
+	}
+	return last.High >= before.High+oomRiseFloorMiB
+}
+
+// retireEnded moves ended jobs out of the detectors' way. Only the finding of a death goes on standing.
+func (t *Tracker) retireEnded() {
+	for _, j := range filter(t.live, func(j *job) bool { return j.end != nil }) {
+		t.live = slices.DeleteFunc(t.live, func(other *job) bool { return other == j })
+		if j.death != nil && (j.death.restarted.Known() || !j.end.Cause.Failed()) {
+			j.death = nil
+		}
+		j.watch.detectors = []detector[*job]{diedDetector{}}
+		j.watch.run(j, moment{now: t.now, watched: j.watch.clock.watched}, &t.ledger)
+		if t.rememberRun(j); !j.lone && j.death == nil {
+			t.ledger.note(state.Event{At: j.end.At, JobID: j.id, Text: words.Capital(j.name()) + " " + state.Outcome(j.end.Cause)})
+		}
+		if !j.lone || j.death != nil || t.keepsAll {
+			t.ended = append(t.ended, j)
+		}
+	}
+	if len(t.ended) > t.ledger.bound(mostEnded) {
+		// Failures are what people come back for, so they go last.
+		oldest := max(slices.IndexFunc(t.ended[:len(t.ended)/2], func(j *job) bool { return j.death == nil }), 0)
+		t.ledger.retract(&t.ended[oldest].watch.standing)
+		t.ended = slices.Delete(t.ended, oldest, oldest+1)
+	}
+}

@@ -1,0 +1,293 @@
+package ddp
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/ddptop/ddptop/internal/launcher"
+	"github.com/ddptop/ddptop/internal/opt"
+	"github.com/ddptop/ddptop/internal/sample"
+)
+
+// layout is one host's processes, sorted into the parts of jobs.
+type layout struct {
+	tree
+	host  *host
+	parts []*part
+	// paired maps a pid of the host's namespace to the local process that is guessed to be behind it.
+	paired map[holderKey]holderKey
+}
+
+// part is the ranks that one launcher started on one host.
+type part struct {
+	host     *host
+	key      string // the same for as long as the part lives
+	launcher *launcher.Launcher
+	leader   *node // the launcher's own process, if there is one
+	seats    []*seat
+	helpers  []helper
+	remnants []remnant
+
+	lone     bool
+	loose    bool // pids of a table that nothing but their name links
+	orphaned bool
+	// bereaved is set once a rank or the leader has ended. What could be deduced from the whole then no longer
+	// can, so the survivors keep their seats.
+	bereaved bool
+}
+
+// seat is a rank's place in a part.
+type seat struct {
+	node     *node
+	part     *part
+	identity launcher.Identity
+	number   int
+	local    int
+	inferred bool
+	kept     bool // from the previous layout
+}
+
+type helper struct {
+	node *node
+	role launcher.Role
+	of   *seat // nil for a launcher
+}
+
+// group sorts a host's processes into parts. Each step places what the ones before it left.
+func group(h *host) *layout {
+	l := &layout{tree: buildTree(h), host: h}
+	l.pairHostPIDs(h.layout)
+	l.keepSurvivors(h.layout)
+	l.seatDeclared()
+	l.seatSiblings()
+	l.seatUnderStarters()
+	l.seatUnseen()
+	l.dropUnconvincing(h.layout)
+	for _, p := range l.parts {
+		p.number()
+	}
+	l.findRemnants(h.layout)
+	l.attachHelpers()
+	l.seatLoners(h.layout)
+	return l
+}
+
+func (l *layout) part(key string, kind *launcher.Launcher, leader *node) *part {
+	if at := slices.IndexFunc(l.parts, func(p *part) bool { return p.key == key }); at >= 0 {
+		return l.parts[at]
+	}
+	if leader != nil && leader.starter != nil && (!leader.starter.Shared || kind == launcher.Unknown) {
+		kind = leader.starter
+	}
+	p := &part{host: l.host, key: key, launcher: kind, leader: leader}
+	l.parts = append(l.parts, p)
+	return p
+}
+
+func leaderKey(leader *node) string { return fmt.Sprintf("%d@%d", leader.key, leader.StartTicks) }
+
+func (p *part) seat(n *node, id launcher.Identity) *seat {
+	n.seat, n.placed = &seat{node: n, part: p, identity: id}, true
+	p.seats = append(p.seats, n.seat)
+	return n.seat
+}
+
+func (l *layout) unseat(p *part) {
+	for _, s := range p.seats {
+		s.node.seat, s.node.placed = nil, false
+	}
+	l.parts = slices.DeleteFunc(l.parts, func(other *part) bool { return other == p })
+}
+
+func (l *layout) keepSurvivors(before *layout) {
+	if before == nil {
+		return
+	}
+	for _, old := range before.parts {
+		survivors := filter(old.seats, func(s *seat) bool { return l.find(s.node.id()) != nil })
+		var leader *node
+		if old.leader != nil {
+			leader = l.find(old.leader.id())
+		}
+		lostLeader := old.leader != nil && leader == nil
+		if old.lone || len(survivors) == 0 || !old.bereaved && !lostLeader && len(survivors) == len(old.seats) {
+			continue
+		}
+		p := l.part(old.key, old.launcher, leader)
+		p.bereaved, p.loose = true, old.loose
+		p.orphaned = old.orphaned || lostLeader && old.leader.seat == nil && old.leaderIsLauncher()
+		for _, s := range survivors {
+			kept := p.seat(l.find(s.node.id()), s.identity)
+			kept.number, kept.local, kept.inferred, kept.kept = s.number, s.local, s.inferred, true
+		}
+	}
+}
+
+// leaderIsLauncher is false where the ranks' parent is a shell or a service, which may come and go.
+func (p *part) leaderIsLauncher() bool {
+	switch n := p.leader; {
+	case n == nil:
+		return false
+	case n.starter != nil:
+		return !n.starter.Shared
+	default:
+		return launcher.IsPython(n.Program) && !launcher.IsNotebook(n.Program) && (n.PID != 1 || p.launcher == launcher.Spawn)
+	}
+}
+
+// leaderIsDedicated reports whether the leader exists for this job alone.
+func (p *part) leaderIsDedicated() bool {
+	if !p.leaderIsLauncher() || p.leader.PID == 1 {
+		return false
+	}
+	ours := filter(p.leader.children, func(n *node) bool {
+		return n.role != launcher.NoRole || slices.ContainsFunc(p.seats, func(s *seat) bool { return s.node == n || s.node.descendsFrom(n) })
+	})
+	return p.leader.starter != nil || p.leader.Children == opt.Of(len(ours))
+}
+
+// dropUnconvincing undoes the parts that use no GPU, and those that are one process with no sign of peers.
+func (l *layout) dropUnconvincing(before *layout) {
+	for _, p := range slices.Clone(l.parts) {
+		known := before != nil && slices.ContainsFunc(before.parts, func(old *part) bool { return old.key == p.key && !old.lone })
+		if !p.bereaved && !known && !p.convincing() {
+			l.unseat(p)
+		}
+	}
+}
+
+func (p *part) convincing() bool {
+	if !slices.ContainsFunc(p.seats, func(s *seat) bool { return s.node.usesGPU() }) {
+		return false
+	}
+	first := p.seats[0].identity
+	switch {
+	case p.launcher.Elastic || p.leader != nil && p.leader.starter != nil && !p.leader.starter.Shared && !p.launcher.Serves:
+		return true
+	case first.Doubtful: // LoRA ranks in a sweep do not count up from 0
+		numbers := mapped(p.seats, func(s *seat) int { return s.identity.Rank.Or(s.identity.LocalRank.Or(0)) })
+		return len(numbers) > 1 && slices.Min(numbers) == 0 && slices.Max(numbers) < 2*len(numbers)
+	}
+	return len(p.seats) > 1 || first.WorldSize.Or(0) > 1 || p.host.last.Origin == sample.FromGPULog
+}
+
+// usesGPU is also true of a rank whose workers hold memory before it does, or whose rows cannot be told.
+func (n *node) usesGPU() bool {
+	return n.holds() || n.OpensGPU || slices.ContainsFunc(n.children, func(child *node) bool { return child.seat == nil && child.holds() })
+}
+
+// number gives each seat its global and local rank: as declared, or else by its place among the others.
+func (p *part) number() {
+	var agent launcher.Identity
+	if p.launcher.Elastic && p.leader != nil {
+		agent = launcher.AgentLayout(p.leader.Program)
+	}
+	slices.SortStableFunc(p.seats, func(a, b *seat) int {
+		return cmp.Or(cmp.Compare(a.identity.Rank.Or(0), b.identity.Rank.Or(0)), cmp.Compare(a.identity.Order, b.identity.Order), byStart(a.node, b.node))
+	})
+	taken, highest := map[int]bool{}, 0
+	var base opt.Value[int] // the global rank of local rank 0
+	var lowest opt.Value[int]
+	for _, s := range p.seats {
+		id := &s.identity
+		if !id.WorldSize.Known() {
+			id.WorldSize, id.LocalSize, id.Node = agent.WorldSize, agent.LocalSize, agent.Node
+		}
+		if !lowest.Known() {
+			lowest = id.Rank
+		}
+		switch rank, declared := id.Rank.Get(); {
+		case s.kept:
+		case id.LocalRank.Known():
+			s.local = id.LocalRank.Or(0)
+		case declared && id.LocalSize.Or(0) > 0:
+			s.local = rank % id.LocalSize.Or(1)
+		case declared:
+			s.local = rank - lowest.Or(0)
+		default:
+			continue
+		}
+		taken[s.local], highest = true, max(highest, s.local)
+		if s.kept || id.Rank.Known() {
+			base = opt.Of(id.Rank.Or(s.number) - s.local)
+		}
+	}
+	next := 0
+	for _, s := range p.seats {
+		id := s.identity
+		if s.kept {
+			continue
+		}
+		if !id.Rank.Known() && !id.LocalRank.Known() {
+			for taken[next] {
+				next++
+			}
+			s.local, s.inferred, taken[next] = next, true, true
+		}
+		s.number = id.Rank.Or(base.Or(id.Node.Or(0)*id.LocalSize.Or(highest+1)) + s.local)
+		onFirstNode := id.Node == opt.Of(0) || id.WorldSize == opt.Of(len(p.seats))
+		s.inferred = s.inferred || !id.Rank.Known() && !onFirstNode
+	}
+	slices.SortStableFunc(p.seats, func(a, b *seat) int { return cmp.Compare(a.number, b.number) })
+}
+
+// attachHelpers folds what is left below a rank into that rank, and what lies between ranks and leader into the job.
+func (l *layout) attachHelpers() {
+	for _, n := range l.nodes {
+		if n.placed {
+			continue
+		}
+		for above := range n.ancestors {
+			if s := above.seat; s != nil {
+				s.part.addHelper(n, cmp.Or(n.role, launcher.Subprocess), s)
+				break
+			}
+		}
+	}
+	for _, p := range l.parts {
+		for _, s := range p.seats {
+			for above := range s.node.ancestors {
+				if p.leader == nil || above == p.leader || above.placed || !above.descendsFrom(p.leader) {
+					break
+				}
+				p.addHelper(above, launcher.JobLauncher, nil)
+			}
+		}
+		// A notebook that holds a model and also starts ranks is a neighbour, not a stray.
+		if p.leaderIsLauncher() && !p.leader.placed {
+			p.addHelper(p.leader, launcher.JobLauncher, nil)
+		}
+	}
+}
+
+func (p *part) addHelper(n *node, role launcher.Role, of *seat) {
+	n.placed = true
+	p.helpers = append(p.helpers, helper{n, role, of})
+}
+
+// seatLoners gives each remaining holder a part of its own, which it keeps while it lives.
+func (l *layout) seatLoners(before *layout) {
+	for _, n := range l.nodes {
+		wasLone := false
+		if before != nil {
+			old := before.find(n.id())
+			wasLone = old != nil && old.seat != nil && old.seat.part.lone
+		}
+		if n.placed || !wasLone && (!n.holds() || n.rows[0].Dead) {
+			continue
+		}
+		if n.role != launcher.NoRole && n.parent != nil && n.parent.seat != nil {
+			n.parent.seat.part.addHelper(n, n.role, n.parent.seat)
+			continue
+		}
+		p := l.part("lone "+leaderKey(n), launcher.Unknown, nil)
+		p.lone = true
+		s := p.seat(n, launcher.Identity{})
+		for _, child := range n.children {
+			if !child.placed && (child.role != launcher.NoRole || !child.holds()) {
+				p.addHelper(child, cmp.Or(child.role, launcher.Subprocess), s)
+			}
+		}
+	}
+}
