@@ -1,0 +1,158 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/charmbracelet/x/term"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/ddptop/ddptop/internal/alert"
+	"github.com/ddptop/ddptop/internal/collect"
+	"github.com/ddptop/ddptop/internal/demo"
+	"github.com/ddptop/ddptop/internal/document"
+	"github.com/ddptop/ddptop/internal/monitor"
+	"github.com/ddptop/ddptop/internal/state"
+	"github.com/ddptop/ddptop/internal/text"
+)
+
+// watching holds the flags of the root command and of demo.
+type watching struct {
+	sourcing
+	narrowing
+	viewing
+	once, json bool
+	loop       period
+	onFinding  string
+}
+
+func (w *watching) addTo(flags *pflag.FlagSet) {
+	flags.SortFlags = false
+	flags.BoolVarP(&w.once, "once", "1", false, "print one look as text")
+	flags.BoolVar(&w.json, "json", false, "print one look as JSON")
+	flags.VarP(&w.loop, "loop", "l", "print a look every so many `seconds`")
+	w.narrowing.addTo(flags)
+	w.addInterval(flags)
+	w.viewing.addTo(flags)
+	flags.BoolVar(&w.noBell, "no-bell", false, "do not ring the bell on a new warning")
+	addOnFinding(flags, &w.onFinding)
+}
+
+func addOnFinding(flags *pflag.FlagSet, command *string) {
+	flags.StringVar(command, "on-finding", "", "run this shell `command` on each new warning, with the finding as JSON on stdin")
+}
+
+func rootCommand() *cobra.Command {
+	var w watching
+	root := &cobra.Command{
+		Use:   "ddptop",
+		Short: "Watch PyTorch DDP jobs on NVIDIA GPUs",
+		Long: "ddptop groups GPU processes into jobs and ranks, shows each rank's memory over time, and says in\n" +
+			"words which rank is heavy, who leaks onto GPU 0 and why a job died. It needs no root, no daemon\n" +
+			"and no change to the training code.",
+		Example: `  ddptop                     the live view; press ? for keys
+  ddptop demo                the same on a simulated node, with no GPU
+  ddptop --once              one look, as text to paste into an issue
+  ddptop --json -l 5         a line of JSON every 5 seconds
+  ddptop --job A -i 0,1      only job A, and only GPUs 0 and 1
+  ddptop check --for 1m      exit 1 if a warning stands after a minute`,
+		Version: versionText(), Args: cobra.NoArgs, SilenceErrors: true, SilenceUsage: true,
+		RunE: func(cmd *cobra.Command, _ []string) error { return w.run(cmd.Context()) },
+	}
+	root.SetVersionTemplate("ddptop {{.Version}}\n")
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
+	})
+	w.addTo(root.Flags())
+	root.Flags().BoolVar(&w.readOnly, "read-only", false, "turn off the key that stops jobs")
+	root.AddCommand(demoCommand(), checkCommand())
+	return root
+}
+
+func demoCommand() *cobra.Command {
+	var w watching
+	var scenes strings.Builder
+	var names []string
+	for _, scene := range demo.Scenes() {
+		fmt.Fprintf(&scenes, "\n  %-10s  %s", scene.Name, scene.About)
+		names = append(names, scene.Name)
+	}
+	cmd := &cobra.Command{
+		Use: "demo [SCENE]", Short: "Show a simulated node; needs no GPU",
+		Long: "Show a simulated node. Its findings come from the real detectors.\n\nScenes:" + scenes.String(),
+		Args: cobra.MaximumNArgs(1), ValidArgs: names,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			scene, err := demo.Find(strings.Join(args, ""))
+			if err != nil {
+				return err
+			}
+			w.scene, w.user = &scene, w.userOrEveryone()
+			return w.run(cmd.Context())
+		},
+	}
+	w.addTo(cmd.Flags())
+	return cmd
+}
+
+func (n *narrowing) userOrEveryone() string {
+	if n.user == "" {
+		return everyone
+	}
+	return n.user
+}
+
+func (w *watching) run(ctx context.Context) error {
+	looping := w.loop.value() > 0
+	live := !w.once && !w.json && !looping && term.IsTerminal(os.Stdout.Fd()) && os.Getenv("TERM") != "dumb"
+	if looping {
+		w.interval = w.loop
+	}
+	if live || looping {
+		w.stops = &collect.Stops{}
+	}
+	alerts := alert.New(w.minded(), w.onFinding)
+	options := monitor.Options{Filter: w.shown(), OnState: alerts.Observe}
+	if live {
+		return w.view(ctx, options, alerts)
+	}
+	defer alerts.Wait(commandPatience)
+	return w.print(ctx, monitor.Start(ctx, w.source(), options), looping)
+}
+
+func (w *watching) print(ctx context.Context, m *monitor.Monitor, looping bool) error {
+	s, err := m.Next(ctx, driverPatience)
+	if err != nil {
+		return err
+	}
+	if err := w.checkGPUs(s); err != nil {
+		return err
+	}
+	for {
+		if err := w.printLook(s, looping); err != nil || !looping {
+			return err
+		}
+		for s = nil; s == nil; {
+			if s, err = m.Next(ctx, w.interval.value()+driverPatience); errors.Is(err, monitor.ErrNoAnswer) {
+				complain(err.Error() + "; still waiting")
+			} else if err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (w *watching) printLook(s *state.State, looping bool) error {
+	if w.json {
+		return document.Write(os.Stdout, document.Look(s), !looping)
+	}
+	look := text.Look(s)
+	if looping {
+		look += "\n"
+	}
+	_, err := os.Stdout.WriteString(look)
+	return err
+}
