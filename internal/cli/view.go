@@ -2,11 +2,28 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
 
 	"github.com/spf13/pflag"
 
 	"github.com/ddptop/ddptop/internal/alert"
 	"github.com/ddptop/ddptop/internal/monitor"
+	"github.com/ddptop/ddptop/internal/proc"
+	"github.com/ddptop/ddptop/internal/state"
+	"github.com/ddptop/ddptop/internal/stop"
+	"github.com/ddptop/ddptop/internal/text"
+	"github.com/ddptop/ddptop/ui"
+)
+
+const (
+	// firstLookPatience is how long the screen is left alone, so that a missing driver is one plain line.
+	firstLookPatience = 500 * time.Millisecond
+	// staleAfter is how late a look may be before the view says so.
+	staleAfter = 1500 * time.Millisecond
 )
 
 // viewing holds the flags of the screen.
@@ -20,6 +37,85 @@ func (v *viewing) addTo(flags *pflag.FlagSet) {
 	flags.BoolVar(&v.noMouse, "no-mouse", false, "leave the mouse to the terminal, so that text can be selected")
 }
 
-func (w *watching) view(ctx context.Context, options monitor.Options, _ *alert.Watcher) error {
-	return w.print(ctx, monitor.Start(ctx, w.source(), options), false)
+func (v *viewing) options(first *state.State) ui.Options {
+	return ui.Options{First: first, ASCII: v.ascii, NoMouse: v.noMouse, Save: v.saveReport}
+}
+
+func (v *viewing) saveReport(s *state.State) (string, error) {
+	path, err := filepath.Abs("ddptop-" + time.Now().Format("20060102-150405") + ".txt")
+	if err != nil {
+		return "", err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return "", err
+	}
+	_, err = file.WriteString(text.Report(s, nil, v.ascii))
+	return path, errors.Join(err, file.Close())
+}
+
+func (w *watching) view(ctx context.Context, options monitor.Options, alerts *alert.Watcher) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	feed := &feed{watching: w, alerts: alerts, monitor: monitor.Start(ctx, w.source(), options), heard: time.Now()}
+	first := feed.await(ctx, firstLookPatience)
+	if first.Err != nil {
+		return first.Err
+	}
+	view := w.options(first.State)
+	view.Next = func() ui.Update { return feed.next(ctx) }
+	switch {
+	case w.scene != nil:
+		view.NoStop = "Nothing can be stopped in the demo."
+	case w.readOnly:
+		view.NoStop = "Stopping is off: ddptop was started with --read-only."
+	default:
+		view.Stop = w.stop
+	}
+	return ui.Run(ctx, view)
+}
+
+func (w *watching) stop(targets []stop.Target, signal syscall.Signal) error {
+	fs, err := proc.Open("/")
+	if err != nil {
+		return err
+	}
+	return stop.Send(fs, targets, signal, w.stops.Note)
+}
+
+// feed turns a monitor's States, and its silences, into news for the view.
+type feed struct {
+	*watching
+	monitor *monitor.Monitor
+	alerts  *alert.Watcher
+	heard   time.Time
+	checked bool
+	rung    int64
+}
+
+func (f *feed) next(ctx context.Context) ui.Update {
+	due := f.heard.Add(f.interval.value() + staleAfter)
+	patience := time.Until(due)
+	if patience <= 0 {
+		patience = time.Second
+	}
+	u := f.await(ctx, min(patience, 3*time.Second))
+	if time.Now().After(due) && u.State == nil {
+		u.Stale = time.Since(f.heard)
+	}
+	count := f.alerts.Count()
+	u.Bell, f.rung, u.Notice = count > f.rung && !f.noBell, count, f.alerts.Problem()
+	return u
+}
+
+func (f *feed) await(ctx context.Context, patience time.Duration) ui.Update {
+	s, err := f.monitor.Next(ctx, patience)
+	switch {
+	case errors.Is(err, monitor.ErrNoAnswer):
+		return ui.Update{}
+	case err == nil && !f.checked:
+		f.checked, err = true, f.checkGPUs(s)
+	}
+	f.heard = time.Now()
+	return ui.Update{State: s, Err: err}
 }

@@ -119,7 +119,12 @@ func (s *Series) widthAt(ageSeconds uint32) uint32 {
 
 // Columns returns the range within each of count steps that begin at from.
 func (s Series) Columns(from time.Time, step time.Duration, count int) []Range {
-	columns := make([]Range, count)
+	return s.Widen(make([]Range, count), from, step)
+}
+
+// Widen is Columns into ranges that other series have filled, so that many make one band.
+func (s Series) Widen(columns []Range, from time.Time, step time.Duration) []Range {
+	count := len(columns)
 	if !s.started || step <= 0 {
 		return columns
 	}

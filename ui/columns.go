@@ -1,0 +1,251 @@
+package ui
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ddptop/ddptop/internal/opt"
+	"github.com/ddptop/ddptop/internal/sample"
+	"github.com/ddptop/ddptop/internal/series"
+	"github.com/ddptop/ddptop/internal/state"
+	"github.com/ddptop/ddptop/internal/words"
+)
+
+const (
+	gutterWidth = 3
+	sizeWidth   = 6
+)
+
+// columns is the list's layout at one width.
+type columns struct {
+	rank, host, gpu, pid int
+	before, after        []figure // the sparkline
+	spark, note          int
+}
+
+// figure is a column that goes when the pane is narrow.
+type figure struct {
+	heading string
+	width   int
+	// from is the pane's width at which it appears.
+	from int
+	cell func(cellOf) (style, string)
+}
+
+type cellOf struct {
+	*scene
+	job  *state.Job
+	rank *state.Rank
+	gpu  sample.GPU // its fullest; empty if that is not its any more
+	ink  style
+}
+
+func figuresBefore() []figure {
+	return []figure{
+		{"PEAK", sizeWidth, 104, func(c cellOf) (style, string) { return muted, words.Maybe(c.rank.PeakBytes, words.GiB) }},
+		{"PEERS", sizeWidth + 1, 60, peersCell},
+		{"FREE", sizeWidth, 78, func(c cellOf) (style, string) { return muted, words.Maybe(c.rank.FreeBytes, words.GiB) }},
+		{"STRAY", sizeWidth, 112, func(c cellOf) (style, string) {
+			if c.rank.StrayBytes == opt.Of[int64](0) {
+				return faint, ""
+			}
+			return strayed, words.Maybe(c.rank.StrayBytes, words.GiB)
+		}},
+	}
+}
+
+func figuresAfter() []figure {
+	return []figure{
+		{"UTIL", 5, 68, func(c cellOf) (style, string) { return muted, words.Maybe(c.gpu.UtilPercent, words.Percent) }},
+		{"TEMP", 6, 140, func(c cellOf) (style, string) { return muted, words.Maybe(c.gpu.TemperatureC, c.celsius) }},
+		{"WATTS", 6, 140, func(c cellOf) (style, string) { return muted, words.Maybe(c.gpu.PowerMilliW, words.Watts) }},
+	}
+}
+
+func (t *theme) celsius(degrees int) string { return strconv.Itoa(degrees) + t.degrees }
+
+// peersCell is the rank against its job's median. A difference that is mere noise is drawn as level.
+func peersCell(c cellOf) (style, string) {
+	const levelShare = 50
+	median := c.view(c.job).medianBytes
+	switch excess := c.rank.Bytes.Or(0) - median; {
+	case len(c.job.Ranks) < 2 || c.rank.Bytes.Or(0) == 0:
+		return faint, ""
+	case max(excess, -excess) < max(median/levelShare, sample.GiB/10):
+		return faint, "="
+	case excess < 0:
+		return muted, words.GiB(excess)
+	case c.ink != own:
+		return c.ink, "+" + words.GiB(excess)
+	default:
+		return muted, "+" + words.GiB(excess)
+	}
+}
+
+func (sc *scene) columns() columns {
+	const widestHost, widestSpark = 14, 60
+	c := columns{rank: 2, gpu: 4, pid: 6}
+	if sc.width >= 56 {
+		c.rank = len("RANK")
+	}
+	for _, r := range sc.rows {
+		if r.rank != nil {
+			c.rank, c.gpu, c.pid = max(c.rank, len(r.rank.NumberText())), max(c.gpu, len(r.rank.GPUText())+1), max(c.pid, len(r.rank.PIDText())+1)
+			if len(sc.Hosts) > 1 {
+				c.host = min(max(c.host, words.Width(r.rank.Host)+2), widestHost)
+			}
+		} else if r.other != nil {
+			c.gpu, c.pid = max(c.gpu, len(gpuList(r.other.gpus))+1), max(c.pid, len(strconv.Itoa(r.other.PID.Or(0)))+1)
+		}
+	}
+	if sc.width >= 70 {
+		c.pid++
+	}
+	tooWide := func(f figure) bool { return sc.width-c.host < f.from }
+	c.before, c.after = slices.DeleteFunc(figuresBefore(), tooWide), slices.DeleteFunc(figuresAfter(), tooWide)
+	rest := sc.width - gutterWidth - c.rank - c.host - c.gpu - c.pid - sizeWidth - 2*c.gap(sc)
+	for _, f := range slices.Concat(c.before, c.after) {
+		rest -= f.width
+	}
+	c.spark = min(max(rest*42/100, 0), widestSpark)
+	c.note = max(rest-c.spark, 0)
+	return c
+}
+
+func (columns) gap(sc *scene) int {
+	if sc.width < 60 {
+		return 1
+	}
+	return 2
+}
+
+// lead adds the cells that say who a row is.
+func (c columns) lead(l *line, s style, rank, host, gpu, pid string) *line {
+	l.right(s, rank, c.rank)
+	if c.host > 0 {
+		end := l.width + c.host
+		l.space(2).add(muted, host).cut(end, "").padTo(end)
+	}
+	return l.right(s, gpu, c.gpu).right(muted, pid, c.pid)
+}
+
+func (sc *scene) columnHeadings(c columns) *line {
+	l := c.lead(new(line).space(gutterWidth), muted, "RANK"[:min(c.rank, 4)/4*3+1], "HOST", "GPU", "PID").right(muted, "GiB", sizeWidth)
+	for _, f := range c.before {
+		l.right(muted, f.heading, f.width)
+	}
+	span := strings.ToUpper(words.Span(sc.window))
+	if c.spark >= len(span)+len("LAST ") {
+		span = "LAST " + span
+	}
+	end := l.width + c.gap(sc) + c.spark
+	l.space(c.gap(sc)).add(muted, span).cut(end, "").padTo(end)
+	for _, f := range c.after {
+		l.right(muted, f.heading, f.width)
+	}
+	return l
+}
+
+// gutter holds the severity's mark. The first cell is left for the cursor.
+func (sc *scene) gutter(worst state.Severity, marked, tagged bool) *line {
+	l := new(line).space(1)
+	switch {
+	case tagged:
+		l.add(accent, "*")
+	case marked:
+		l.add(styleOf(worst), worst.Mark())
+	}
+	return l.padTo(gutterWidth)
+}
+
+func (sc *scene) rankLine(c columns, j *state.Job, r *state.Rank, tagged bool) *line {
+	notes := sc.notes.Of(j, r)
+	worst, marked := severity(notes)
+	cell := cellOf{scene: sc, job: j, rank: r, ink: sc.ink(j, r, own)}
+	if len(r.GPUs) > 0 && !r.Gone {
+		if g := sc.GPU(r.Host, r.GPUs[0]); g != nil {
+			cell.gpu = g.GPU
+			if note, burdened := strayBurden(g); burdened {
+				notes = append(notes, note)
+				worst, marked = max(worst, note.Severity), true
+			}
+		}
+	}
+	who, number, size := plain, r.NumberText(), strong
+	if j.Lone {
+		number = ""
+	}
+	if cell.ink != own {
+		size = cell.ink
+	} else if r.Gone {
+		who, size, cell.ink = muted, muted, peer
+	}
+	bytes := r.Bytes
+	if j.End != nil { // the last that it held
+		last := r.HistoryMiB.Between(j.End.At.Add(-2*sc.window/60), j.End.At)
+		bytes = opt.If(int64(last.High)*sample.MiB, last.Known)
+	}
+	l := c.lead(sc.gutter(worst, marked, tagged), who, number, r.Host, r.GPUText(), r.PIDText()).right(size, words.Maybe(bytes, words.GiB), sizeWidth)
+	figures := func(list []figure) {
+		for _, f := range list {
+			s, content := f.cell(cell)
+			l.right(s, content, f.width)
+		}
+	}
+	figures(c.before)
+	v := sc.view(j)
+	axis := axisEndingAt(v.end, sc.window, c.spark)
+	l.space(c.gap(sc)).addSized(cell.ink, series.Sparkline(r.HistoryMiB.Columns(axis.from, axis.step, c.spark), v.lowMiB, v.highMiB, sc.ascii), c.spark)
+	figures(c.after)
+	return l.space(c.gap(sc)).join(sc.noteCell(j, r, notes, c.note))
+}
+
+// strayBurden is the note for the rank whose card pays for the strays.
+func strayBurden(g *state.GPU) (state.Note, bool) {
+	count := 0
+	for _, held := range g.Holdings {
+		if held.Use == state.Stray && held.Bytes.Known() {
+			count++
+		}
+	}
+	note := fmt.Sprintf("+%s here, %s", words.Count(count, "stray"), words.Size(g.Bytes(state.Stray)))
+	return state.Note{Severity: state.Warning, Kind: state.KindStray, Place: state.Place{Note: note}}, count > 0
+}
+
+// noteCell shortens notes to their first word, the least important first, until they fit.
+func (sc *scene) noteCell(j *state.Job, r *state.Rank, notes []state.Note, width int) *line {
+	var cell *line
+	for whole := len(notes); whole >= 0 && (cell == nil || cell.width > width); whole-- {
+		cell = new(line)
+		for i, n := range notes {
+			content, s := n.Note, styleOf(n.Severity)
+			if i >= whole {
+				content = headword(content)
+			}
+			if n.Kind == state.KindStray {
+				s = strayed
+			}
+			cell.space(min(i, 1)*(1+min(width/20, 1))).add(s, content)
+		}
+	}
+	switch {
+	case j.Lone:
+		cell.space(min(cell.width, 2)).add(muted, strings.TrimSpace(j.Title+"  "+j.User))
+	case cell.width == 0 && r.Bytes == opt.Of[int64](0):
+		cell.add(muted, "no GPU yet")
+	case cell.width == 0 && !r.Gone && !r.Bytes.Known() && !sc.isPast:
+		cell.add(muted, "unknown")
+	}
+	return cell.cut(width, sc.ellipsis)
+}
+
+// headword is a note's first word, with its number if it starts with one.
+func headword(note string) string {
+	parts := strings.SplitN(note, " ", 3)
+	if len(parts) > 1 && strings.HasPrefix(note, "+") {
+		return parts[0] + " " + parts[1]
+	}
+	return parts[0]
+}

@@ -1,0 +1,65 @@
+// Package ui is the live view. A frame is a function of the state, the pane's size and the selection;
+// everything that touches the world comes in through Options.
+package ui
+
+import (
+	"context"
+	"errors"
+	"os"
+	"syscall"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+	"github.com/charmbracelet/colorprofile"
+
+	"github.com/ddptop/ddptop/internal/state"
+	"github.com/ddptop/ddptop/internal/stop"
+)
+
+// framesPerSecond bounds the wait for a redraw. A lone change is drawn at once, so more would only cost wake-ups.
+const framesPerSecond = 15
+
+// Options says what to show, and what the keys may do.
+type Options struct {
+	// Next waits for news. It should return within a second or two even if there is none, so that the view can
+	// say how stale it is. With no Next, the view is a replay of First.
+	Next  func() Update
+	First *state.State
+
+	ASCII, NoMouse bool
+	// Stop signals processes. Without it the stop key is off, for the reason in NoStop.
+	Stop   func([]stop.Target, syscall.Signal) error
+	NoStop string
+	// Save writes a report and returns where.
+	Save func(*state.State) (string, error)
+}
+
+// Update is news for the view.
+type Update struct {
+	State *state.State // nil if there is no new one
+	// Stale is the age of the latest State, once that is overdue.
+	Stale time.Duration
+	// Notice is one quiet line about ddptop itself, such as a full disk.
+	Notice string
+	Bell   bool
+	// Err ends the view, and is returned by Run.
+	Err error
+}
+
+// Run shows the view until the user quits, the terminal closes or the context ends.
+func Run(ctx context.Context, options Options) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	// Bubble Tea's own detection runs `tmux info`, which blocks while the tmux server is stopped.
+	profile := colorprofile.Env(os.Environ())
+	m := newModel(options, profile)
+	m.hungUp = terminalHungUp
+	_, err := tea.NewProgram(m, tea.WithContext(ctx), tea.WithFPS(framesPerSecond), tea.WithColorProfile(profile), tea.WithoutSignalHandler()).Run()
+	switch {
+	case m.err != nil:
+		return m.err
+	case ctx.Err() != nil && !errors.Is(err, tea.ErrProgramPanic) || terminalHungUp():
+		return nil
+	}
+	return err
+}
