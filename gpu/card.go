@@ -3,6 +3,8 @@
 package gpu
 
 import (
+	"slices"
+
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 	"golang.org/x/sys/unix"
 
@@ -13,13 +15,15 @@ import (
 
 // card is one GPU and what is remembered of it between reads.
 type card struct {
-	library *library
-	index   int
-	device  nvml.Device // nil until the driver gives a handle
-	steady  sample.GPU  // identity, and the figures that are read only every slowPeriod
-	slices  []slice
-	rows    rowCache
-	xids    []int
+	library  *library
+	index    int
+	device   nvml.Device // nil until the driver gives a handle
+	steady   sample.GPU  // identity, and the figures that are read only every slowPeriod
+	slices   []slice
+	rows     rowCache
+	xids     []int
+	watched  bool // for Xids
+	answered bool // on the last read
 }
 
 // slice is a MIG device.
@@ -48,6 +52,8 @@ func (c *card) read(lists *lister, slow bool) sample.GPU {
 	if isFault(code) {
 		return c.failed(code)
 	}
+	slow = slow || !c.answered // a card that comes back must not wait for its slow figures
+	c.answered = true
 	if c.steady.UUID == "" {
 		c.steady.UUID, c.steady.Name = text(c.uuid(c.device)), text(c.name(c.device))
 		c.steady.BusID = text(c.busID())
@@ -79,9 +85,12 @@ func (c *card) readRows(g *sample.GPU, lists *lister, slow bool) {
 	for i := range c.slices {
 		s := &c.slices[i]
 		instance := s.instance
-		memory, _ := c.memory(s.device)
-		instance.Memory = memory.Memory
-		g.Instances = append(g.Instances, instance)
+		// The compute instances of one GPU instance are MIG devices of their own, but share its memory.
+		if !slices.ContainsFunc(g.Instances, func(other sample.Instance) bool { return other.ID == instance.ID }) {
+			memory, _ := c.memory(s.device)
+			instance.Memory = memory.Memory
+			g.Instances = append(g.Instances, instance)
+		}
 		rows, unavailable := s.rows.read(lists, s.device, slow)
 		g.RowsUnavailable = g.RowsUnavailable || unavailable
 		for _, row := range rows {
@@ -92,6 +101,7 @@ func (c *card) readRows(g *sample.GPU, lists *lister, slow bool) {
 }
 
 func (c *card) failed(code nvml.Return) sample.GPU {
+	c.answered = false
 	return sample.GPU{Index: c.index, UUID: c.steady.UUID, Name: c.steady.Name, BusID: c.steady.BusID, Err: describe(code), RowsUnavailable: true}
 }
 

@@ -6,16 +6,17 @@ package gpu
 #cgo LDFLAGS: -ldl
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <stdint.h>
 #include <stdlib.h>
 
 static void *find(const char *name) { return dlsym(RTLD_DEFAULT, name); }
 
-static int list_rows(void *function, void *device, unsigned *count, void *rows) {
-	return ((int (*)(void *, unsigned *, void *))function)(device, count, rows);
+static int list_rows(void *function, uintptr_t device, unsigned *count, void *rows) {
+	return ((int (*)(void *, unsigned *, void *))function)((void *)device, count, rows);
 }
 
-static int list_use(void *function, void *device, unsigned *count, void *rows, unsigned long long since) {
-	return ((int (*)(void *, void *, unsigned *, unsigned long long))function)(device, rows, count, since);
+static int list_use(void *function, uintptr_t device, unsigned *count, void *rows, unsigned long long since) {
+	return ((int (*)(void *, void *, unsigned *, unsigned long long))function)((void *)device, rows, count, since);
 }
 */
 import "C"
@@ -84,9 +85,10 @@ func findSymbol(name string) unsafe.Pointer {
 	return C.find(cName)
 }
 
-// handleOf digs out the C handle, which go-nvml keeps in an exported field of an unexported type.
-func handleOf(device nvml.Device) unsafe.Pointer {
-	return reflect.ValueOf(device).FieldByName("Handle").UnsafePointer()
+// handleOf digs out the C handle, which go-nvml keeps in an exported field of an unexported type. It is opaque,
+// and may be no address at all: held as a Go pointer, a small one would be fatal when the stack grows.
+func handleOf(device nvml.Device) C.uintptr_t {
+	return C.uintptr_t(reflect.ValueOf(device).FieldByName("Handle").Pointer())
 }
 
 // fill calls ask with ever more room until the list fits, and returns the number of rows in the buffer.

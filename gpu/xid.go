@@ -19,7 +19,13 @@ const mostEventsPerRead = 64
 
 func (w *xidWatch) collect(l *library, cards []*card) {
 	if w.reads++; w.reads == 2 {
-		w.register(l, cards)
+		w.events = newEventSet(l)
+	}
+	for _, c := range cards {
+		if w.events != nil && c.answered && !c.watched {
+			c.watched = true
+			_ = c.device.RegisterEvents(nvml.EventTypeXidCriticalError, w.events) // a card that refuses has no Xids to show
+		}
 	}
 	for i := 0; w.events != nil && i < mostEventsPerRead; i++ {
 		event, code := w.events.Wait(0)
@@ -34,17 +40,14 @@ func (w *xidWatch) collect(l *library, cards []*card) {
 	}
 }
 
-func (w *xidWatch) register(l *library, cards []*card) {
+// newEventSet returns nil where the driver has no events.
+func newEventSet(l *library) nvml.EventSet {
 	if !l.has("nvmlDeviceRegisterEvents") || !l.has("nvmlEventSetWait_v2") && !l.has("nvmlEventSetWait") {
-		return
+		return nil
 	}
 	events, code := call(l, "nvmlEventSetCreate", nvml.EventSetCreate)
 	if code != nvml.SUCCESS {
-		return
+		return nil
 	}
-	for _, c := range cards {
-		if c.device != nil && c.device.RegisterEvents(nvml.EventTypeXidCriticalError, events) == nvml.SUCCESS {
-			w.events = events
-		}
-	}
+	return events
 }
