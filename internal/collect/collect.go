@@ -113,7 +113,8 @@ func (c *Collector) refresh(now time.Time, chosen func(*followed) bool) (exits [
 			}
 			continue
 		}
-		if stat.Name != f.Name {
+		// In the middle of exec, a process has its new name but no command line yet.
+		if stat.Name != f.Name || len(f.Args) == 0 && now.Sub(f.Started) < youth {
 			c.reread(f, stat)
 		}
 		changed = changed || f.vital && stat.Parent != f.Parent
@@ -127,10 +128,11 @@ func (c *Collector) refresh(now time.Time, chosen func(*followed) bool) (exits [
 // reread takes a process's new name and command line. Variables that a new title wiped are kept.
 func (c *Collector) reread(f *followed, stat proc.Stat) {
 	program := c.fs.Program(stat)
-	if program.VarsAccess != sample.VarsRead && f.VarsAccess == sample.VarsRead {
+	exiting := len(program.Args) == 0
+	if exiting || program.VarsAccess != sample.VarsRead && f.VarsAccess == sample.VarsRead {
 		program.Vars, program.VarsAccess = f.Vars, f.VarsAccess
 	}
-	if len(program.Args) == 0 { // it is exiting
+	if exiting {
 		program.Args = f.Args
 	}
 	program.OpensGPU = f.OpensGPU
@@ -149,5 +151,9 @@ func (c *Collector) read(pid int) (*followed, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &followed{Process: sample.Process{Program: c.fs.Program(stat), Parent: stat.Parent, Session: stat.Session, Usage: stat.Usage}}, nil
+	return c.describe(stat), nil
+}
+
+func (c *Collector) describe(stat proc.Stat) *followed {
+	return &followed{Process: sample.Process{Program: c.fs.Program(stat), Parent: stat.Parent, Session: stat.Session, Usage: stat.Usage}}
 }

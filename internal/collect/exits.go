@@ -15,6 +15,7 @@ import (
 const (
 	logPatience  = 300 * time.Millisecond // a log may be on a stalled mount
 	logTailBytes = 256 << 10
+	mostLogTries = 3 // each try at a stalled mount may keep a thread for good
 	// An error or a kill that is older than this when a process ends is not why it ended.
 	logFreshFor  = 30 * time.Minute
 	killFreshFor = time.Minute
@@ -34,11 +35,15 @@ type exitWatch struct {
 	watched  map[sample.ProcessID]watched
 	counters map[proc.OOMCounter]killCount
 	stalled  time.Time
+	// The ranks of a job mostly share one log and end together, so its excerpt is made once.
+	lastTail    string
+	lastExcerpt []string
 }
 
 type watched struct {
-	log     *jobLog
-	counter proc.OOMCounter
+	log      *jobLog
+	logTries int // left
+	counter  proc.OOMCounter
 }
 
 type jobLog struct {
@@ -63,14 +68,23 @@ func (w *exitWatch) watch(processes map[int]*followed, now time.Time) {
 	for pid, f := range processes {
 		one, known := w.watched[f.ProcessID]
 		if !known && f.vital {
-			one, known = watched{log: w.openLog(pid, now), counter: w.fs.OOMCounter(pid)}, true
+			one, known = watched{logTries: mostLogTries, counter: w.fs.OOMCounter(pid)}, true
+		}
+		if one.logTries > 0 && !now.Equal(w.stalled) {
+			var answered bool
+			one.logTries--
+			if one.log, answered = w.openLog(pid, now); answered {
+				one.logTries = 0
+			}
+		}
+		if known {
 			w.watched[f.ProcessID] = one
 		}
 		if _, counted := counters[one.counter]; known && !counted {
 			counters[one.counter] = w.count(one.counter, now)
 		}
 	}
-	w.counters = counters
+	w.counters, w.lastTail, w.lastExcerpt = counters, "", nil
 }
 
 func (w *exitWatch) count(counter proc.OOMCounter, now time.Time) killCount {
@@ -96,8 +110,8 @@ func patiently[T any](w *exitWatch, now time.Time, work func() T) (result T, ok 
 	return result, ok
 }
 
-func (w *exitWatch) openLog(pid int, now time.Time) *jobLog {
-	log, _ := patiently(w, now, func() *jobLog {
+func (w *exitWatch) openLog(pid int, now time.Time) (log *jobLog, answered bool) {
+	return patiently(w, now, func() *jobLog {
 		file := w.fs.OpenStderr(pid)
 		if file == nil {
 			return nil
@@ -105,7 +119,6 @@ func (w *exitWatch) openLog(pid int, now time.Time) *jobLog {
 		from, _ := file.Seek(0, io.SeekEnd)
 		return &jobLog{file, from}
 	})
-	return log
 }
 
 // ended returns what a watched process left behind.
@@ -121,16 +134,21 @@ func (w *exitWatch) ended(id sample.ProcessID, now time.Time) (sample.Exit, bool
 	delete(w.watched, id)
 	exit := sample.Exit{ProcessID: id, Stopped: stopped, HostOOMKills: w.count(one.counter, now).recent}
 	if one.log != nil {
-		exit.Log, exit.LogRead = patiently(w, now, func() []string { return one.log.finish(now) })
+		var tail string
+		if tail, exit.LogRead = patiently(w, now, func() string { return one.log.finish(now) }); tail != w.lastTail {
+			w.lastTail, w.lastExcerpt = tail, joblog.Excerpt(tail) // slow on a busy host, which is no stall
+		}
+		exit.Log = w.lastExcerpt
 	}
 	return exit, true
 }
 
-func (l *jobLog) finish(now time.Time) []string {
+// finish closes the log and returns the end of what this run wrote.
+func (l *jobLog) finish(now time.Time) string {
 	defer l.file.Close()
 	info, err := l.file.Stat()
 	if err != nil || now.Sub(info.ModTime()) > logFreshFor {
-		return nil
+		return ""
 	}
 	from := l.from
 	if info.Size() < from { // rotated
@@ -139,5 +157,5 @@ func (l *jobLog) finish(now time.Time) []string {
 	from = max(from, info.Size()-logTailBytes)
 	tail := make([]byte, info.Size()-from)
 	n, _ := l.file.ReadAt(tail, from)
-	return joblog.Excerpt(string(tail[:n]))
+	return string(tail[:n])
 }

@@ -109,7 +109,7 @@ func (c *Collector) followChildren(parent *followed, before kinSearch, listed ma
 	var pids []int
 	ok := false
 	if !before.crowded[parent.ProcessID] {
-		pids, ok = c.fs.Children(parent.PID)
+		pids, ok = c.children(parent)
 	}
 	if !ok || len(pids) > mostChildren {
 		c.kin.crowded[parent.ProcessID] = true
@@ -133,6 +133,18 @@ func (c *Collector) followChildren(parent *followed, before kinSearch, listed ma
 			c.kin.strangers[pid] = true
 		}
 	}
+}
+
+// children asks every thread only where the main one does not list a child that is known. Some launchers
+// start ranks from other threads, but a rank has too many threads to ask them all as a rule.
+func (c *Collector) children(parent *followed) ([]int, bool) {
+	pids, ok := c.fs.Children(parent.PID)
+	for _, f := range c.followed {
+		if ok && f.Parent == parent.PID && !slices.Contains(pids, f.PID) {
+			return c.fs.AllChildren(parent.PID)
+		}
+	}
+	return pids, ok
 }
 
 // isKin reports whether a child may be a rank or a rank's worker.

@@ -57,16 +57,16 @@ func (c *Collector) stillOwner(o owner) owner {
 func (c *Collector) resolve(driverPID int) owner {
 	pid := c.fs.ProcessOf(driverPID)
 	// In a container the driver may give host pids, and one of those can equal an unrelated local one.
-	if c.host.InContainer && !c.fs.OpensGPU(pid).Or(true) {
-		return owner{}
-	}
-	_, seenBefore := c.followed[pid]
-	f, err := c.read(pid)
-	if err != nil {
+	// ddptop itself has the device open, and never a context.
+	stat, err := c.fs.Stat(pid)
+	if err != nil || c.host.InContainer && (pid == c.fs.Self() || !c.fs.OpensGPU(pid).Or(true)) {
 		return owner{dead: errors.Is(err, proc.ErrZombie)}
 	}
-	if stat, err := c.fs.Stat(pid); err == nil && seenBefore {
+	f := c.followed[pid]
+	if f != nil && f.ProcessID == stat.ProcessID {
 		c.reread(f, stat) // it may have been read between its fork and its exec
+	} else {
+		f = c.describe(stat)
 	}
 	f.ofJob, c.followed[pid] = true, f
 	return owner{process: f.ProcessID}

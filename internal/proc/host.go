@@ -37,13 +37,16 @@ type cpuTicks struct{ busy, all int64 }
 // Load reads the host's memory, and its CPU use since the previous call.
 func (f *FS) Load() sample.Load {
 	var load sample.Load
-	if m, err := f.proc.Meminfo(); err == nil && m.MemTotalBytes != nil && m.MemAvailableBytes != nil {
-		load.RAMTotalBytes = opt.Of(int64(*m.MemTotalBytes))
-		load.RAMUsedBytes = opt.Of(int64(*m.MemTotalBytes) - int64(*m.MemAvailableBytes))
+	memory, _ := readFile(f.dir + "/meminfo")
+	total, available := numberAfter(memory, "MemTotal:"), numberAfter(memory, "MemAvailable:")
+	if total.Known() && available.Known() {
+		load.RAMTotalBytes = opt.Of(int64(total.Or(0)) << 10)
+		load.RAMUsedBytes = opt.Of(int64(total.Or(0)-available.Or(0)) << 10)
 	}
 	now := f.cpuTicks()
 	if f.cpu.all > 0 && now.all > f.cpu.all {
-		load.CPUPercent = opt.Of(int(100 * (now.busy - f.cpu.busy) / (now.all - f.cpu.all)))
+		// The count of ticks spent waiting for I/O can go down.
+		load.CPUPercent = opt.Of(min(max(int(100*(now.busy-f.cpu.busy)/(now.all-f.cpu.all)), 0), 100))
 	}
 	f.cpu = now
 	return load

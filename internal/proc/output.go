@@ -23,12 +23,32 @@ func (f *FS) OpenStderr(pid int) *os.File {
 	if !found {
 		return nil
 	}
-	for _, descriptor := range []string{"3", "4", "1"} { // its first files, or where its own output goes
+	for _, descriptor := range f.teeOutputs(tee) {
 		if file := openRegular(f.path(tee, "fd", descriptor)); file != nil {
 			return file
 		}
 	}
 	return nil
+}
+
+// teeOutputs orders tee's descriptors: the files that its command line names, its stdout, then the rest, of
+// which one may be a named file behind a link. It inherits whatever its shell had open, such as a lock file.
+func (f *FS) teeOutputs(tee int) []string {
+	command, _ := readFile(f.path(tee, "cmdline"))
+	args := strings.Split(string(command), "\x00")
+	entries, _ := os.ReadDir(f.path(tee, "fd"))
+	var named, rest []string
+	for _, entry := range entries {
+		target, _ := os.Readlink(f.path(tee, "fd", entry.Name()))
+		switch {
+		case slices.Contains([]string{"0", "1", "2"}, entry.Name()):
+		case slices.ContainsFunc(args, func(arg string) bool { return filepath.Base(arg) == filepath.Base(target) }):
+			named = append(named, entry.Name())
+		default:
+			rest = append(rest, entry.Name())
+		}
+	}
+	return slices.Concat(named, []string{"1"}, rest)
 }
 
 // findTee looks among the children and grandchildren of the process's ancestors, where a shell puts it.
@@ -71,22 +91,39 @@ type OOMCounter string
 
 // OOMCounter finds a process's counter, in either version of cgroups.
 func (f *FS) OOMCounter(pid int) OOMCounter {
-	text, _ := os.ReadFile(f.path(pid, "cgroup"))
-	var counter string
+	text, _ := readFile(f.path(pid, "cgroup"))
+	var counter OOMCounter
 	for line := range strings.Lines(string(text)) {
 		switch parts := strings.SplitN(strings.TrimSpace(line), ":", 3); {
 		case len(parts) < 3:
 		case slices.Contains(strings.Split(parts[1], ","), "memory"):
-			return OOMCounter(filepath.Join(f.root, "sys/fs/cgroup/memory", parts[2], "memory.oom_control"))
+			return f.nearestCounter("sys/fs/cgroup/memory", parts[2], "memory.oom_control")
 		case parts[1] == "":
-			counter = filepath.Join(f.root, "sys/fs/cgroup", parts[2], "memory.events")
+			counter = f.nearestCounter("sys/fs/cgroup", parts[2], "memory.events")
 		}
 	}
-	return OOMCounter(counter)
+	return counter
+}
+
+// nearestCounter climbs from a cgroup to the first that has the file. A leaf may lack the memory controller,
+// and a container may see the host's path for a cgroup that is mounted as its root.
+func (f *FS) nearestCounter(mount, group, file string) OOMCounter {
+	if strings.HasPrefix(group, "/..") { // outside this cgroup namespace
+		return ""
+	}
+	for group = filepath.Join("/", group); ; group = filepath.Dir(group) {
+		path := filepath.Join(f.root, mount, group, file)
+		if _, err := os.Stat(path); err == nil {
+			return OOMCounter(path)
+		}
+		if group == "/" {
+			return ""
+		}
+	}
 }
 
 // Kills reads the count. It is unknown once the cgroup is gone.
 func (c OOMCounter) Kills() opt.Value[int] {
-	text, _ := os.ReadFile(string(c))
+	text, _ := readFile(string(c))
 	return numberAfter(text, "\noom_kill ")
 }

@@ -3,7 +3,6 @@ package proc
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -29,12 +28,10 @@ const (
 	mostArgBytes = 2048
 )
 
-// ErrZombie says that a process has ended and only waits to be reaped.
-var ErrZombie = errors.New("zombie")
-
 // FS is the /proc, /sys and /dev under one root. It is not safe for concurrent use.
 type FS struct {
 	root   string
+	dir    string // the /proc under it
 	proc   procfs.FS
 	booted time.Time
 	users  map[int]string
@@ -43,11 +40,12 @@ type FS struct {
 
 // Open takes "/", or a folder that is laid out like it.
 func Open(root string) (*FS, error) {
-	mounted, err := procfs.NewFS(filepath.Join(root, "proc"))
+	dir := filepath.Join(root, "proc")
+	mounted, err := procfs.NewFS(dir)
 	if err != nil {
 		return nil, fmt.Errorf("reading /proc: %w", err)
 	}
-	f := &FS{root: root, proc: mounted, users: map[int]string{}}
+	f := &FS{root: root, dir: dir, proc: mounted, users: map[int]string{}}
 	if stat, err := mounted.Stat(); err == nil {
 		f.booted = time.Unix(int64(stat.BootTime), 0)
 	}
@@ -55,53 +53,19 @@ func Open(root string) (*FS, error) {
 }
 
 func (f *FS) path(pid int, names ...string) string {
-	return filepath.Join(f.root, "proc", strconv.Itoa(pid), filepath.Join(names...))
-}
-
-// Stat is what can change in a running process.
-type Stat struct {
-	sample.ProcessID
-	Name    string
-	Parent  int
-	Session int
-	Usage   sample.Usage
-}
-
-// Stat reads a process. Any error means that it is gone or hidden.
-func (f *FS) Stat(pid int) (Stat, error) {
-	p, err := f.proc.Proc(pid)
-	if err != nil {
-		return Stat{}, err
-	}
-	s, err := p.Stat()
-	if err != nil {
-		return Stat{}, err
-	}
-	if s.State == "Z" || s.State == "X" {
-		return Stat{}, ErrZombie
-	}
-	return Stat{
-		ProcessID: sample.ProcessID{PID: pid, StartTicks: s.Starttime},
-		Name:      safetext.Clean(s.Comm), Parent: s.PPID, Session: s.Session,
-		Usage: sample.Usage{
-			CPUMillis: int64(s.UTime+s.STime) * tick.Milliseconds(), RSSBytes: int64(s.ResidentMemory()), Suspended: s.State == "T",
-		},
-	}, nil
+	return f.dir + "/" + strconv.Itoa(pid) + "/" + strings.Join(names, "/")
 }
 
 // IOBytes returns what a process has read and written, which only its owner may see.
 func (f *FS) IOBytes(pid int) opt.Value[int64] {
-	p, err := f.proc.Proc(pid)
-	if err != nil {
-		return opt.Value[int64]{}
-	}
-	io, err := p.IO()
-	return opt.If(int64(io.RChar+io.WChar), err == nil)
+	text, _ := readFile(f.path(pid, "io"))
+	read, known := numberAfter(text, "rchar:").Get()
+	return opt.If(int64(read+numberAfter(text, "wchar:").Or(0)), known)
 }
 
 // status returns the first number of a line of /proc/PID/status.
 func (f *FS) status(pid int, field string) opt.Value[int] {
-	text, _ := os.ReadFile(f.path(pid, "status"))
+	text, _ := readFile(f.path(pid, "status"))
 	return numberAfter(text, "\n"+field+":")
 }
 
@@ -129,7 +93,7 @@ func (f *FS) Program(stat Stat) *sample.Program {
 		Started: f.booted.Add(time.Duration(stat.StartTicks) * tick),
 	}
 	p.User = f.userName(p.UID)
-	if raw, _ := os.ReadFile(f.path(stat.PID, "cmdline")); len(bytes.Trim(raw, "\x00")) > 0 {
+	if raw, _ := readFile(f.path(stat.PID, "cmdline")); len(bytes.Trim(raw, "\x00")) > 0 {
 		args := strings.Split(strings.TrimRight(string(raw), "\x00 "), "\x00")
 		p.Args = safetext.Args(args[:min(len(args), mostArgs)])
 		for i, arg := range p.Args {
@@ -137,7 +101,7 @@ func (f *FS) Program(stat Stat) *sample.Program {
 		}
 	}
 	p.Vars, p.VarsAccess = f.vars(stat.PID)
-	cgroups, _ := os.ReadFile(f.path(stat.PID, "cgroup"))
+	cgroups, _ := readFile(f.path(stat.PID, "cgroup"))
 	if id := containerID.FindSubmatch(cgroups); id != nil {
 		p.Container = string(id[1])
 	}
@@ -148,7 +112,7 @@ func (f *FS) Program(stat Stat) *sample.Program {
 }
 
 func (f *FS) vars(pid int) (sample.Vars, sample.VarsAccess) {
-	raw, err := os.ReadFile(f.path(pid, "environ"))
+	raw, err := readFile(f.path(pid, "environ"))
 	if err != nil {
 		return nil, sample.VarsDenied
 	}
@@ -167,10 +131,22 @@ func (f *FS) vars(pid int) (sample.Vars, sample.VarsAccess) {
 	return vars, sample.VarsRead
 }
 
-// Children lists the processes that a process's main thread started, which is the one that launchers use.
+// Children lists the processes that a process's main thread started, which is the one that most launchers use.
 // It returns false on a kernel that keeps no such list.
-func (f *FS) Children(pid int) ([]int, bool) {
-	text, err := os.ReadFile(f.path(pid, "task", strconv.Itoa(pid), "children"))
+func (f *FS) Children(pid int) ([]int, bool) { return f.childrenOfThread(pid, strconv.Itoa(pid)) }
+
+// AllChildren lists the processes that any of a process's threads started. It costs a read for each thread.
+func (f *FS) AllChildren(pid int) (all []int, listed bool) {
+	threads, _ := os.ReadDir(f.path(pid, "task"))
+	for _, thread := range threads {
+		pids, ok := f.childrenOfThread(pid, thread.Name())
+		all, listed = append(all, pids...), listed || ok
+	}
+	return all, listed
+}
+
+func (f *FS) childrenOfThread(pid int, thread string) ([]int, bool) {
+	text, err := readFile(f.path(pid, "task", thread, "children"))
 	var pids []int
 	for field := range bytes.FieldsSeq(text) {
 		if child, err := strconv.Atoi(string(field)); err == nil {
