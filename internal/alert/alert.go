@@ -5,8 +5,10 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"maps"
 	"os/exec"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/ddptop/ddptop/internal/document"
@@ -53,11 +55,7 @@ func (w *Watcher) Problem() string {
 
 // Observe never blocks.
 func (w *Watcher) Observe(s *state.State) {
-	for key, t := range w.told {
-		if s.Time.Sub(t.lastSeen) > remembered {
-			delete(w.told, key)
-		}
-	}
+	defer w.forget(s.Time) // last, so that a warning that stands across a gap in the samples is not new
 	if len(s.Findings) == 0 {
 		return
 	}
@@ -75,9 +73,18 @@ func (w *Watcher) Observe(s *state.State) {
 	}
 }
 
+func (w *Watcher) forget(now time.Time) {
+	maps.DeleteFunc(w.told, func(_ string, t told) bool { return now.Sub(t.lastSeen) > remembered })
+}
+
 // run passes the finding on stdin. No text of a process ever becomes part of the command.
 func (w *Watcher) run(f document.Finding) {
 	if w.command == "" {
+		return
+	}
+	var input bytes.Buffer
+	if err := document.Write(&input, f, false); err != nil {
+		w.fail(err)
 		return
 	}
 	select {
@@ -86,16 +93,16 @@ func (w *Watcher) run(f document.Finding) {
 		w.fail(fmt.Errorf("%d are still running, so one was skipped", mostCommands))
 		return
 	}
-	var input bytes.Buffer
-	if err := document.Write(&input, f, false); err != nil {
-		w.fail(err)
-	}
 	go func() {
 		defer func() { <-w.running }()
 		ctx, cancel := context.WithTimeout(context.Background(), commandTimeout)
 		defer cancel()
 		command := exec.CommandContext(ctx, "/bin/sh", "-c", w.command)
 		command.Stdin, command.WaitDelay = &input, time.Second
+		// In a session of its own it cannot draw over the view or take its keys, it outlives a closing pane, and
+		// a time-out ends all of a pipeline.
+		command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+		command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }
 		if err := command.Run(); err != nil {
 			w.fail(err)
 		}

@@ -2,6 +2,7 @@
 package stop
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -53,7 +54,9 @@ func Plan(j *state.Job, only []int) ([]Target, error) {
 			launchers = append(launchers, target)
 		}
 	}
-	slices.SortFunc(launchers, func(a, b Target) int { return int(a.StartTicks) - int(b.StartTicks) })
+	slices.SortFunc(launchers, func(a, b Target) int { // the outermost first
+		return cmp.Or(cmp.Compare(a.StartTicks, b.StartTicks), cmp.Compare(a.PID, b.PID))
+	})
 	targets := slices.DeleteFunc(slices.Concat(launchers, ranks, workers), func(t Target) bool { return t.PID == 1 })
 	if len(targets) == 0 {
 		return nil, errors.New("it has no process that may be stopped")
@@ -62,8 +65,11 @@ func Plan(j *state.Job, only []int) ([]Target, error) {
 }
 
 // Send signals each target that is still the process it was, and tells noted of it first. It never signals
-// ddptop itself or one of its ancestors.
+// pid 1, ddptop itself or one of its ancestors.
 func Send(fs *proc.FS, targets []Target, signal syscall.Signal, noted func(sample.ProcessID)) error {
+	if fs.Self() != os.Getpid() {
+		return errors.New("/proc belongs to another pid namespace, so its pids cannot be signalled from here")
+	}
 	own := map[int]bool{}
 	for pid := fs.Self(); pid > 0 && !own[pid]; {
 		own[pid] = true
@@ -72,7 +78,7 @@ func Send(fs *proc.FS, targets []Target, signal syscall.Signal, noted func(sampl
 	}
 	var first error
 	for _, target := range targets {
-		if own[target.PID] {
+		if own[target.PID] || target.PID <= 1 {
 			continue
 		}
 		if err := send(fs, target.ProcessID, signal, noted); err != nil && first == nil {
@@ -90,12 +96,16 @@ func send(fs *proc.FS, id sample.ProcessID, signal syscall.Signal, noted func(sa
 		return err
 	}
 	defer func() { _ = process.Release() }()
-	if stat, _ := fs.Stat(id.PID); stat.ProcessID != id {
+	stat, _ := fs.Stat(id.PID)
+	if stat.ProcessID != id {
 		return nil // it has ended
 	}
 	if err = process.Signal(syscall.Signal(0)); err == nil { // a refusal must not count as a stop
 		noted(id)
 		err = process.Signal(signal)
+	}
+	if err == nil && stat.Usage.Suspended { // after Ctrl-Z it acts on nothing until it runs again
+		err = process.Signal(syscall.SIGCONT)
 	}
 	if errors.Is(err, os.ErrProcessDone) {
 		return nil
