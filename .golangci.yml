@@ -25,7 +25,7 @@ linters:
               desc: only gpu/ may call NVML, where each symbol is guarded
     errcheck:
       exclude-functions:
-        - (*os.File).Close
+        - (*os.File).Close # a file that was written should still check it
     misspell:
       locale: UK
       # Names in code follow NVML, the standard library and the JSON contract, which spell the US way.

@@ -232,3 +232,9 @@ func (n *Node) Thread(p *Proc) int {
 	n.t.Fatalf("pid %d has one thread", p.PID)
 	return 0
 }
+
+// Crowd starts so many processes that have nothing to do with any GPU.
+func (n *Node) Crowd(count int) {
+	n.t.Helper()
+	n.Start(&Proc{Args: []string{"sleep", "--crowd", strconv.Itoa(count - 1)}, Name: "sleep"})
+}

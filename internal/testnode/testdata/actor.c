@@ -3,6 +3,7 @@
 // Run as `actor --plan FILE`, it forks the tree that FILE describes. Each process then runs this program
 // again, under the name, arguments and variables it was given, and idles until the test closes descriptor 3.
 // On that socket each reports "pid INDEX PID", then "ready", and "term PID" if it gets SIGTERM.
+// One with the arguments `--crowd N` first forks N copies of itself, which report nothing.
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <pthread.h>
@@ -70,12 +71,16 @@ static void *await_term(void *term) {
 int main(int argc, char **argv) {
     if (argc == 3 && !strcmp(argv[1], "--plan")) start(argv[2]);
     signal(SIGCHLD, SIG_IGN);
+    char byte;
+    for (int i = argc == 3 && !strcmp(argv[1], "--crowd") ? atoi(argv[2]) : 0; i > 0; i--) {
+        pid_t child = fork();
+        if (child <= 0) return child < 0 || read(TEST, &byte, 1) != 0;
+    }
     static sigset_t term;
     sigaddset(&term, SIGTERM);
     sigprocmask(SIG_BLOCK, &term, NULL);
     pthread_t thread;
     pthread_create(&thread, NULL, await_term, &term);
     dprintf(TEST, "ready\n");
-    char byte;
     return read(TEST, &byte, 1) != 0;
 }
