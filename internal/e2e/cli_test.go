@@ -22,7 +22,7 @@ var (
 )
 
 // hostileNode has secrets and control characters in a job, in a lone process and in what the driver says.
-func hostileNode(t *testing.T) (*testnode.Node, []*testnode.Proc) {
+func hostileNode(t *testing.T) *testnode.Node {
 	t.Helper()
 	node := testnode.New(t, 3)
 	node.GPUs[0].Name = "NVIDIA\x1b]0;title\x07 H100"
@@ -34,12 +34,12 @@ func hostileNode(t *testing.T) (*testnode.Node, []*testnode.Proc) {
 	lone := testnode.Python(hostileCommand...)
 	lone.Name = "a) \x1b]0;title\x07"
 	node.Hold(node.Start(lone).PID, 2, 9000)
-	return node, ranks
+	return node
 }
 
 func TestSecretsAndControlCharactersReachNoOutput(t *testing.T) {
 	t.Parallel()
-	node, _ := hostileNode(t)
+	node := hostileNode(t)
 	for _, args := range [][]string{{"--once"}, {"--json"}, {"check", "--for", "0"}, {"check", "--for", "0", "--json"}, {"--job", "\x1b[2J"}, {"--\x1b[2J"}} {
 		result := node.Run(args...)
 		expectNoText(t, result.Stdout+result.Stderr, append([]string{"\x1b", "\x07", "\u009b", `\u001b`}, secrets...)...)
@@ -168,8 +168,8 @@ func TestCheckExitStatus(t *testing.T) {
 	check(1)
 	check(0, "--ignore", "stray")
 	check(0, "--fail-on", "critical")
+	node.Rows = nil
 	node.Place(job.Children, 20000)
-	node.Rows = node.Rows[1:] // the stray
 	node.GPUs[2].State = testnode.Lost
 	check(1, "--user", "all")
 	check(4, "--user", "all", "--ignore", "gpu_fault")

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -65,7 +66,7 @@ func TestDeathIsReadFromTheLog(t *testing.T) {
 
 func fileEndsWith(path, text string) error {
 	if content, _ := os.ReadFile(path); !strings.HasSuffix(string(content), text) {
-		return &os.PathError{Op: "waiting for", Path: path, Err: os.ErrDeadlineExceeded}
+		return fmt.Errorf("%s does not end with %q", path, text)
 	}
 	return nil
 }

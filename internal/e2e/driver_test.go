@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ddptop/ddptop/internal/testnode"
 )
@@ -228,13 +229,17 @@ func TestSteadyLookAsksForOneListPerGPU(t *testing.T) {
 	t.Parallel()
 	const gpus, looks = 4, 20
 	node, _ := healthyJob(t, gpus)
+	node.Run("--version") // builds it
+	began := time.Now()
 	stream := node.Follow()
 	var doc testnode.Doc
 	for range looks {
 		doc = stream.Until("a further look", func(testnode.Doc) bool { return true })
 	}
 	expectWarnings(t, doc)
-	if calls := node.ListCalls(); calls < gpus*looks || calls >= 2*gpus*looks {
-		t.Errorf("%d looks at %d GPUs asked for %d process lists", looks, gpus, calls)
+	calls := node.ListCalls()
+	most := int(time.Since(began)/(100*time.Millisecond)) + 1 // a busy machine may have skipped printing some
+	if calls < gpus*looks || calls >= 2*gpus*most {
+		t.Errorf("%d to %d looks at %d GPUs asked for %d process lists", looks, most, gpus, calls)
 	}
 }

@@ -2,6 +2,7 @@
 package e2e
 
 import (
+	"flag"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,7 +11,11 @@ import (
 	"github.com/ddptop/ddptop/internal/testnode"
 )
 
-func TestMain(m *testing.M) { testnode.Main(m) }
+func TestMain(m *testing.M) {
+	// These tests mostly wait, so more of them than there are cores may run at once. -parallel still overrides it.
+	_ = flag.Set("test.parallel", "8")
+	testnode.Main(m)
+}
 
 // healthyJob puts a torchrun job of 20000 MiB a rank on a node with a GPU for each.
 func healthyJob(t testing.TB, ranks int) (*testnode.Node, *testnode.Proc) {
