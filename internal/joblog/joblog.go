@@ -33,25 +33,36 @@ const (
 	mostLineBytes = 600
 	// A job that prints this many ordinary lines after an error has lived through it.
 	linesOfLife = 3
+	// The peers of a failed rank print fewer than this before their launcher gives up.
+	linesOfPeers = 30
 )
 
 var (
-	colour    = regexp.MustCompile(`\x1b\[[0-9;]*m`)
-	prefix    = regexp.MustCompile(`^(?:\[[\w,]+\](?:<stderr>)?: ?|\d+: )+`) // [rank1]: [default1]: and srun --label
-	rankTag   = regexp.MustCompile(`\[rank(\d+)\]|\[Rank (\d+)\]`)
-	exception = regexp.MustCompile(`^(?:[\w.]*(?:Error|Exception|Interrupt)(?::|$)|\s*what\(\): )`)
-	// What torchrun and mp.spawn print only when they give a job up.
-	gaveUp = regexp.MustCompile(`failed \(exitcode: |ChildFailedError|ProcessRaisedException|ProcessExitedException`)
+	colour  = regexp.MustCompile(`\x1b\[[0-9;]*m`)
+	prefix  = regexp.MustCompile(`^(?:\[[\w,]+\](?:<stderr>)?: ?|\d+: )+`) // [rank1]: [default1]: and srun --label
+	rankTag = regexp.MustCompile(`\[rank(\d+)\]|\[Rank (\d+)\]`)
+	// PyTorch puts this before each line of an uncaught exception, and of its own log.
+	torchTag  = regexp.MustCompile(`\[rank\d+\]:`)
+	exception = anyOf(`^[\w.]*(Error|Exception|Interrupt)(:|$)`, `^\s*what\(\): `, `^Cuda failure`)
+	// What launchers print only when they give a job up.
+	gaveUp = anyOf(`failed \(exitcode: `, `^[\w.]*(ChildFailedError|ProcessRaisedException|ProcessExitedException)`,
+		`exits with return code = -?[1-9]`, `^(mpirun|mpiexec|prterun) (detected|noticed) that`,
+		`^srun: error: .*Exited with exit code`, `Child process with PID \d+ terminated with code`)
 	// Who failed first, by torchrun's root cause and by mp.spawn's report.
-	firstFailed = regexp.MustCompile(`^\s*rank\s+: (\d+)|-- Process (\d+) terminated|process (\d+) terminated with`)
-	cudaOOM     = regexp.MustCompile(`CUDA out of memory|CUDA error: out of memory|CUBLAS_STATUS_ALLOC_FAILED|CUDNN_STATUS_ALLOC_FAILED|Cuda failure.*out of memory`)
-	hostOOM     = regexp.MustCompile(`oom[-_]kill event|DefaultCPUAllocator: (can't|not enough)|^MemoryError`)
-	ncclTimeout = regexp.MustCompile(`Watchdog caught collective operation timeout|NCCL.*(timed out|[Tt]imeout.*ran for)`)
-	signalled   = regexp.MustCompile(`SignalException|^KeyboardInterrupt|Received .*death signal|\*\*\* (JOB|STEP) .*CANCELLED AT`)
+	firstFailed = anyOf(`^\s*rank\s+: (\d+)`, `-- Process (\d+) terminated`, `process (\d+) terminated with`)
+	cudaOOM     = anyOf(`CUDA out of memory`, `CUDA error: out of memory`, `(CUBLAS|CUDNN)_STATUS_ALLOC_FAILED`, `Cuda failure.*out of memory`)
+	hostOOM     = anyOf(`oom[-_]kill event`, `DefaultCPUAllocator: (can't|not enough)`, `^MemoryError`)
+	ncclTimeout = anyOf(`Watchdog caught collective operation timeout`, `NCCL.*(timed out|[Tt]imeout.*ran for)`)
+	cancelled   = regexp.MustCompile(`\*\*\* (JOB|STEP) .*CANCELLED AT`)
+	signalled   = anyOf(`^[\w.]*SignalException`, `^KeyboardInterrupt`, `Received .*death signal`, `Detected KeyboardInterrupt`,
+		`failed \(exitcode: -(2|15)\)`, `terminated with signal SIG(INT|TERM)`, cancelled.String())
 	// What a dying job prints around its errors. It is no sign of life.
-	wreckage = regexp.MustCompile(`^\s|^$|^[-=]{5}|^Traceback|^During handling|^The above|^Original Traceback|^Failures:|^\[?[WEI]\d{3,4} |` +
-		`^frame #|^Exception |^terminate called|FAILED$|[Ww]arn|WARN|^wandb:|^srun:|^slurmstepd:|^\[\d+\]:|^CUDA kernel errors|^For debugging|^Compile with|^Search for`)
+	wreckage = anyOf(`^\s`, `^$`, `^[-=]{5}`, `^Traceback`, `^During handling`, `^The above`, `^Original Traceback`, `^Failures:`,
+		`^\[?[WEI]\d{3,4} `, `^frame #`, `^Exception `, `^terminate called`, `FAILED$`, `[Ww]arn`, `WARN`, `^wandb:`, `^srun:`,
+		`^slurmstepd:`, `^\[\d+\]:`, `^CUDA kernel errors`, `^For debugging`, `^Compile with`, `^Search for`, `Killing subprocess`)
 )
+
+func anyOf(patterns ...string) *regexp.Regexp { return regexp.MustCompile(strings.Join(patterns, "|")) }
 
 const rootCause = "Root Cause"
 
@@ -59,19 +70,25 @@ const rootCause = "Root Cause"
 // so that what a job prints is never stored.
 func Excerpt(tail string) []string {
 	var kept []string
-	ordinary := 0
-	for line := range strings.Lines(tail) {
-		line = strings.TrimRight(line, "\r\n")
-		line = colour.ReplaceAllString(line[strings.LastIndex(line, "\r")+1:], "")
-		if tag := strings.Index(line, "[rank"); tag > 0 { // after a progress bar that left no newline
-			line = line[tag:]
+	ordinary, ignored := 0, 0
+	// A progress bar redraws itself after a carriage return, and each redraw is a sign of life.
+	for line := range strings.FieldsFuncSeq(tail, func(r rune) bool { return r == '\n' || r == '\r' }) {
+		line = colour.ReplaceAllString(line, "")
+		tag := torchTag.FindStringIndex(line)
+		if tag != nil && !exception.MatchString(line) { // maybe after a progress bar that left no newline
+			line = line[tag[0]:]
 		}
-		bare := prefix.ReplaceAllString(line, "")
-		switch {
+		switch bare := prefix.ReplaceAllString(line, ""); {
+		case strings.HasPrefix(bare, "Exception ignored"): // by Python itself, in a destructor or at exit
+			ignored++
+		case ignored > 0 && exception.MatchString(bare):
+			ignored--
 		case telling(bare):
 			kept, ordinary = append(kept, safetext.Clip(safetext.Line(line), mostLineBytes)), 0
-		case len(kept) > 0 && ordinary < linesOfLife && !wreckage.MatchString(bare):
-			kept, ordinary = append(kept, ""), ordinary+1
+		case tag == nil && !wreckage.MatchString(bare):
+			if ignored = 0; len(kept) > 0 && ordinary < linesOfPeers {
+				kept, ordinary = append(kept, ""), ordinary+1
+			}
 		}
 	}
 	return slices.Clone(kept[max(len(kept)-mostLines, 0):])
@@ -92,7 +109,7 @@ type Verdict struct {
 
 // Outweighs reports whether v explains more than other. Peers of a failed rank raise errors of their own.
 func (v Verdict) Outweighs(other Verdict) bool {
-	order := []Cause{Exception, NCCLTimeout, Stopped, HostOOM, CUDAOOM}
+	order := []Cause{Exception, Stopped, NCCLTimeout, HostOOM, CUDAOOM}
 	return slices.Index(order, v.Cause) > slices.Index(order, other.Cause)
 }
 
@@ -102,9 +119,11 @@ func Judge(excerpt []string) Verdict {
 	best, culprit := Verdict{Cause: Unknown}, firstToFail(lines)
 	for _, line := range lines {
 		bare := strings.TrimSpace(prefix.ReplaceAllString(line, ""))
+		if best.Cause != Unknown && cancelled.MatchString(bare) {
+			break // Slurm cancels a step because a task has failed, and the rest follows from that
+		}
 		v := Verdict{Cause: causeOf(bare), Rank: firstNumber(rankTag, line), Evidence: bare}
-		byCulprit := v.Cause == best.Cause && culprit.Known() && v.Rank == culprit && !gaveUp.MatchString(bare)
-		if v.Outweighs(best) || byCulprit || v.Cause == best.Cause && gaveUp.MatchString(best.Evidence) && !gaveUp.MatchString(bare) {
+		if v.Outweighs(best) || v.Cause == best.Cause && v.isBetterEvidence(best, culprit) {
 			best = v
 		}
 	}
@@ -119,6 +138,19 @@ func Judge(excerpt []string) Verdict {
 	return best
 }
 
+// isBetterEvidence compares a line with an earlier one of the same cause.
+func (v Verdict) isBetterEvidence(earlier Verdict, culprit opt.Value[int]) bool {
+	switch {
+	case gaveUp.MatchString(v.Evidence):
+		return false
+	case gaveUp.MatchString(earlier.Evidence):
+		return true
+	case v.Rank == earlier.Rank: // of a chain of exceptions, the last is the fatal one
+		return v.Cause == Exception
+	}
+	return culprit.Known() && v.Rank == culprit
+}
+
 // lastWords drops the errors that the job lived through. Peers may print on after a fatal one, so where a
 // launcher then gives up, the errors just before that output count too.
 func lastWords(excerpt []string) []string {
@@ -127,14 +159,20 @@ func lastWords(excerpt []string) []string {
 		if ordinary++; line != "" {
 			ordinary = 0
 		}
-		if ordinary == linesOfLife {
+		switch ordinary {
+		case linesOfLife:
 			start, previous = i+1, start
+		case linesOfPeers:
+			previous = start
 		}
 	}
 	last := excerpt[start:]
-	if slices.ContainsFunc(last, gaveUp.MatchString) && !slices.ContainsFunc(last, func(line string) bool {
-		return !gaveUp.MatchString(line) && causeOf(prefix.ReplaceAllString(line, "")) != Unknown
-	}) {
+	explains := func(line string) bool {
+		bare := prefix.ReplaceAllString(line, "")
+		return !gaveUp.MatchString(bare) && !cancelled.MatchString(bare) && causeOf(bare) != Unknown
+	}
+	givesUp := func(line string) bool { return gaveUp.MatchString(prefix.ReplaceAllString(line, "")) }
+	if slices.ContainsFunc(last, givesUp) && !slices.ContainsFunc(last, explains) {
 		return excerpt[previous:]
 	}
 	return last
