@@ -1,6 +1,7 @@
 package ddp
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -31,7 +32,7 @@ func (c *clock) advance(now time.Time, first bool) moment {
 			usual = c.intervals[0]
 		}
 		if at.gap = step < 0 || step > max(shortestGap, gapIntervals*usual); !at.gap {
-			c.watched += step
+			c.watched += min(step, max(longestStep, gapIntervals*cmp.Or(usual, step)))
 		}
 		if step > 0 {
 			c.intervals = [2]time.Duration{step, c.intervals[0]}
@@ -92,7 +93,8 @@ func (l *latch[K, V]) settle(at moment, after time.Duration) []V {
 	var standing []V
 	for i := range l.entries {
 		e := &l.entries[i]
-		if e.stands, e.seen = e.stands || at.first || at.watched-e.since >= after, false; e.stands {
+		e.stands = e.stands || at.first || at.watched-e.since >= after
+		if e.seen = false; e.stands {
 			standing = append(standing, e.value)
 		}
 	}

@@ -68,20 +68,10 @@ func (d *creepDetector) findings(j *job, at moment) []state.Finding {
 	}
 	worst := slices.MaxFunc(all, byGrowth)
 	for _, c := range all {
-		place := c.rank.place()
-		place.Bytes, place.Note = opt.Of(c.high-c.base), "grew "+words.Size(c.high-c.base)+", then stopped"
-		if c.course == growing {
-			place.Note = "GROWING " + rate(c.bytesPerSecond())
-		}
-		if c.rank.lead = (lead{}); c.course == growing {
-			c.rank.lead = lead{fmt.Sprintf("after growing %s %s over %s", words.Size(c.high-c.base), c.manner(), words.Span(at.watched-c.firstHigh)), !c.inRareSteps()}
-		}
-		if left, known := c.timeLeft(at).Get(); known {
-			place.FullAt = at.now.Add(left).Truncate(time.Second)
-			place.Note += ", full in ~" + words.Span(left)
-			if f.FullAt.IsZero() || place.FullAt.Before(f.FullAt) {
-				f.FullAt, worst = place.FullAt, c
-			}
+		place := c.place(at)
+		c.rank.lead = c.lead(at)
+		if !place.FullAt.IsZero() && (f.FullAt.IsZero() || place.FullAt.Before(f.FullAt)) {
+			f.FullAt, worst = place.FullAt, c
 		}
 		f.Where = append(f.Where, place)
 	}
@@ -91,6 +81,27 @@ func (d *creepDetector) findings(j *job, at moment) []state.Finding {
 	f.Severity = j.severityUnlessByDesign(f.Severity)
 	f.Summary, f.Advice = creepSummary(j, all, worst, f.FullAt, at), creepAdvice(worst.trend)
 	return []state.Finding{f}
+}
+
+func (c creeping) place(at moment) state.Place {
+	place := c.rank.place()
+	place.Bytes, place.Note = opt.Of(c.high-c.base), "grew "+words.Size(c.high-c.base)+", then stopped"
+	if c.course == growing {
+		place.Note = "GROWING " + rate(c.bytesPerSecond())
+	}
+	if left, known := c.timeLeft(at).Get(); known {
+		place.FullAt = at.now.Add(left).Truncate(time.Second)
+		place.Note += ", full in ~" + words.Span(left)
+	}
+	return place
+}
+
+func (c creeping) lead(at moment) lead {
+	if c.course != growing {
+		return lead{}
+	}
+	clause := fmt.Sprintf("after growing %s %s over %s", words.Size(c.high-c.base), c.manner(), words.Span(at.watched-c.firstHigh))
+	return lead{clause: clause, steady: !c.inRareSteps()}
 }
 
 func byGrowth(a, b creeping) int { return cmp.Compare(a.growth(), b.growth()) }
@@ -127,7 +138,8 @@ func creepSummary(j *job, all []creeping, worst creeping, fullAt time.Time, at m
 	if fullAt.IsZero() {
 		return fmt.Sprintf("%s: %s so far.", summary, words.Size(worst.high-worst.base))
 	}
-	return fmt.Sprintf("%s: at this rate %s is full in ~%s (%s).", summary, worst.rank.fullestOrLast(), words.Span(fullAt.Sub(at.now)), words.Clock(fullAt, at.now))
+	return fmt.Sprintf("%s: at this rate %s is full in ~%s (%s).",
+		summary, worst.rank.fullestOrLast(), words.Span(fullAt.Sub(at.now)), words.Clock(fullAt, at.now))
 }
 
 func (r *rank) fullestOrLast() string {

@@ -126,9 +126,13 @@ func (l *ledger) raise(key string, at moment) *entry {
 	return e
 }
 
-// clear takes a finding down. If a first look caught something that then did not last, it is struck out.
+// clear takes a finding down. It is struck out if it proved wrong: skew that a first look caught and that did
+// not last, or a death that turned out to be a stop.
 func (l *ledger) clear(e *entry, now time.Time) {
-	if e.stands = false; e.unsettled && e.Kind == state.KindSkew && now.Sub(e.FirstSeen) < 2*skewSettles {
+	e.stands = false
+	passing := e.Kind == state.KindSkew && e.unsettled && now.Sub(e.FirstSeen) < 2*skewSettles
+	overturned := e.Kind == state.KindJobDied && e.Severity == state.Critical
+	if passing || overturned {
 		l.drop(e)
 	}
 }

@@ -37,8 +37,15 @@ func (t *Tracker) noteExits(h *host, exits []sample.Exit) {
 		for _, j := range t.live {
 			led := func(p *part) bool { return p.host == h && p.leaderIsLauncher() && p.leader.id() == e.ProcessID }
 			ranked := func(r *rank) bool { return r.host == h && r.seat.node.id() == e.ProcessID }
-			if led(j.lastPart) || slices.ContainsFunc(j.parts, led) || slices.ContainsFunc(j.ranks, ranked) {
+			switch {
+			case slices.ContainsFunc(j.ranks, ranked):
 				j.exits = append(j.exits, exit{e, joblog.Judge(e.Log)})
+			case led(j.lastPart) || slices.ContainsFunc(j.parts, led):
+				verdict := joblog.Judge(e.Log)
+				if verdict.Evidence == j.survived { // a launcher's log spans all its attempts
+					verdict = joblog.Verdict{Cause: joblog.Unknown}
+				}
+				j.exits = append(j.exits, exit{e, verdict})
 			}
 		}
 	}
@@ -60,50 +67,69 @@ func (j *job) noticeEnd(at moment) {
 	}
 	since := j.emptySince.Or(at.now)
 	verdict := j.judgeDeath(since)
-	p := j.lastPart
-	waits := p.leaderIsLauncher() && p.host.layout.find(p.leader.id()) != nil && (p.launcher.Elastic || at.now.Sub(since) < launcherGrace)
-	if len(j.parts) == 0 && !waits {
+	if len(j.parts) == 0 && !j.lastPart.mayRestart(at.now.Sub(since)) {
 		j.end = &state.End{At: since, Verdict: verdict}
 	}
 }
 
+// mayRestart reports whether the launcher, which has had no ranks for some time, may yet start new ones.
+func (p *part) mayRestart(emptyFor time.Duration) bool {
+	return p.leaderLives() && (p.launcher.Elastic || emptyFor < launcherGrace)
+}
+
 // judgeDeath says why the attempt ended, and keeps that as the job's death if it failed.
 func (j *job) judgeDeath(at time.Time) joblog.Verdict {
-	verdict, logRead := joblog.Verdict{Cause: joblog.Unknown}, false
-	for _, e := range j.exits {
-		// Of equal causes the later is the fuller account: the launcher names the root cause last.
-		if !verdict.Outweighs(e.verdict) && (e.verdict.Rank.Known() || e.verdict.Outweighs(verdict)) {
-			verdict = e.verdict
-		}
-		logRead = logRead || e.LogRead
-	}
-	suspects := filter(j.ranks, func(r *rank) bool { return r.peak.Known() && r.goneAt >= j.attemptBegan })
-	switch {
-	case slices.ContainsFunc(j.exits, func(e exit) bool { return e.Stopped }):
-		verdict = joblog.Verdict{Cause: joblog.Stopped}
-	case verdict.Cause != joblog.CUDAOOM && verdict.Cause != joblog.Stopped && slices.ContainsFunc(j.exits, func(e exit) bool { return e.HostOOMKills > 0 }):
-		verdict.Cause, verdict.Evidence = joblog.HostOOM, "the job's cgroup counts a new oom_kill"
-	case !logRead:
+	verdict := weighExits(j.exits)
+	suspects := filter(j.ranks, (*rank).ranInThisAttempt)
+	if verdict.Cause == joblog.Unknown && !slices.ContainsFunc(j.exits, func(e exit) bool { return e.LogRead }) {
 		if risen := filter(suspects, (*rank).roseToTheCeiling); len(risen) > 0 {
 			verdict.Cause, suspects = joblog.LikelyOOM, risen
 		}
 	}
-	if !verdict.Cause.Failed() || len(suspects) == 0 {
-		return verdict
+	if verdict.Cause.Failed() && len(suspects) > 0 {
+		j.death = j.blame(verdict, suspects, at)
+		return j.death.Verdict
 	}
+	if j.death != nil && !j.death.restarted.Known() {
+		j.death = nil // the launcher's exit has explained what its ranks' did not
+	}
+	return verdict
+}
+
+func weighExits(exits []exit) joblog.Verdict {
+	verdict, killed := joblog.Verdict{Cause: joblog.Unknown}, false
+	for _, e := range exits {
+		if e.Stopped {
+			return joblog.Verdict{Cause: joblog.Stopped}
+		}
+		// Of equal causes the later is the fuller account: the launcher names the root cause last.
+		if !verdict.Outweighs(e.verdict) && (e.verdict.Rank.Known() || e.verdict.Outweighs(verdict)) {
+			verdict = e.verdict
+		}
+		killed = killed || e.HostOOMKills > 0
+	}
+	if killed && verdict.Cause != joblog.CUDAOOM && verdict.Cause != joblog.Stopped {
+		verdict.Cause, verdict.Evidence = joblog.HostOOM, "the job's cgroup counts a new oom_kill"
+	}
+	return verdict
+}
+
+// blame picks the rank that failed: the one that the log names, else the first to go, else the fullest.
+func (j *job) blame(verdict joblog.Verdict, suspects []*rank, at time.Time) *death {
 	d := &death{at: at, rank: slices.MinFunc(suspects, fullestFirst)}
 	if i := slices.IndexFunc(j.ranks, func(r *rank) bool { return verdict.Rank == opt.Of(r.number()) }); i >= 0 {
 		d.rank, d.named = j.ranks[i], true
 	} else if first := wentFirst(suspects); first != nil && verdict.Cause != joblog.LikelyOOM && !verdict.Rank.Known() {
 		d.rank, d.named = first, true
 	}
-	d.place, d.free = d.rank.place(), d.rank.free
+	d.place, d.free, d.lead = d.rank.place(), d.rank.free, d.rank.lead
 	if verdict.Rank.Known() && !d.named { // it ran on a host that is not watched
-		d.place, d.named, d.free = state.Place{Host: d.place.Host, Rank: verdict.Rank}, true, opt.Value[int64]{}
+		d.place, d.named = state.Place{Host: d.place.Host, Rank: verdict.Rank}, true
+		d.free, d.lead = opt.Value[int64]{}, lead{}
 	}
-	verdict.Rank, d.lead = d.place.Rank, d.rank.lead
-	d.Verdict, j.death = verdict, d
-	return verdict
+	d.Verdict = verdict
+	d.Rank = d.place.Rank
+	return d
 }
 
 func fullestFirst(a, b *rank) int {
@@ -141,7 +167,7 @@ func (r *rank) roseToTheCeiling() bool {
 func (t *Tracker) retireEnded() {
 	for _, j := range filter(t.live, func(j *job) bool { return j.end != nil }) {
 		t.live = slices.DeleteFunc(t.live, func(other *job) bool { return other == j })
-		if j.death != nil && (j.death.restarted.Known() || !j.end.Cause.Failed()) {
+		if j.death != nil && j.death.restarted.Known() {
 			j.death = nil
 		}
 		j.watch.detectors = []detector[*job]{diedDetector{}}

@@ -30,19 +30,23 @@ func (d *faultDetector) detect(c *card, at moment) []state.Finding {
 		d.faults.see(at, key, fault{severity, what, advice})
 	}
 	if c.Err != "" {
-		see("lost", state.Critical, "cannot be read ("+c.Err+")", "Look for an Xid in dmesg. A GPU that has fallen off the bus needs a reset or a reboot; check its power and cooling.")
+		see("lost", state.Critical, "cannot be read ("+c.Err+")",
+			"Look for an Xid in dmesg. A GPU that has fallen off the bus needs a reset or a reboot; check its power and cooling.")
 	}
 	if errors := c.UncorrectedECC.Or(0); errors > 0 {
-		see("ecc", state.Critical, "has "+words.Count(errors, "uncorrected ECC error"), "Results from this GPU may be wrong: restart from a checkpoint on another, and have it reset.")
+		see("ecc", state.Critical, "has "+words.Count(errors, "uncorrected ECC error"),
+			"Results from this GPU may be wrong: restart from a checkpoint on another, and have it reset.")
 	}
 	if xids := filter(c.Xids, isFatalXid); len(xids) > 0 {
-		see("xid", state.Critical, "reported "+words.Numbered("Xid", xids), "dmesg has the driver's message. The GPU likely needs a reset before it is used again.")
+		see("xid", state.Critical, "reported "+words.Numbered("Xid", xids),
+			"dmesg has the driver's message. The GPU likely needs a reset before it is used again.")
 	}
 	switch reasons := c.ClockReasons; {
 	case reasons&(sample.SoftwareThermal|sample.HardwareThermal) != 0:
 		see("slow", state.Warning, "is slowed by heat", "Every rank waits for the slowest: check fans and airflow, or lower the power cap.")
 	case reasons&(sample.PowerBrake|sample.HardwareSlowdown) != 0:
-		see("slow", state.Warning, "is slowed by its power brake or hardware protection", "Every rank waits for the slowest: check the power supply, its cables and the cooling.")
+		see("slow", state.Warning, "is slowed by its power brake or hardware protection",
+			"Every rank waits for the slowest: check the power supply, its cables and the cooling.")
 	}
 	faults := d.faults.settle(at, faultClears)
 	if len(faults) == 0 {

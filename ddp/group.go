@@ -97,6 +97,9 @@ func (l *layout) unseat(p *part) {
 	for _, s := range p.seats {
 		s.node.seat, s.node.placed = nil, false
 	}
+	for _, h := range p.helpers {
+		h.node.placed = false
+	}
 	l.parts = slices.DeleteFunc(l.parts, func(other *part) bool { return other == p })
 }
 
@@ -105,13 +108,21 @@ func (l *layout) keepSurvivors(before *layout) {
 		return
 	}
 	for _, old := range before.parts {
-		survivors := filter(old.seats, func(s *seat) bool { return l.find(s.node.id()) != nil })
 		var leader *node
 		if old.leader != nil {
 			leader = l.find(old.leader.id())
 		}
 		lostLeader := old.leader != nil && leader == nil
-		if old.lone || len(survivors) == 0 || !old.bereaved && !lostLeader && len(survivors) == len(old.seats) {
+		survivors := filter(old.seats, func(s *seat) bool { return l.find(s.node.id()) != nil })
+		whole := !old.bereaved && !lostLeader && len(survivors) == len(old.seats)
+		if leader != nil {
+			// One that declares its rank and holds nothing may be a wrapper, whose next child must get the seat.
+			survivors = filter(survivors, func(s *seat) bool {
+				n := l.find(s.node.id())
+				return n.holds() || !n.declares(s.identity)
+			})
+		}
+		if old.lone || whole || len(survivors) == 0 {
 			continue
 		}
 		p := l.part(old.key, old.launcher, leader)
@@ -136,13 +147,19 @@ func (p *part) leaderIsLauncher() bool {
 	}
 }
 
+// leaderLives may be asked of a part of an earlier layout.
+func (p *part) leaderLives() bool {
+	return p.leaderIsLauncher() && p.host.layout.find(p.leader.id()) != nil
+}
+
 // leaderIsDedicated reports whether the leader exists for this job alone.
 func (p *part) leaderIsDedicated() bool {
 	if !p.leaderIsLauncher() || p.leader.PID == 1 {
 		return false
 	}
 	ours := filter(p.leader.children, func(n *node) bool {
-		return n.role != launcher.NoRole || slices.ContainsFunc(p.seats, func(s *seat) bool { return s.node == n || s.node.descendsFrom(n) })
+		leadsTo := func(s *seat) bool { return s.node == n || s.node.descendsFrom(n) }
+		return n.role != launcher.NoRole || slices.ContainsFunc(p.seats, leadsTo)
 	})
 	return p.leader.starter != nil || p.leader.Children == opt.Of(len(ours))
 }
@@ -163,7 +180,7 @@ func (p *part) convincing() bool {
 	}
 	first := p.seats[0].identity
 	switch {
-	case p.launcher.Elastic || p.leader != nil && p.leader.starter != nil && !p.leader.starter.Shared && !p.launcher.Serves:
+	case p.launcher.Elastic || p.leader.isDedicatedStarter() && !p.launcher.Serves:
 		return true
 	case first.Doubtful: // LoRA ranks in a sweep do not count up from 0
 		numbers := mapped(p.seats, func(s *seat) int { return s.identity.Rank.Or(s.identity.LocalRank.Or(0)) })
@@ -174,62 +191,8 @@ func (p *part) convincing() bool {
 
 // usesGPU is also true of a rank whose workers hold memory before it does, or whose rows cannot be told.
 func (n *node) usesGPU() bool {
-	return n.holds() || n.OpensGPU || slices.ContainsFunc(n.children, func(child *node) bool { return child.seat == nil && child.holds() })
-}
-
-// number gives each seat its global and local rank: as declared, or else by its place among the others.
-func (p *part) number() {
-	var agent launcher.Identity
-	if p.launcher.Elastic && p.leader != nil {
-		agent = launcher.AgentLayout(p.leader.Program)
-	}
-	slices.SortStableFunc(p.seats, func(a, b *seat) int {
-		return cmp.Or(cmp.Compare(a.identity.Rank.Or(0), b.identity.Rank.Or(0)), cmp.Compare(a.identity.Order, b.identity.Order), byStart(a.node, b.node))
-	})
-	taken, highest := map[int]bool{}, 0
-	var base opt.Value[int] // the global rank of local rank 0
-	var lowest opt.Value[int]
-	for _, s := range p.seats {
-		id := &s.identity
-		if !id.WorldSize.Known() {
-			id.WorldSize, id.LocalSize, id.Node = agent.WorldSize, agent.LocalSize, agent.Node
-		}
-		if !lowest.Known() {
-			lowest = id.Rank
-		}
-		switch rank, declared := id.Rank.Get(); {
-		case s.kept:
-		case id.LocalRank.Known():
-			s.local = id.LocalRank.Or(0)
-		case declared && id.LocalSize.Or(0) > 0:
-			s.local = rank % id.LocalSize.Or(1)
-		case declared:
-			s.local = rank - lowest.Or(0)
-		default:
-			continue
-		}
-		taken[s.local], highest = true, max(highest, s.local)
-		if s.kept || id.Rank.Known() {
-			base = opt.Of(id.Rank.Or(s.number) - s.local)
-		}
-	}
-	next := 0
-	for _, s := range p.seats {
-		id := s.identity
-		if s.kept {
-			continue
-		}
-		if !id.Rank.Known() && !id.LocalRank.Known() {
-			for taken[next] {
-				next++
-			}
-			s.local, s.inferred, taken[next] = next, true, true
-		}
-		s.number = id.Rank.Or(base.Or(id.Node.Or(0)*id.LocalSize.Or(highest+1)) + s.local)
-		onFirstNode := id.Node == opt.Of(0) || id.WorldSize == opt.Of(len(p.seats))
-		s.inferred = s.inferred || !id.Rank.Known() && !onFirstNode
-	}
-	slices.SortStableFunc(p.seats, func(a, b *seat) int { return cmp.Compare(a.number, b.number) })
+	isWorkerWithContext := func(child *node) bool { return child.seat == nil && child.holds() }
+	return n.holds() || n.OpensGPU || slices.ContainsFunc(n.children, isWorkerWithContext)
 }
 
 // attachHelpers folds what is left below a rank into that rank, and what lies between ranks and leader into the job.

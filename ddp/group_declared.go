@@ -11,33 +11,41 @@ import (
 
 // seatDeclared seats the processes whose variables, flags or title say which rank they are.
 func (l *layout) seatDeclared() {
-	for _, n := range l.nodes {
-		id, declared := n.ownIdentity()
-		if n.placed || !declared || !n.standsFor(id) {
-			continue
-		}
-		leader, orphaned := n.leaderFor(id)
-		key := partKey(n, id, leader)
-		// A rank that comes twice belongs to a second launch that looks just like the first.
-		for id.Numbered() && slices.ContainsFunc(l.parts, func(p *part) bool { return p.key == key && p.has(id) }) && !id.Launcher.Elastic {
-			key += "+"
-		}
-		p := l.part(key, id.Launcher, leader)
-		if id.Launcher.Elastic && p.has(id) { // a second process under one rank's wrapper
-			p.addHelper(n, launcher.Subprocess, p.seats[slices.IndexFunc(p.seats, func(s *seat) bool { return sameRank(s.identity, id) })])
-			continue
-		}
-		p.orphaned = p.orphaned || orphaned
-		p.seat(n, id)
-		if id.Launcher.ParentIsRankZero && leader != nil && launcher.IsPython(leader.Program) && id.LocalRank != opt.Of(0) {
-			l.adoptRankZero(p, leader, id)
+	// Holders go first: a wrapper's other children, such as tee, carry the rank's variables too.
+	for _, holders := range []bool{true, false} {
+		for _, n := range l.nodes {
+			if n.placed || n.holds() != holders {
+				continue
+			}
+			if id, declared := n.ownIdentity(); declared && n.standsFor(id) {
+				l.seatAs(n, id)
+			}
 		}
 	}
 }
 
+func (l *layout) seatAs(n *node, id launcher.Identity) {
+	leader, orphaned := n.leaderFor(id)
+	p := l.part(partKey(n, id, leader), id.Launcher, leader)
+	if twin := p.seatOf(id); twin != nil && id.Launcher.Elastic { // a second process under one rank's wrapper
+		p.addHelper(n, launcher.Subprocess, twin)
+		return
+	}
+	// A rank that comes twice belongs to a second launch that looks just like the first.
+	for id.Numbered() && p.seatOf(id) != nil {
+		p = l.part(p.key+"+", id.Launcher, leader)
+	}
+	p.orphaned = p.orphaned || orphaned
+	p.seat(n, id)
+	if id.Launcher.ParentIsRankZero && leader != nil && launcher.IsPython(leader.Program) && id.LocalRank != opt.Of(0) {
+		l.adoptRankZero(p, leader, id)
+	}
+}
+
 func (l *layout) adoptRankZero(p *part, parent *node, id launcher.Identity) {
-	if s := parent.seat; s != nil {
-		if s.part == p || len(s.part.seats) > 1 {
+	if parent.placed {
+		s := parent.seat
+		if s == nil || s.part == p || len(s.part.seats) > 1 {
 			return
 		}
 		l.unseat(s.part) // what it declared was inherited
@@ -46,8 +54,11 @@ func (l *layout) adoptRankZero(p *part, parent *node, id launcher.Identity) {
 	p.seat(parent, id).inferred = true
 }
 
-func (p *part) has(id launcher.Identity) bool {
-	return slices.ContainsFunc(p.seats, func(s *seat) bool { return sameRank(s.identity, id) })
+func (p *part) seatOf(id launcher.Identity) *seat {
+	if at := slices.IndexFunc(p.seats, func(s *seat) bool { return sameRank(s.identity, id) }); at >= 0 {
+		return p.seats[at]
+	}
+	return nil
 }
 
 func sameRank(a, b launcher.Identity) bool {
@@ -65,14 +76,19 @@ func (n *node) ownIdentity() (launcher.Identity, bool) {
 		return launcher.Identity{}, false
 	}
 	for _, id := range slices.Concat(n.identities, n.borrowedIdentities()) {
-		inherited := !id.Launcher.Elastic && n.parent != nil && n.holds() && slices.ContainsFunc(n.parent.children, func(sibling *node) bool {
-			return sibling != n && sibling.mayBeRank() && sibling.holds() && sibling.declares(id) && (n.parent.declares(id) || id.JobKey == "")
-		})
-		if !inherited {
+		if !n.inherited(id) {
 			return id, true
 		}
 	}
 	return launcher.Identity{}, false
+}
+
+// inherited reports whether several holders under n's parent show this one identity.
+func (n *node) inherited(id launcher.Identity) bool {
+	if id.Launcher.Elastic || n.parent == nil || id.JobKey != "" && !n.parent.declares(id) {
+		return false
+	}
+	return len(filter(n.parent.children, func(c *node) bool { return c.holds() && c.mayBeRank() && c.declares(id) })) > 1
 }
 
 // borrowedIdentities stands in for a wiped environment: a wrapper, or a helper that was started by exec,
@@ -97,6 +113,10 @@ func (n *node) borrowedIdentities() []launcher.Identity {
 func (n *node) standsFor(id launcher.Identity) bool {
 	for above := range n.ancestors {
 		if above.seat != nil && (above.declares(id) || sameRank(above.seat.identity, id) && id.Numbered()) {
+			return false
+		}
+		// A spawned rank sets its variables itself, so only its subprocesses show them.
+		if !id.Launcher.Elastic && above.holds() && launcher.IsSpawned(above.Program) {
 			return false
 		}
 	}
@@ -126,11 +146,12 @@ func (n *node) leaderFor(id launcher.Identity) (leader *node, orphaned bool) {
 		top = above
 	}
 	parent := top.parent
+	underPython := parent != nil && launcher.IsPython(parent.Program)
 	// An agent is always Python. A rank that has passed to init or to a reaper has lost its own.
-	if id.Launcher.Elastic && (top.Parent == 1 || parent != nil && !launcher.IsPython(parent.Program)) {
+	if id.Launcher.Elastic && (top.Parent == 1 || parent != nil) && (!underPython || launcher.IsNotebook(parent.Program)) {
 		return nil, true
 	}
-	if top.Parent == 1 && (parent == nil || !launcher.IsPython(parent.Program)) {
+	if top.Parent == 1 && !underPython {
 		return nil, false
 	}
 	return parent, false
@@ -141,7 +162,7 @@ func partKey(n *node, id launcher.Identity, leader *node) string {
 	switch {
 	case leader == nil:
 		return declared
-	case leader.starter != nil && !leader.starter.Shared:
+	case leader.isDedicatedStarter():
 		return leaderKey(leader)
 	case launcher.IsShell(leader.Program) && id.JobKey != "":
 		return declared // ranks started by hand may each have a shell of their own

@@ -7,16 +7,17 @@ import (
 
 	"github.com/ddptop/ddptop/internal/launcher"
 	"github.com/ddptop/ddptop/internal/opt"
+	"github.com/ddptop/ddptop/internal/sample"
 )
 
 // seatSiblings seats the children of mp.spawn and of forked start_processes, which declare nothing.
 func (l *layout) seatSiblings() {
 	for _, parent := range l.nodes {
-		if !launcher.IsPython(parent.Program) && parent.starter == nil {
+		if len(parent.children) < 2 || !parent.mayHaveSpawned() {
 			continue
 		}
 		kind, siblings := launcher.Spawn, parent.unplacedChildren(func(n *node) bool { return launcher.IsSpawned(n.Program) })
-		if len(siblings) < 2 {
+		if len(siblings) < 2 && (launcher.IsPython(parent.Program) || parent.starter != nil) {
 			kind, siblings = launcher.Fork, parent.unplacedChildren(func(n *node) bool { return slices.Equal(n.Args, parent.Args) })
 		}
 		if !areRanksOf(parent, siblings) {
@@ -31,6 +32,24 @@ func (l *layout) seatSiblings() {
 		}
 	}
 	l.seatOrphanedSiblings()
+	l.seatReruns()
+}
+
+// seatReruns seats Lightning's ranks where their variables cannot be read: a holder whose children run its
+// script again, each on a GPU of its own.
+func (l *layout) seatReruns() {
+	for _, parent := range l.nodes {
+		if parent.placed || !parent.holds() || !parent.mayBeRank() || parent.VarsAccess == sample.VarsRead {
+			continue
+		}
+		reruns := parent.unplacedChildren(func(n *node) bool { return launcher.Reruns(n.Program, parent.Program) })
+		if slices.ContainsFunc(reruns, func(n *node) bool { return n.holds() && n.fullestGPU() != parent.fullestGPU() }) {
+			p := l.part(leaderKey(parent), launcher.Lightning, parent)
+			for _, n := range append(reruns, parent) {
+				p.seat(n, launcher.Identity{})
+			}
+		}
+	}
 }
 
 func (n *node) unplacedChildren(passes func(*node) bool) []*node {
@@ -77,8 +96,7 @@ func spawnIdentity(n *node, siblings int) launcher.Identity {
 // seatOrphanedSiblings seats spawned holders whose parent is no Python, and so cannot have started them.
 func (l *layout) seatOrphanedSiblings() {
 	for _, n := range l.nodes {
-		adopted := n.Parent == 1 && n.parent == nil || n.parent != nil && n.parent.starter == nil && !launcher.IsPython(n.parent.Program) &&
-			!n.parent.startedWithMultiprocessing()
+		adopted := n.Parent == 1 && n.parent == nil || n.parent != nil && !n.parent.mayHaveSpawned()
 		if !n.placed && n.mayBeRank() && n.holds() && launcher.IsSpawned(n.Program) && adopted {
 			p := l.part(fmt.Sprintf("spawned %d %d", n.UID, n.Session), launcher.Spawn, nil)
 			p.orphaned = true
@@ -87,10 +105,13 @@ func (l *layout) seatOrphanedSiblings() {
 	}
 }
 
-// startedWithMultiprocessing is true of a Python program under another name: a retitled one, say.
-func (n *node) startedWithMultiprocessing() bool {
-	return n.PID != 1 && !slices.Contains([]string{"systemd", "init", "tini", "dumb-init", "docker-init", "containerd-shim"}, n.Name) &&
-		!launcher.IsShell(n.Program)
+// mayHaveSpawned is false for a process that can only have adopted its Python children. A Python program may
+// go under any name.
+func (n *node) mayHaveSpawned() bool {
+	if n.starter != nil || launcher.IsPython(n.Program) {
+		return true
+	}
+	return n.PID != 1 && !launcher.IsReaper(n.Program) && !launcher.IsShell(n.Program)
 }
 
 // seatUnderStarters seats the holders below a known launcher whose variables cannot be read. Each child of

@@ -22,7 +22,7 @@ func (l *layout) findRemnants(before *layout) {
 	for _, gone := range dead {
 		known := before.formerWorkers(gone.PID)
 		workers := filter(leftover, func(n *node) bool {
-			return !n.placed && (n.Session == gone.PID || slices.Contains(known, n.id()) || l.guessesWorkerOf(n, gone, len(dead)))
+			return !n.placed && (slices.Contains(known, n.id()) || l.guessesWorkerOf(n, gone, len(dead)))
 		})
 		if len(workers) == 0 {
 			continue
@@ -37,7 +37,8 @@ func (l *layout) findRemnants(before *layout) {
 }
 
 func (n *node) isLeftoverWorker() bool {
-	if !n.seen() || n.placed && n.seat == nil || n.holds() || n.seat != nil || n.role != launcher.LoaderWorker && !n.OpensGPU {
+	isLoader := n.role == launcher.LoaderWorker
+	if !n.seen() || n.placed || n.holds() || !isLoader && !n.OpensGPU {
 		return false
 	}
 	for above := range n.ancestors {
@@ -45,12 +46,19 @@ func (n *node) isLeftoverWorker() bool {
 			return false
 		}
 	}
-	return n.role == launcher.LoaderWorker && (n.parent == nil || !slices.Equal(n.Args, n.parent.Args)) || n.Parent == 1
+	forkedFromParent := n.parent != nil && slices.Equal(n.Args, n.parent.Args)
+	return !forkedFromParent && (isLoader || n.Parent == 1)
 }
 
 // guessesWorkerOf covers a first look, where nothing was seen of the rank while it lived.
 func (l *layout) guessesWorkerOf(worker, gone *node, deadCount int) bool {
-	if l.host.last.Host.HidesPIDs && !gone.rows[0].Dead {
+	host, provablyDead := l.host.last.Host, gone.rows[0].Dead
+	switch {
+	case host.InContainer && !provablyDead && worker.role != launcher.LoaderWorker:
+		return false // likely a host pid, and a living process that could not be paired with it
+	case worker.Session == gone.PID:
+		return true
+	case host.HidesPIDs && !provablyDead:
 		return false
 	}
 	return deadCount == 1 || len(worker.identities) > 0 && l.expectedGPU(worker) == opt.Of(gone.fullestGPU())

@@ -3,10 +3,8 @@ package ddp
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/ddptop/ddptop/internal/launcher"
-	"github.com/ddptop/ddptop/internal/opt"
 	"github.com/ddptop/ddptop/internal/sample"
 )
 
@@ -109,52 +107,4 @@ func lookAlikes(nodes []*node) [][]*node {
 		runs[at] = append(runs[at], n)
 	}
 	return filter(runs, func(run []*node) bool { return len(run) > 1 })
-}
-
-// logRuns finds the jobs in a log that has no processes: GPUs that get busy together are one job's ranks,
-// until their memory is released.
-type logRuns struct {
-	runOf   map[*card]int
-	peak    map[*card]int64
-	latest  int
-	started time.Time
-}
-
-// addHoldings gives each GPU that is in a run one row, of all its used memory.
-func (r *logRuns) addHoldings(cards []*card, now time.Time) {
-	if r.runOf == nil {
-		r.runOf, r.peak = map[*card]int{}, map[*card]int64{}
-	}
-	var busyBytes int64 // of a GPU of the latest run
-	for _, c := range cards {
-		// What stays after a release is the desktop's, or a neighbour's.
-		if used, known := c.UsedBytes.Get(); known && r.runOf[c] != 0 && (used < logHeldBytes || used < min(r.peak[c]/20, sample.GiB)) {
-			delete(r.runOf, c)
-		}
-		if r.runOf[c] == r.latest && r.latest != 0 {
-			busyBytes = max(busyBytes, c.UsedBytes.Or(0))
-		}
-	}
-	for _, c := range cards {
-		used := c.UsedBytes.Or(0)
-		if r.runOf[c] != 0 || used < logHeldBytes || c.UtilPercent.Or(logBusyPercent) < logBusyPercent || !c.UtilPercent.Known() && used < sample.GiB {
-			continue
-		}
-		if busyBytes == 0 || now.Sub(r.started) > logJoinsWithin {
-			r.latest, r.started = r.latest+1, now
-		}
-		r.runOf[c], r.peak[c], busyBytes = r.latest, 0, max(busyBytes, used)
-	}
-	for i, c := range cards {
-		used := c.UsedBytes.Or(0)
-		// An idle GPU that holds about as much is a rank that is waiting, or stuck.
-		if r.runOf[c] == 0 && now.Sub(r.started) <= logJoinsWithin && used >= logHeldBytes && 2*used > busyBytes && used < 2*busyBytes {
-			r.runOf[c], r.peak[c] = r.latest, 0
-		}
-		if run := r.runOf[c]; run != 0 {
-			r.peak[c] = max(r.peak[c], used)
-			row := sample.Row{Kinds: sample.Compute, Bytes: opt.If(used, c.UsedBytes.Known())}
-			c.holdings = append(c.holdings, holding{Row: row, slot: slot{card: c}, holder: holderKey(-(run*len(cards) + i)), run: run})
-		}
-	}
 }

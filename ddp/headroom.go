@@ -31,7 +31,7 @@ type filling struct {
 func (f filling) others() int64 { return f.desktop + f.strays + f.neighbours + f.unknown }
 
 func (d *headroomDetector) detect(c *card, at moment) []state.Finding {
-	if isNearlyFull(c.Memory) || len(c.Instances) > 0 {
+	if isNearlyFull(slot{card: c}.memory()) || len(c.Instances) > 0 {
 		for _, s := range filter(c.slots(), func(s slot) bool { return isNearlyFull(s.memory()) }) {
 			f := fillingOf(s)
 			if d.full.see(at, s, f); f.others() > f.free {
@@ -76,7 +76,10 @@ func fillingOf(s slot) filling {
 func (f filling) finding(crowded bool) state.Finding {
 	out := state.Finding{
 		Key: f.slot.String(), Kind: state.KindHeadroom, JobID: f.jobID,
-		Where: []state.Place{{Host: f.slot.card.host.name, GPU: opt.Of(f.slot.card.Index), Bytes: opt.Of(f.free), Note: "FULL " + words.Size(f.free) + " free"}},
+		Where: []state.Place{{
+			Host: f.slot.card.host.name, GPU: opt.Of(f.slot.card.Index),
+			Bytes: opt.Of(f.free), Note: "FULL " + words.Size(f.free) + " free",
+		}},
 	}
 	var holders []string
 	if f.largest != "" {
@@ -86,10 +89,14 @@ func (f filling) finding(crowded bool) state.Finding {
 		bytes       int64
 		who, advice string
 	}{
-		{f.desktop, "the desktop " + words.MiB(f.desktop) + " MiB", "The desktop shares this card: close the browser, or move the display to another GPU."},
-		{f.strays, "strays " + words.Size(f.strays), "Stray contexts take room here: fixing them gives it back."},
-		{f.neighbours, "other processes " + words.Size(f.neighbours), "Other processes share this card: move them, or the job, with CUDA_VISIBLE_DEVICES."},
-		{f.unknown, "unlisted processes " + words.Size(f.unknown), "Some memory belongs to no listed process, likely one in another container."},
+		{f.desktop, "the desktop " + words.MiB(f.desktop) + " MiB",
+			"The desktop shares this card: close the browser, or move the display to another GPU."},
+		{f.strays, "strays " + words.Size(f.strays),
+			"Stray contexts take room here: fixing them gives it back."},
+		{f.neighbours, "other processes " + words.Size(f.neighbours),
+			"Other processes share this card: move them, or the job, with CUDA_VISIBLE_DEVICES."},
+		{f.unknown, "unlisted processes " + words.Size(f.unknown),
+			"Some memory belongs to no listed process, likely one in another container."},
 	} {
 		if share.bytes > 0 {
 			holders = append(holders, share.who)

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"sort"
 	"strconv"
-	"time"
 
 	"github.com/ddptop/ddptop/internal/launcher"
 	"github.com/ddptop/ddptop/internal/opt"
@@ -38,6 +37,9 @@ type card struct {
 	usedMiB  series.Series
 	util     series.Series
 	watch    watch[*card]
+	inLog    logRank
+	// unlisted marks a card that the host no longer has, as after a reboot.
+	unlisted bool
 }
 
 // slot is where memory lives: a card, or a MIG instance of one.
@@ -48,6 +50,8 @@ type slot struct {
 
 // holderKey is a local pid, or the negative of a pid that names no process here.
 type holderKey int
+
+func (k holderKey) pid() int { return int(max(k, -k)) }
 
 // holding is one of the driver's rows, and what the tracker makes of it.
 type holding struct {
@@ -72,7 +76,11 @@ func (s slot) memory() sample.Memory {
 			return instance.Memory
 		}
 	}
-	return s.card.Memory
+	m := s.card.Memory
+	if !m.FreeBytes.Known() && m.TotalBytes.Known() && m.UsedBytes.Known() { // logs seldom give it
+		m.FreeBytes = opt.Of(max(m.TotalBytes.Or(0)-m.UsedBytes.Or(0), 0))
+	}
+	return m
 }
 
 func (c *card) slots() []slot {
@@ -140,7 +148,8 @@ func (h *host) holdings(yield func(*holding) bool) {
 
 func (h *host) takeCards(s sample.Sample) {
 	for _, c := range h.cards {
-		c.holdings = c.holdings[:0]
+		// A log's sample may have lost a row to a torn line.
+		c.holdings, c.unlisted = c.holdings[:0], s.Origin != sample.FromGPULog
 	}
 	for _, g := range s.GPUs {
 		at, known := sort.Find(len(h.cards), func(i int) int { return g.Index - h.cards[i].Index })
@@ -151,7 +160,7 @@ func (h *host) takeCards(s sample.Sample) {
 			})
 		}
 		c := h.cards[at]
-		c.GPU = g
+		c.GPU, c.unlisted = g, false
 		for _, row := range g.Rows {
 			held := holding{Row: row, slot: slot{c, row.Instance}, holder: holderKey(row.Owner)}
 			if row.Owner == 0 {
@@ -166,14 +175,19 @@ func (h *host) takeCards(s sample.Sample) {
 	}
 }
 
-// doubtZeroRows covers the drivers that, in a container, give every process 0 bytes.
+// hasOnlyZeroRows is the sign of the drivers that, in a container, give every process 0 bytes.
+func (c *card) hasOnlyZeroRows() bool {
+	sized := func(r sample.Row) bool { return r.Bytes != opt.Of[int64](0) }
+	return c.UsedBytes.Or(0) >= contextFloorBytes && len(c.Rows) > 0 && !slices.ContainsFunc(c.Rows, sized)
+}
+
+// doubtZeroRows makes such sizes unknown, or gives a sole holder the card's figure.
 func (c *card) doubtZeroRows() {
-	used := c.UsedBytes.Or(0)
-	if used < contextFloorBytes || slices.ContainsFunc(c.holdings, func(h holding) bool { return h.Bytes != opt.Of[int64](0) }) {
+	if !c.hasOnlyZeroRows() {
 		return
 	}
 	for i := range c.holdings {
-		c.holdings[i].Bytes = opt.If(used, len(c.holdings) == 1)
+		c.holdings[i].Bytes = opt.If(c.UsedBytes.Or(0), len(c.holdings) == 1)
 	}
 }
 
@@ -233,13 +247,11 @@ func (h *host) reshaped() bool {
 }
 
 // usage returns what a process takes from the host now.
-func (h *host) usage(pid int) (sample.Usage, bool) {
+func (h *host) usage(pid int) sample.Usage {
 	processes := h.last.Processes
 	at, found := sort.Find(len(processes), func(i int) int { return pid - processes[i].PID })
 	if !found {
-		return sample.Usage{}, false
+		return sample.Usage{}
 	}
-	return processes[at].Usage, true
+	return processes[at].Usage
 }
-
-func (h *host) sampledAt() time.Time { return h.last.Time }

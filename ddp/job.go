@@ -23,7 +23,8 @@ type job struct {
 	origin    sample.Origin
 	started   time.Time
 	about     about
-	attempt   int
+	attempt   int // as the launcher counts
+	restarts  int // as seen
 	// attemptBegan is on the watched clock, as is warmUntil.
 	attemptBegan time.Duration
 	warmUntil    opt.Value[time.Duration]
@@ -43,7 +44,8 @@ type job struct {
 	heavy    map[*rank]bool
 	exits    []exit
 	death    *death
-	previous *run // an earlier run of the same command with another world size
+	survived string // the evidence of the latest death that a restart followed
+	previous *run   // an earlier run of the same command with another world size
 }
 
 // about is what a job's processes say of it.
@@ -144,12 +146,13 @@ func (j *job) pastWarmUp(watched time.Duration) bool {
 }
 
 func (j *job) phase() state.Phase {
+	holdsNothingYet := func(r *rank) bool { return r.bytes == opt.Of[int64](0) && !r.peak.Known() }
 	switch {
 	case j.end != nil:
 		return state.Ended
 	case slices.ContainsFunc(j.parts, func(p *part) bool { return p.orphaned || len(p.seats) == 0 }):
 		return state.Orphaned
-	case len(j.parts) == 0 || slices.ContainsFunc(j.present, func(r *rank) bool { return r.bytes == opt.Of[int64](0) && !r.peak.Known() }):
+	case len(j.parts) == 0 || slices.ContainsFunc(j.present, holdsNothingYet):
 		return state.Starting
 	}
 	return state.Running

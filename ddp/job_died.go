@@ -19,7 +19,10 @@ func (diedDetector) detect(j *job, at moment) []state.Finding {
 	}
 	place := d.place
 	place.Note = "DIED " + state.Outcome(d.Cause)
-	f := state.Finding{Key: d.at.String(), Kind: state.KindJobDied, Severity: state.Critical, Where: []state.Place{place}, Advice: deathAdvice(d)}
+	f := state.Finding{
+		Key: d.at.String(), Kind: state.KindJobDied, Severity: state.Critical,
+		Where: []state.Place{place}, Advice: deathAdvice(d),
+	}
 	f.Summary = fmt.Sprintf("%s %s at %s", words.Capital(j.name()), state.Outcome(d.Cause), d.at.Format("15:04"))
 	if d.restarted.Known() {
 		f.Severity, f.Summary = state.Warning, f.Summary+", and restarted"
@@ -36,7 +39,7 @@ func (diedDetector) detect(j *job, at moment) []state.Finding {
 	}
 	if len(clauses) > 0 {
 		who := "it"
-		if number, ranked := place.Rank.Get(); ranked && place.PID.Known() || d.named && ranked {
+		if number, ranked := place.Rank.Get(); ranked && (place.PID.Known() || d.named) {
 			if who = fmt.Sprintf("rank %d", number); !d.named && len(j.ranks) > 1 {
 				who += ", the fullest,"
 			}
@@ -76,7 +79,8 @@ func deathAdvice(d *death) []string {
 		advice = append(advice, "The rank that timed out was waiting: look for one that was stuck, slow or in another collective.")
 	case joblog.Exception, joblog.Stopped, joblog.Unknown:
 		if d.onFullCard() && (strings.Contains(d.Evidence, "CUDNN_") || strings.Contains(d.Evidence, "CUBLAS_")) {
-			advice = append(advice, "Such an error on a full card is likely lack of memory: lower the batch size, or free the card of other processes.")
+			advice = append(advice,
+				"Such an error on a full card is likely lack of memory: lower the batch size, or free the card of other processes.")
 		}
 		advice = append(advice, "The job's log has the whole traceback.")
 	}

@@ -67,11 +67,14 @@ func (d *jumpDetector) detect(j *job, at moment) []state.Finding {
 	}
 	if last, ran := d.lastRun.Get(); !ran || at.watched-last >= jumpResolution {
 		d.lastRun = opt.Of(at.watched)
+		holders := 0
 		for _, r := range j.present {
-			d.steps[r].advance(at)
+			if d.steps[r].advance(at); r.fullest != nil {
+				holders++
+			}
 		}
 		for _, r := range j.present {
-			d.follow(j, r, at)
+			d.follow(j, r, holders, at)
 		}
 	}
 	return d.findings(j, at)
@@ -106,7 +109,7 @@ func isJump(from, to int64) bool {
 	return to-from >= jumpFloorBytes && float64(to-from) >= jumpShare*float64(from)
 }
 
-func (d *jumpDetector) follow(j *job, r *rank, at moment) {
+func (d *jumpDetector) follow(j *job, r *rank, holders int, at moment) {
 	w := d.steps[r]
 	from, to, ok := w.step(at)
 	if !ok {
@@ -123,11 +126,12 @@ func (d *jumpDetector) follow(j *job, r *rank, at moment) {
 	}
 	w.highest = max(w.highest, to)
 	if last := w.jump; last != nil && !last.fellAt.Known() {
-		if now := w.recent[len(w.recent)-1].bytes; now < (last.from+last.to)/2 && w.recent[len(w.recent)-2].bytes < (last.from+last.to)/2 {
+		halfway, n := (last.from+last.to)/2, len(w.recent)
+		if max(w.recent[n-1].bytes, w.recent[n-2].bytes) < halfway {
 			last.fellAt = opt.Of(at.watched)
 		}
 		// Peers that are exiting say nothing about whether it stands out.
-		if holders := len(filter(j.present, func(r *rank) bool { return r.fullest != nil })); holders > 1 || len(j.ranks) == 1 {
+		if holders > 1 || len(j.ranks) == 1 {
 			last.alone = j.heavy[r] || holders == 1
 		}
 	}
@@ -155,9 +159,7 @@ func (d *jumpDetector) findings(j *job, at moment) []state.Finding {
 		if last == nil {
 			continue
 		}
-		warns := last.alone && !last.together && !last.familiar && !last.fellAt.Known()
-		switch {
-		case !warns && at.watched-last.fellAt.Or(last.watched) > newsLasts && !last.alone || at.watched-last.fellAt.Or(at.watched) > newsLasts:
+		switch warns := last.warns(); {
 		case last.together || last.familiar && len(j.ranks) > 1:
 			if at.watched-last.watched <= newsLasts {
 				together = append(together, last)
@@ -177,6 +179,8 @@ func (d *jumpDetector) findings(j *job, at moment) []state.Finding {
 	return found
 }
 
+func (j *jump) warns() bool { return j.alone && !j.together && !j.familiar && !j.fellAt.Known() }
+
 func jumpFinding(j *job, at moment, jumps ...*jump) state.Finding {
 	largest := slices.MaxFunc(jumps, func(a, b *jump) int { return cmp.Compare(a.to-a.from, b.to-b.from) })
 	f := state.Finding{Kind: state.KindJump, Where: mapped(jumps, func(one *jump) state.Place {
@@ -194,7 +198,8 @@ func jumpFinding(j *job, at moment, jumps ...*jump) state.Finding {
 	case largest.fellAt.Known():
 		outcome = "then fell back"
 	case largest.together || largest.familiar:
-		f.Advice = slices.Insert(f.Advice, 0, "Likely a change of phase, such as evaluation or a longer sequence length. Size the job for its largest phase.")
+		f.Advice = slices.Insert(f.Advice, 0,
+			"Likely a change of phase, such as evaluation or a longer sequence length. Size the job for its largest phase.")
 	case !largest.alone:
 		outcome = "drawing level with its peers"
 	case largest.rank.number() == 0 && len(j.ranks) > 1:

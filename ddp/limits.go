@@ -13,7 +13,8 @@ func (h *host) limits() []string {
 	}
 	switch h.last.Origin {
 	case sample.FromTable:
-		return []string{"A table has no ranks: pids of one name are taken as one job where strays link them, and skew between other pids is only a hint."}
+		return []string{"A table has no ranks: pids of one name are taken as one job where strays link them, " +
+			"and skew between other pids is only a hint."}
 	case sample.FromGPULog:
 		return []string{"This log has no processes: GPUs that are busy together are taken as one job's ranks, until their memory is released."}
 	case sample.FromDriver, sample.FromSimulation:
@@ -24,32 +25,43 @@ func (h *host) limits() []string {
 			limits = append(limits, limit)
 		}
 	}
-	anyNode := func(test func(*node) bool) bool { return slices.ContainsFunc(h.layout.nodes, test) }
-	anyCard := func(test func(*card) bool) bool { return slices.ContainsFunc(h.cards, test) }
-	anyRow := func(c *card, test func(sample.Row) bool) bool { return slices.ContainsFunc(c.Rows, test) }
 	host := h.last.Host
-	unseen := anyNode(func(n *node) bool { return !n.seen() && n.holds() && !n.rows[0].Dead })
-	guessed := func(access sample.VarsAccess) bool {
-		return anyNode(func(n *node) bool {
-			return n.seen() && n.seat != nil && n.seat.inferred && n.VarsAccess == access && !n.seat.part.launcher.Serves
-		})
-	}
+	unseen := slices.ContainsFunc(h.layout.nodes, func(n *node) bool { return !n.seen() && n.holds() && !n.rows[0].Dead })
+	anyCard := func(test func(*card) bool) bool { return slices.ContainsFunc(h.cards, test) }
 
-	add(host.InContainer && len(h.layout.paired) > 0, "The driver gives host pids here, so each rank's pid is a guess. Start the container with --pid=host.")
-	add(host.InContainer && unseen, "Some GPU processes are outside this container, or cannot be matched to it. Start it with --pid=host, or run on the host.")
-	add(!host.InContainer && host.HidesPIDs && unseen, "/proc hides other users' processes (hidepid). Run as root to see their jobs.")
-	add(guessed(sample.VarsDenied), "Another user's variables cannot be read, so their ranks are numbered by start order. Run as that user or as root.")
-	add(guessed(sample.VarsWiped), "setproctitle wiped some ranks' variables, so they are numbered by start order. Set SPT_NOENV=1 for the job.")
-	add(anyCard(func(c *card) bool {
-		return c.UsedBytes.Or(0) >= contextFloorBytes && len(c.Rows) > 0 && !anyRow(c, func(r sample.Row) bool { return r.Bytes.Or(1) != 0 })
-	}), "This driver gives 0 for every process in a container, so a GPU's only holder gets the card's figure. Use --pid=host, or driver 565 or newer.")
-	add(anyCard(func(c *card) bool { return anyRow(c, func(r sample.Row) bool { return !r.Bytes.Known() }) }),
+	add(host.InContainer && len(h.layout.paired) > 0,
+		"The driver gives host pids here, so each rank's pid is a guess. Start the container with --pid=host.")
+	add(host.InContainer && unseen,
+		"Some GPU processes are outside this container, or cannot be matched to it. Start it with --pid=host, or run on the host.")
+	add(!host.InContainer && host.HidesPIDs && unseen,
+		"/proc hides other users' processes (hidepid). Run as root to see their jobs.")
+	add(h.guessesRanks(sample.VarsDenied),
+		"Another user's variables cannot be read, so their ranks are numbered by start order. Run as that user or as root.")
+	add(h.guessesRanks(sample.VarsWiped),
+		"setproctitle wiped some ranks' variables, so they are numbered by start order. Set SPT_NOENV=1 for the job.")
+	add(anyCard((*card).hasOnlyZeroRows),
+		"This driver gives 0 for every process in a container, so a GPU's only holder gets the card's figure. "+
+			"Use --pid=host, or driver 565 or newer.")
+	add(anyCard((*card).hasUnsizedRows),
 		"The driver gives no memory per process, as under WSL2. Only each card's total is known.")
 	add(host.InContainer && anyCard(func(c *card) bool { return len(c.Rows) == 0 && c.UsedBytes.Or(0) >= unlistedFloorBytes }),
 		"Some memory is held from outside this container. Start it with --pid=host, or run on the host.")
-	add(anyCard(func(c *card) bool { return c.Err == "" && c.RowsUnavailable }), "The driver lists no processes for some GPUs. Under MIG, that takes access to the instances.")
-	add(anyCard(func(c *card) bool { return len(c.Instances) > 0 }), "MIG gives no utilisation, so stalls cannot be seen.")
+	add(anyCard(func(c *card) bool { return c.Err == "" && c.RowsUnavailable }),
+		"The driver lists no processes for some GPUs. Under MIG, that takes access to the instances.")
+	add(anyCard(func(c *card) bool { return len(c.Instances) > 0 }),
+		"MIG gives no utilisation, so stalls cannot be seen.")
 	add(anyCard(func(c *card) bool { return c.Err == "" && !c.TotalBytes.Known() && len(c.Instances) == 0 }),
 		"The GPU shares the host's memory and has no total of its own, so there is no headroom or forecast.")
 	return limits
+}
+
+// guessesRanks reports whether some rank's number is a guess because of this access to its variables.
+func (h *host) guessesRanks(access sample.VarsAccess) bool {
+	return slices.ContainsFunc(h.layout.nodes, func(n *node) bool {
+		return n.seen() && n.seat != nil && n.seat.inferred && n.VarsAccess == access && !n.seat.part.launcher.Serves
+	})
+}
+
+func (c *card) hasUnsizedRows() bool {
+	return slices.ContainsFunc(c.Rows, func(r sample.Row) bool { return !r.Bytes.Known() })
 }

@@ -26,8 +26,7 @@ func (d *missingRankDetector) detect(j *job, at moment) []state.Finding {
 		}
 	}
 	for _, r := range j.ranks {
-		// A rank that an earlier attempt had may simply not be in this one.
-		if r.gone && r.goneAt > j.attemptBegan && r.peak.Known() && r.host.err == "" {
+		if r.gone && r.ranInThisAttempt() && r.host.err == "" {
 			d.missing.see(at, r.number(), r.place())
 		}
 	}
@@ -47,12 +46,20 @@ func (d *missingRankDetector) detect(j *job, at moment) []state.Finding {
 		words.Numbered("rank", mapped(where, func(p state.Place) int { return p.Rank.Or(0) })),
 		words.Count(len(j.present), "other")+" "+words.Verb(len(j.present), "live"))
 	switch p := j.lastPart; {
-	case p.launcher.Elastic && p.leader != nil:
+	case !slices.ContainsFunc(where, j.lacksAgent):
 		f.Severity, f.Advice = state.Info, []string{"torchrun would have ended the job had the rank failed, so it likely finished early."}
 	case j.origin == sample.FromGPULog || p.loose:
 		f.Severity, f.Advice = state.Info, []string{"These are only assumed to be one job, so this may be an unrelated run that finished."}
 	}
 	return []state.Finding{f}
+}
+
+// lacksAgent reports whether no living torchrun watches over the host of a missing rank.
+func (j *job) lacksAgent(place state.Place) bool {
+	supervises := func(p *part) bool { return p.host.name == place.Host && p.launcher.Elastic && p.leaderLives() }
+	// A part that has lost all its ranks is no longer among the job's.
+	supervised := func(r *rank) bool { return place.Rank == opt.Of(r.number()) && supervises(r.seat.part) }
+	return !slices.ContainsFunc(j.parts, supervises) && !slices.ContainsFunc(j.ranks, supervised)
 }
 
 // vacantNumbers returns the ranks that should be on this host and have no process. That can be told only

@@ -26,7 +26,8 @@ func (d *orphanDetector) detect(j *job, at moment) []state.Finding {
 
 func orphanedRanks(j *job, ranks []*rank) state.Finding {
 	f := state.Finding{Key: "ranks", Kind: state.KindOrphan, Severity: state.Warning, Advice: []string{
-		"The launcher was killed, and its ranks live on. They may still be training, but nothing will clean up after them: x in the live view stops them.",
+		"The launcher was killed, and its ranks live on. They may still be training, but nothing will clean up after them: " +
+			"x in the live view stops them.",
 		"Stop a job with Ctrl-C or TERM, not kill -9, so that its launcher can end the ranks.",
 	}}
 	for _, r := range ranks {
@@ -41,7 +42,8 @@ func orphanedRanks(j *job, ranks []*rank) state.Finding {
 
 func leftoverWorkers(j *job) state.Finding {
 	f := state.Finding{Key: "workers", Kind: state.KindOrphan, Severity: state.Warning, Advice: []string{
-		"Forked DataLoader workers inherited the dead process's GPU, so the driver still lists its pid. Ending them frees the memory: x in the live view does.",
+		"Forked DataLoader workers inherited the dead process's GPU, so the driver still lists its pid. Ending them frees the memory: " +
+			"x in the live view does.",
 	}}
 	for _, p := range j.parts {
 		for _, r := range p.remnants {

@@ -37,6 +37,9 @@ func (j *job) assignMemory() {
 		}
 	}
 	for _, p := range j.parts {
+		if p.host.err != "" {
+			continue
+		}
 		for _, helper := range p.helpers {
 			for _, h := range p.host.held[helper.node.key] {
 				if h.job, h.role, h.rank = j, helper.role, j.bySeat[helper.of]; h.counts() && !j.lone {
@@ -71,7 +74,7 @@ func (j *job) chooseMainGPUs() map[slot]bool {
 	}
 	for _, r := range undecided {
 		at := slices.IndexFunc(r.held, func(h *holding) bool { return !taken[h.slot] && r.predicted == opt.Of(h.slot.card.Index) })
-		if at >= 0 && (!r.held[at].Bytes.Known() || float64(r.held[at].Bytes.Or(0)) >= nearTieShare*float64(best(r).Bytes.Or(0))) {
+		if at >= 0 && r.held[at].nearlyTies(best(r)) {
 			give(r, r.held[at])
 		}
 	}
@@ -83,6 +86,10 @@ func (j *job) chooseMainGPUs() map[slot]bool {
 		}
 	}
 	return taken
+}
+
+func (h *holding) nearlyTies(largest *holding) bool {
+	return !h.Bytes.Known() || float64(h.Bytes.Or(0)) >= nearTieShare*float64(largest.Bytes.Or(0))
 }
 
 // isOnlyLarge reports whether h is more than a context, and no peer has more than a context on that GPU.

@@ -23,6 +23,7 @@ type rank struct {
 	workers   []*node
 	gone      bool
 	goneAt    time.Duration
+	restarts  int // of its job, when it was last seated
 	predicted opt.Value[int]
 
 	// In this look:
@@ -99,11 +100,11 @@ func (r *rank) measure(at moment) {
 			r.bytes, gpus = opt.Sum(r.bytes, h.Bytes), append(gpus, h.slot.card.Index)
 		case h.Bytes.Known():
 			r.stray = opt.Sum(r.stray, h.Bytes)
-		default:
+		case r.stray == opt.Of[int64](0):
 			r.stray = opt.Value[int64]{}
 		}
 	}
-	if r.fullest == nil && !slices.ContainsFunc(r.host.cards, func(c *card) bool { return c.RowsUnavailable }) && !r.seat.node.OpensGPU {
+	if r.fullest == nil && !r.mayHoldUnseen() {
 		r.bytes = opt.Of[int64](0)
 	}
 	if r.fullest != nil {
@@ -124,8 +125,21 @@ func (r *rank) measure(at moment) {
 	r.measureHostUse(at)
 }
 
-func isNearlyFull(m sample.Memory) bool {
-	return m.FreeBytes.Known() && float64(m.FreeBytes.Or(0)) < headroomShare*float64(m.TotalBytes.Or(0))
+// mayHoldUnseen is true where having no row does not prove that the rank holds nothing.
+func (r *rank) mayHoldUnseen() bool {
+	return r.seat.node.OpensGPU || slices.ContainsFunc(r.host.cards, func(c *card) bool { return c.RowsUnavailable })
+}
+
+// ranInThisAttempt is false for a rank that never held memory, or that only an earlier attempt had.
+func (r *rank) ranInThisAttempt() bool { return r.peak.Known() && r.restarts == r.job.restarts }
+
+// processLives is true even of a rank that has lost its seat, for as long as its process is in the Samples.
+func (r *rank) processLives() bool { return r.host.layout.find(r.seat.node.id()) != nil }
+
+func isNearlyFull(m sample.Memory) bool { return hasLessFree(m, headroomShare) }
+
+func hasLessFree(m sample.Memory, share float64) bool {
+	return m.FreeBytes.Known() && float64(m.FreeBytes.Or(0)) < share*float64(m.TotalBytes.Or(0))
 }
 
 func (r *rank) measureHostUse(at moment) {
@@ -134,9 +148,9 @@ func (r *rank) measureHostUse(at moment) {
 	if !r.seat.node.seen() || u.total.Known() && elapsed < hostUseWindow && !at.gap {
 		return
 	}
-	total, _ := r.host.usage(r.seat.node.PID)
+	total := r.host.usage(r.seat.node.PID)
 	for _, worker := range r.workers {
-		usage, _ := r.host.usage(worker.PID)
+		usage := r.host.usage(worker.PID)
 		total.CPUMillis, total.RSSBytes = total.CPUMillis+usage.CPUMillis, total.RSSBytes+usage.RSSBytes
 	}
 	if before, known := u.total.Get(); known && !at.gap && total.CPUMillis >= before.CPUMillis {

@@ -75,7 +75,8 @@ func (scalingDetector) detect(j *job, at moment) []state.Finding {
 		Summary: fmt.Sprintf("%s takes %s GiB per rank against its earlier run on %s (%s).",
 			words.Capital(j.name()), amounts, words.Count(before.ranks, "GPU"), words.Size(before.peakBytes)),
 		Advice: []string{
-			"DDP adds about one copy of the gradients, and NCCL its buffers. The rest cannot be explained from outside: compare torch.cuda.memory_summary() in both.",
+			"DDP adds about one copy of the gradients, and NCCL its buffers. The rest cannot be explained from outside: " +
+				"compare torch.cuda.memory_summary() in both.",
 			"gradient_as_bucket_view=True saves that copy.",
 		},
 	}}

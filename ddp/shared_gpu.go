@@ -12,7 +12,13 @@ import (
 
 // sharedGPUDetector finds ranks of one job that have the same GPU as their only one.
 type sharedGPUDetector struct {
-	crowds latch[slot, []*rank]
+	crowds latch[slot, []sharer]
+}
+
+// sharer keeps where a rank was seen, since a finding outlasts that while it settles.
+type sharer struct {
+	rank  *rank
+	place state.Place
 }
 
 func (d *sharedGPUDetector) detect(j *job, at moment) []state.Finding {
@@ -21,27 +27,26 @@ func (d *sharedGPUDetector) detect(j *job, at moment) []state.Finding {
 	}
 	if len(j.mains) < len(j.present) { // else each rank has a GPU to itself
 		for s := range j.mains {
-			var ranks []*rank
+			var sharers []sharer
 			for i := range s.card.holdings {
 				if h := &s.card.holdings[i]; h.slot == s && isSharer(h) {
-					ranks = append(ranks, h.rank)
+					place := h.rank.place()
+					place.Bytes, place.Note = h.Bytes, "SHARES GPU "+strconv.Itoa(s.card.Index)
+					sharers = append(sharers, sharer{h.rank, place})
 				}
 			}
-			if len(ranks) > 1 {
-				d.crowds.see(at, s, ranks)
+			if len(sharers) > 1 {
+				d.crowds.see(at, s, sharers)
 			}
 		}
 	}
-	ranks := slices.Concat(d.crowds.settle(at, sharedGPUSettles)...)
-	if len(ranks) == 0 {
+	sharers := slices.Concat(d.crowds.settle(at, sharedGPUSettles)...)
+	if len(sharers) == 0 {
 		return nil
 	}
-	slices.SortFunc(ranks, func(a, b *rank) int { return a.number() - b.number() })
-	where := mapped(ranks, func(r *rank) state.Place {
-		place := r.place()
-		place.Bytes, place.Note = r.bytes, "SHARES GPU "+strconv.Itoa(place.GPU.Or(0))
-		return place
-	})
+	slices.SortFunc(sharers, func(a, b sharer) int { return a.rank.number() - b.rank.number() })
+	ranks := mapped(sharers, func(s sharer) *rank { return s.rank })
+	where := mapped(sharers, func(s sharer) state.Place { return s.place })
 	gpus := words.Numbered("GPU", mapped(where, func(p state.Place) int { return p.GPU.Or(0) }))
 	return []state.Finding{{
 		Kind: state.KindSharedGPU, Severity: state.Warning, Where: where,

@@ -90,7 +90,8 @@ func (d *skewDetector) remember(j *job, heavy []heavyRank, at moment) {
 	}
 	for r, onset := range d.onset {
 		if !j.heavy[r] {
-			if size, _ := r.size(); size > onset.median+onset.excess/2 {
+			// In warm-up, ranks merely take the same steps apart.
+			if size, _ := r.size(); size > onset.median+onset.excess/2 && j.pastWarmUp(at.watched) {
 				d.caughtUp++
 			}
 			delete(d.onset, r)
@@ -99,10 +100,13 @@ func (d *skewDetector) remember(j *job, heavy []heavyRank, at moment) {
 }
 
 const (
-	adviceLongSample = "A long sample stays in this rank's shard: call sampler.set_epoch(epoch) so that shards are reshuffled, and cap or bucket lengths."
-	adviceVariation  = "Ordinary variation in batch length: the allocator keeps each rank's largest batch so far. Length-balanced batches narrow it."
-	adviceValidation = "Validation, logging or checkpointing runs on rank 0 only: use torch.no_grad() and the per-rank batch size there, or share it out."
-	adviceAutotune   = "cuDNN may have chosen other kernels on this rank: try torch.backends.cudnn.benchmark = False."
+	adviceLongSample = "A long sample stays in this rank's shard: call sampler.set_epoch(epoch) so that shards are reshuffled, " +
+		"and cap or bucket lengths."
+	adviceVariation = "Ordinary variation in batch length: the allocator keeps each rank's largest batch so far. " +
+		"Length-balanced batches narrow it."
+	adviceValidation = "Validation, logging or checkpointing runs on rank 0 only: " +
+		"use torch.no_grad() and the per-rank batch size there, or share it out."
+	adviceAutotune = "cuDNN may have chosen other kernels on this rank: try torch.backends.cudnn.benchmark = False."
 )
 
 func (d *skewDetector) finding(j *job, heavy []heavyRank, at moment) state.Finding {
@@ -120,8 +124,9 @@ func (d *skewDetector) finding(j *job, heavy []heavyRank, at moment) state.Findi
 	}
 	onset, course := d.onset[worst.rank], ""
 	f.Advice = []string{adviceVariation, adviceLongSample, adviceAutotune}
+	narrowing := worst.median-onset.median > onset.excess/3 && worst.excess < onset.excess*2/3
 	switch lasted := at.watched - onset.watched; {
-	case d.caughtUp > 0 || worst.median-onset.median > onset.excess/3 && worst.excess < onset.excess*2/3 && j.pastWarmUp(at.watched):
+	case d.caughtUp > 0 || narrowing && j.pastWarmUp(at.watched):
 		course = ", but peers catch up over time"
 		f.Advice = []string{adviceVariation}
 	case onset.stepped && worst.rank.number() == 0:
@@ -141,7 +146,8 @@ func (d *skewDetector) finding(j *job, heavy []heavyRank, at moment) state.Findi
 	switch {
 	case j.about.pipeline:
 		f.Severity = state.Info
-		f.Advice = []string{"The command line shows pipeline stages, and early stages keep more activations. Move layers to later stages if room is short."}
+		f.Advice = []string{"The command line shows pipeline stages, and early stages keep more activations. " +
+			"Move layers to later stages if room is short."}
 	case j.lastPart.loose:
 		f.Severity = state.Info
 		f.Advice = slices.Insert(f.Advice, 0, "Nothing but their name links these pids, so they may be unrelated runs.")

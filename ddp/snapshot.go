@@ -33,7 +33,7 @@ func (t *Tracker) State() *state.State {
 }
 
 func (h *host) snapshot() state.Host {
-	out := state.Host{Host: h.last.Host, Load: h.last.Load, SampledAt: h.sampledAt(), Err: h.err, Limits: h.limits()}
+	out := state.Host{Host: h.last.Host, Load: h.last.Load, SampledAt: h.last.Time, Err: h.err, Limits: h.limits()}
 	out.Name = h.name
 	for _, c := range h.cards {
 		g := state.GPU{GPU: c.GPU, Host: h.name, UsedMiB: c.usedMiB, UtilHistory: c.util}
@@ -108,7 +108,7 @@ func (r *rank) snapshot() state.Rank {
 	}
 	for _, worker := range r.workers {
 		for _, h := range r.host.held[worker.key] {
-			if h.use == state.Stray && !r.gone {
+			if h.use == state.Stray && !r.gone && r.host.err == "" {
 				out.StrayBytes = opt.Sum(out.StrayBytes, h.Bytes)
 			}
 		}

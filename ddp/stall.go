@@ -3,6 +3,7 @@ package ddp
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/ddptop/ddptop/internal/state"
@@ -108,16 +109,21 @@ func (d *stallDetector) finding(j *job, idle []*rank, holders int, at moment) st
 	case holders:
 		note = "IDLE"
 		f.Summary = opening + "its GPUs are idle and their memory does not move."
-		f.Advice = []string{"The ranks wait for data, a file system or the network: py-spy dump --pid PID shows where.", "The work may be over, with a thread or worker keeping the processes alive."}
+		f.Advice = []string{
+			"The ranks wait for data, a file system or the network: py-spy dump --pid PID shows where.",
+			"The work may be over, with a thread or worker keeping the processes alive.",
+		}
 	default:
 		f.Summary = opening + fmt.Sprintf("%s %s idle while the others spin, waiting.", j.rankNames(idle...), words.Verb(len(idle), "sit"))
 		f.Advice = []string{
-			"The idle rank is stuck outside the collective, often loading data: py-spy dump --pid " + words.Maybe(idle[0].pid(), func(pid int) string { return fmt.Sprint(pid) }) + " shows where. Try num_workers=0.",
+			"The idle rank is stuck outside the collective, often loading data: py-spy dump --pid " +
+				words.Maybe(idle[0].pid(), strconv.Itoa) + " shows where. Try num_workers=0.",
 			"Ranks took different paths, as with an uneven number of batches: every rank must reach every collective.",
 		}
 	}
 	if at := slices.IndexFunc(j.present, func(r *rank) bool { return r.use.suspended }); at >= 0 {
-		f.Advice = slices.Insert(f.Advice, 0, fmt.Sprintf("Rank %d is suspended, by Ctrl-Z or a debugger: kill -CONT resumes it.", j.present[at].number()))
+		f.Advice = slices.Insert(f.Advice, 0,
+			fmt.Sprintf("Rank %d is suspended, by Ctrl-Z or a debugger: kill -CONT resumes it.", j.present[at].number()))
 	}
 	if slices.ContainsFunc(idle, func(r *rank) bool { last, ever := d.busyAt[r]; return ever && at.watched-last < time.Minute }) {
 		f.Advice = slices.Insert(f.Advice, 0, "The idle rank still works on the host, so it is likely saving, evaluating or preparing data.")

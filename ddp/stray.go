@@ -42,7 +42,7 @@ const (
 func (d *strayDetector) detect(j *job, at moment) []state.Finding {
 	for _, h := range j.strays {
 		s := stray{slot: h.slot, role: h.role}
-		s.place = state.Place{Host: h.slot.card.host.name, GPU: opt.Of(h.slot.card.Index), PID: opt.Of(max(int(h.holder), -int(h.holder))), Bytes: h.Bytes}
+		s.place = state.Place{Host: h.slot.card.host.name, GPU: opt.Of(h.slot.card.Index), PID: opt.Of(h.holder.pid()), Bytes: h.Bytes}
 		if h.rank != nil {
 			s.place.Rank = opt.Of(h.rank.number())
 		}
@@ -87,8 +87,10 @@ func straySummary(j *job, strays []stray, wasted opt.Value[int64]) string {
 	if count > 0 {
 		holders = append(holders, words.Numbered("rank", numbers))
 	}
-	for _, role := range []launcher.Role{launcher.LoaderWorker, launcher.CompileWorker, launcher.Subprocess, launcher.Bookkeeper, launcher.JobLauncher} {
-		n := len(words.Distinct(mapped(filter(strays, func(s stray) bool { return s.role == role }), func(s stray) int { return s.place.PID.Or(0) })))
+	roles := []launcher.Role{launcher.LoaderWorker, launcher.CompileWorker, launcher.Subprocess, launcher.Bookkeeper, launcher.JobLauncher}
+	for _, role := range roles {
+		ofRole := filter(strays, func(s stray) bool { return s.role == role })
+		n := len(words.Distinct(mapped(ofRole, func(s stray) int { return s.place.PID.Or(0) })))
 		if count += n; n == 1 && role == launcher.JobLauncher {
 			holders = append(holders, "the launcher")
 		} else if n > 0 {
@@ -106,8 +108,9 @@ func straySummary(j *job, strays []stray, wasted opt.Value[int64]) string {
 		what = "likely " + what + " on " + victim
 	}
 	summary := fmt.Sprintf("%s: %s %s", words.Capital(j.name()), words.List(holders), what)
-	if len(ranks) > 0 {
-		summary += [...]string{"", ", opened before the rank's own GPU", ", opened along with the rank's own GPU", ", opened after the rank's own GPU"}[ranks[0].timing]
+	if len(ranks) > 0 && ranks[0].timing != timingUnknown {
+		when := [...]string{timingBefore: "before", timingWith: "along with", timingLater: "after"}[ranks[0].timing]
+		summary += ", opened " + when + " the rank's own GPU"
 	}
 	return summary + "."
 }
@@ -119,7 +122,8 @@ const (
 	advicePinned     = "A thread pins memory with GPU 0 still current: select the device inside that thread too."
 	adviceEmptyCache = "torch.cuda.empty_cache() runs with GPU 0 current: make the rank's device current first."
 	adviceGather     = "Objects that hold CUDA tensors are gathered or broadcast: move them to the CPU first, or use tensor collectives."
-	adviceSplitModel = `Every rank holds gigabytes on several GPUs. If the model is not meant to be split, look for device_map="auto" or DataParallel inside DDP.`
+	adviceSplitModel = `Every rank holds gigabytes on several GPUs. ` +
+		`If the model is not meant to be split, look for device_map="auto" or DataParallel inside DDP.`
 )
 
 func strayAdvice(strays []stray, everywhere bool) []string {

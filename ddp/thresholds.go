@@ -19,6 +19,8 @@ const (
 	// Samples further apart than this, and than gapIntervals usual intervals, have a gap between them.
 	shortestGap  = 90 * time.Second
 	gapIntervals = 5
+	// A shorter delay counts as this much at most, so that one late sample cannot make a blip settle.
+	longestStep = 10 * time.Second
 	// A launcher that is not elastic and outlives its ranks by this long is doing something else.
 	launcherGrace = 30 * time.Second
 
@@ -48,9 +50,12 @@ const (
 	creepLasts          = 10 * time.Minute
 	creepSteps          = 4
 	creepFloorBytes     = 64 * sample.MiB
-	creepRoomShare      = 0.2 // of the room that was free when it began
-	creepSizeShare      = 0.1 // of the rank's size, where the card's is unknown
-	creepPauses         = 3   // it has levelled off after this many of its longest recent pause
+	creepSpreadShare    = 0.1              // of the growth must lie outside its three largest steps
+	creepDipBytes       = 256 * sample.MiB // a smaller fall or step is noise
+	creepOutlierFactor  = 5                // a step or a pause this many times the others is not one of them
+	creepRoomShare      = 0.2              // of the room that was free when it began
+	creepSizeShare      = 0.1              // of the rank's size, where the card's is unknown
+	creepPauses         = 3                // it has levelled off after this many of its longest recent pause
 	creepCeilingShare   = 0.01
 	creepCriticalWithin = time.Hour
 	creepForgottenAfter = time.Hour

@@ -44,7 +44,7 @@ func (t *Tracker) Observe(samples ...sample.Sample) {
 	if len(samples) == 0 {
 		return
 	}
-	t.now = slices.MaxFunc(samples, func(a, b sample.Sample) int { return a.Time.Compare(b.Time) }).Time
+	t.now = t.timeOf(samples)
 	if t.since.IsZero() {
 		t.since = t.now
 	}
@@ -65,12 +65,46 @@ func (t *Tracker) Observe(samples ...sample.Sample) {
 	}
 	t.retireEnded()
 	for _, h := range t.hosts {
-		for _, c := range h.cards {
-			if h.fresh {
-				at := c.watch.clock.advance(t.now, h.looks == 1)
-				c.record(at)
-				c.watch.run(c, at, &t.ledger)
-			}
+		t.watchCards(h)
+	}
+}
+
+// timeOf returns the time of a look. Hosts' clocks differ a little, and leaving out the one that is ahead must
+// not pass for a step back.
+func (t *Tracker) timeOf(samples []sample.Sample) time.Time {
+	var latest time.Time
+	steppedBack := false
+	for i := range samples {
+		s := &samples[i]
+		if s.Time.After(latest) {
+			latest = s.Time
+		}
+		if h := t.byName[s.Host.Name]; h != nil && s.Err == "" && s.Time.Before(h.last.Time) {
+			steppedBack = true
+		}
+	}
+	if behind := t.now.Sub(latest); latest.IsZero() || !steppedBack && behind > 0 && behind < shortestGap {
+		return t.now
+	}
+	return latest
+}
+
+func (t *Tracker) watchCards(h *host) {
+	h.cards = slices.DeleteFunc(h.cards, func(c *card) bool {
+		if c.unlisted {
+			t.ledger.retract(&c.watch.standing)
+		}
+		return c.unlisted
+	})
+	for _, c := range h.cards {
+		switch {
+		case h.fresh:
+			at := c.watch.clock.advance(t.now, h.looks == 1)
+			c.record(at)
+			c.watch.run(c, at, &t.ledger)
+		case h.err != "":
+			c.usedMiB.Break()
+			c.util.Break()
 		}
 	}
 }

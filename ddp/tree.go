@@ -38,10 +38,12 @@ func (n *node) holds() bool { return len(n.rows) > 0 }
 // mayBeRank rules out the processes that are known to be something else.
 func (n *node) mayBeRank() bool { return n.seen() && n.role == launcher.NoRole && n.starter == nil }
 
-// ancestors yields the parent first. No parent is younger than its child, but bad input could still loop.
+// isDedicatedStarter reports whether n, which may be nil, is a known launcher that serves one job.
+func (n *node) isDedicatedStarter() bool { return n != nil && n.starter != nil && !n.starter.Shared }
+
+// ancestors yields the parent first. buildTree leaves no loop.
 func (n *node) ancestors(yield func(*node) bool) {
-	const deepest = 64
-	for above, depth := n.parent, 0; above != nil && depth < deepest && yield(above); depth++ {
+	for above := n.parent; above != nil && yield(above); {
 		above = above.parent
 	}
 }
@@ -68,7 +70,7 @@ func byStart(a, b *node) int {
 
 // tree holds a host's processes.
 type tree struct {
-	nodes []*node // in order of start, so parents come before their children
+	nodes []*node // in order of start
 	byKey map[holderKey]*node
 }
 
@@ -100,11 +102,13 @@ func buildTree(h *host) tree {
 	}
 	slices.SortFunc(t.nodes, byStart)
 	for _, n := range t.nodes {
-		if parent := t.byKey[holderKey(n.Parent)]; n.seen() && parent != nil && parent != n && parent.StartTicks <= n.StartTicks {
-			n.parent, parent.children = parent, append(parent.children, n)
-			if n.starter != nil && parent.starter != nil && slices.Equal(n.Args, parent.Args) && n.holds() {
-				n.starter = nil // forked from a launcher, and at work
-			}
+		parent := t.byKey[holderKey(n.Parent)]
+		if !n.seen() || parent == nil || !parent.seen() || parent.StartTicks > n.StartTicks || parent == n || parent.descendsFrom(n) {
+			continue
+		}
+		n.parent, parent.children = parent, append(parent.children, n)
+		if n.starter != nil && parent.starter != nil && slices.Equal(n.Args, parent.Args) && n.holds() {
+			n.starter = nil // forked from a launcher, and at work
 		}
 	}
 	return t

@@ -18,15 +18,11 @@ type trend struct {
 	minima      [3]int64
 	minutes     int
 
-	high int64 // of the floor
-	rise
-	// latest is the rise since its longest pause, in case what came before was something else.
-	latest rise
-	base   int64            // the floor when the rise began
-	room   opt.Value[int64] // that was free then
-	// largestStep is left out of the growth: one jump is no creep.
-	largestStep int64
-	pauses      [8]time.Duration
+	highs
+	// beforeSurge is what highs was before a step that dwarfs the others. If that step is given back, as after an
+	// evaluation, it is forgotten, or it would hide a slow leak beneath it.
+	beforeSurge opt.Value[highs]
+	surge       int64
 
 	course    course
 	stoppedAt time.Duration
@@ -37,6 +33,19 @@ type trend struct {
 	recovered bool
 	ceiling   opt.Value[int64]
 	lastRate  float64
+}
+
+// highs is the record of a floor's all-time highs.
+type highs struct {
+	high int64
+	rise
+	// latest is the rise since its longest pause, in case what came before was something else.
+	latest rise
+	base   int64            // the floor when the rise began
+	room   opt.Value[int64] // that was free then
+	// largestSteps is in rising order. The last is left out of the growth: one jump is no creep.
+	largestSteps [creepSteps - 1]int64
+	pauses       [8]time.Duration
 }
 
 // rise is a run of new highs, and the line through its per-minute medians.
@@ -60,7 +69,7 @@ const (
 // add takes one sample, and reports whether it closed a minute.
 func (t *trend) add(at moment, size int64, card sample.Memory) bool {
 	if at.gap { // the line cannot span time that was not watched
-		t.line, t.latest.line = lineFit{}, lineFit{}
+		t.line, t.latest.line, t.beforeSurge = lineFit{}, lineFit{}, opt.Value[highs]{}
 	}
 	if t.minute = append(t.minute, size); at.watched-t.minuteBegan < time.Minute {
 		return false
@@ -73,13 +82,16 @@ func (t *trend) add(at moment, size int64, card sample.Memory) bool {
 	t.minutes++
 	floor := slices.Min(t.minima[:min(t.minutes, len(t.minima))])
 	t.ceiling = opt.If(size+card.FreeBytes.Or(0), card.FreeBytes.Known())
+	if before, surged := t.beforeSurge.Get(); surged && median < before.high+t.surge/2 {
+		t.highs, t.beforeSurge = before, opt.Value[highs]{}
+	}
 	switch {
 	case t.minutes == 1:
 		t.high, t.base = floor, floor
 	case floor >= t.high+sample.MiB:
 		t.reachHigh(at, floor)
 	}
-	low := t.steps > 0 && median < t.high-max((t.high-t.base)/4, jumpFloorBytes/2)
+	low := t.steps > 0 && median < t.high-max((t.high-t.base)/4, creepDipBytes)
 	if t.steps > 0 && !low {
 		t.line.add(middle, median)
 		t.latest.line.add(middle, median)
@@ -93,20 +105,27 @@ func (t *trend) add(at moment, size int64, card sample.Memory) bool {
 
 func (t *trend) reachHigh(at moment, floor int64) {
 	step, pause := floor-t.high, at.watched-t.lastHigh
+	dwarfsOthers := step > creepOutlierFactor*(t.high-t.base)/int64(max(t.steps, 1))
+	if before, surged := t.beforeSurge.Get(); surged && floor > before.high+t.surge*3/2 {
+		t.beforeSurge = opt.Value[highs]{} // it was only the first of its kind
+	} else if !surged && dwarfsOthers && step >= creepDipBytes {
+		t.beforeSurge, t.surge = opt.Of(t.highs), step
+	}
 	if t.steps == 0 {
 		t.room, pause = opt.If(t.ceiling.Or(0)-t.base, t.ceiling.Known()), 0
 	}
-	// One step that dwarfs the others is a jump, which the line must not take for the trend.
-	if t.steps > 0 && isJump(t.high, floor) && step > 5*(t.high-t.base)/int64(t.steps) {
+	if dwarfsOthers && isJump(t.high, floor) { // the line must not take a jump for the trend
 		t.line, t.latest.line = lineFit{}, lineFit{}
 	}
-	t.high, t.largestStep, t.pauses[t.steps%len(t.pauses)] = floor, max(t.largestStep, step), pause
+	t.high, t.pauses[t.steps%len(t.pauses)] = floor, pause
+	t.largestSteps[0] = max(t.largestSteps[0], step)
+	slices.Sort(t.largestSteps[:])
 	if pause > t.longestPause {
 		t.latest = rise{pauseBefore: pause}
 	}
 	t.extend(at, pause)
 	t.latest.extend(at, pause)
-	if l := t.latest; l.isCreep() && l.pauseBefore >= creepLasts && l.pauseBefore > 5*l.longestPause {
+	if l := t.latest; l.isCreep() && l.pauseBefore >= creepLasts && l.pauseBefore > creepOutlierFactor*l.longestPause {
 		t.rise, t.latest = l, rise{}
 	}
 	if t.probation > 0 {
@@ -124,13 +143,20 @@ func (r *rise) extend(at moment, pause time.Duration) {
 
 func (r *rise) isCreep() bool { return r.steps >= creepSteps && r.lastHigh-r.firstHigh >= creepLasts }
 
-func (t *trend) isCreep() bool { return t.rise.isCreep() && t.growth() >= creepFloorBytes }
+// isCreep is false for a few jumps among trifling steps.
+func (t *trend) isCreep() bool {
+	rest := t.high - t.base
+	for _, step := range t.largestSteps {
+		rest -= step
+	}
+	return t.rise.isCreep() && t.growth() >= creepFloorBytes && float64(rest) >= creepSpreadShare*float64(t.growth())
+}
 
-func (t *trend) growth() int64 { return t.high - t.base - t.largestStep }
+func (t *trend) growth() int64 { return t.high - t.base - slices.Max(t.largestSteps[:]) }
 
 func (t *trend) inRareSteps() bool {
 	const rare = 10 * time.Minute
-	return (t.lastHigh-t.firstHigh)/time.Duration(max(t.steps-1, 1)) >= rare && (t.high-t.base)/int64(t.steps) >= jumpFloorBytes/2
+	return (t.lastHigh-t.firstHigh)/time.Duration(max(t.steps-1, 1)) >= rare && (t.high-t.base)/int64(t.steps) >= creepDipBytes
 }
 
 func (t *trend) judge(at moment, low bool, card sample.Memory) {
@@ -139,7 +165,7 @@ func (t *trend) judge(at moment, low bool, card sample.Memory) {
 		return at.watched - since.Or(at.watched)
 	}
 	lowFor := lasted(&t.lowSince, low)
-	fullFor := lasted(&t.fullSince, card.FreeBytes.Known() && float64(card.FreeBytes.Or(0)) < creepCeilingShare*float64(card.TotalBytes.Or(0)))
+	fullFor := lasted(&t.fullSince, hasLessFree(card, creepCeilingShare))
 	if low && (lowFor >= creepLasts || !t.recovered && t.probation == 0) {
 		t.probation, t.recovered = creepSteps, false
 	}

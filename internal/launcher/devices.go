@@ -47,13 +47,9 @@ func parseDevices(list string, numbered []int, gpus []sample.GPU) []int {
 	byUUID := strings.HasPrefix(list, "GPU-") || strings.HasPrefix(list, "MIG-")
 	for entry := range strings.SplitSeq(list, ",") {
 		entry = strings.TrimSpace(entry)
-		index := findByUUID(entry, gpus)
-		if !byUUID {
-			entry = strings.TrimPrefix(entry, "+")
-			position := count(strings.TrimSuffix(entry, strings.TrimLeft(entry, "0123456789"))).Or(len(numbered))
-			if index = (opt.Value[int]{}); position < len(numbered) {
-				index = opt.Of(numbered[position])
-			}
+		index := findByNumber(entry, numbered)
+		if byUUID {
+			index = findByUUID(entry, gpus)
 		}
 		found, ok := index.Get()
 		if !ok {
@@ -65,6 +61,16 @@ func parseDevices(list string, numbered []int, gpus []sample.GPU) []int {
 		indices = append(indices, found)
 	}
 	return indices
+}
+
+// findByNumber reads an entry's leading digits, as strtoul does.
+func findByNumber(entry string, numbered []int) opt.Value[int] {
+	entry = strings.TrimPrefix(entry, "+")
+	digits := strings.TrimSuffix(entry, strings.TrimLeft(entry, "0123456789"))
+	if position, ok := count(digits).Get(); ok && position < len(numbered) {
+		return opt.Of(numbered[position])
+	}
+	return opt.Value[int]{}
 }
 
 func findByUUID(prefix string, gpus []sample.GPU) opt.Value[int] {

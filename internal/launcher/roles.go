@@ -49,6 +49,21 @@ func IsShell(p *sample.Program) bool {
 	return slices.Contains(shells, p.Name) || slices.Contains(shells, strings.TrimPrefix(program, "-"))
 }
 
+// IsReaper reports whether the process is one of those that adopt orphans.
+func IsReaper(p *sample.Program) bool {
+	reapers := []string{"systemd", "init", "tini", "dumb-init", "docker-init", "containerd-shim", "catatonit", "conmon"}
+	return slices.Contains(reapers, p.Name)
+}
+
+// Reruns reports whether a child runs its parent's script afresh, as Lightning does: by its absolute path, with
+// the same arguments and maybe more.
+func Reruns(child, parent *sample.Program) bool {
+	script, args := Invocation(child.Args)
+	parentScript, parentArgs := Invocation(parent.Args)
+	sameArgs := len(args) >= len(parentArgs) && slices.Equal(args[:len(parentArgs)], parentArgs)
+	return IsPython(child) && !IsSpawned(child) && script == parentScript && sameArgs
+}
+
 // IsNotebook reports whether the process is a notebook's kernel or server.
 func IsNotebook(p *sample.Program) bool {
 	program, _ := Invocation(p.Args)
@@ -60,8 +75,8 @@ func IsNotebook(p *sample.Program) bool {
 // IdlesByDesign reports whether the process is a notebook or an inference server.
 func IdlesByDesign(p *sample.Program) bool {
 	program, _ := Invocation(p.Args)
-	return IsNotebook(p) || slices.ContainsFunc([]string{"vllm", "sglang", "tritonserver", "ollama", "llama-server", "text-generation"},
-		func(name string) bool { return strings.HasPrefix(strings.ToLower(program), name) })
+	servers := []string{"vllm", "sglang", "tritonserver", "ollama", "llama-server", "text-generation"}
+	return IsNotebook(p) || slices.ContainsFunc(servers, func(name string) bool { return strings.HasPrefix(strings.ToLower(program), name) })
 }
 
 func mentions(p *sample.Program, fragments ...string) bool {

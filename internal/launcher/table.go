@@ -24,23 +24,20 @@ var table = []*Launcher{
 		Name:     "deepspeed",
 		programs: []string{"deepspeed.launcher.launch"},
 		vars:     []string{"LOCAL_SIZE", "CROSS_RANK"},
-		identify: byVars{needs: []string{"RANK", "LOCAL_RANK", "CROSS_RANK"}, rank: "RANK", local: "LOCAL_RANK", world: "WORLD_SIZE", localSize: "LOCAL_SIZE"}.identify,
+		identify: byVars{
+			needs: []string{"RANK", "LOCAL_RANK", "CROSS_RANK"},
+			rank:  "RANK", local: "LOCAL_RANK", world: "WORLD_SIZE", localSize: "LOCAL_SIZE",
+		}.identify,
 	},
-	{
-		Name:     "env",
-		identify: byVars{needs: []string{"RANK", "LOCAL_RANK"}, rank: "RANK", local: "LOCAL_RANK", world: "WORLD_SIZE", localSize: "LOCAL_WORLD_SIZE"}.identify,
-	},
-	{
-		Name: "lightning", ParentIsRankZero: true,
-		vars:     []string{"NODE_RANK"},
-		identify: byVars{needs: []string{"LOCAL_RANK", "NODE_RANK"}, local: "LOCAL_RANK", node: "NODE_RANK", world: "WORLD_SIZE"}.identify,
-	},
+	{Name: "env", identify: torchVars("RANK", "LOCAL_RANK").identify},
+	Lightning,
 	{
 		Name:     "horovod",
 		programs: []string{"horovodrun"},
 		vars:     []string{"HOROVOD_RANK", "HOROVOD_LOCAL_*", "HOROVOD_SIZE", "HOROVOD_GLOO_RENDEZVOUS_*"},
 		identify: byVars{
-			needs: []string{"HOROVOD_RANK"}, rank: "HOROVOD_RANK", local: "HOROVOD_LOCAL_RANK", world: "HOROVOD_SIZE", localSize: "HOROVOD_LOCAL_SIZE",
+			needs: []string{"HOROVOD_RANK"}, rank: "HOROVOD_RANK", local: "HOROVOD_LOCAL_RANK",
+			world: "HOROVOD_SIZE", localSize: "HOROVOD_LOCAL_SIZE",
 			key: []string{"HOROVOD_GLOO_RENDEZVOUS_ADDR", "HOROVOD_GLOO_RENDEZVOUS_PORT"},
 		}.identify,
 	},
@@ -69,6 +66,13 @@ var table = []*Launcher{
 	{Name: "sglang", Serves: true, programs: []string{"sglang", "sglang.launch_server"}, identify: byTitle(`^sglang::scheduler`)},
 }
 
+// Lightning is named, since its ranks are also known by their place in the process tree.
+var Lightning = &Launcher{
+	Name: "lightning", ParentIsRankZero: true,
+	vars:     []string{"NODE_RANK"},
+	identify: byVars{needs: []string{"LOCAL_RANK", "NODE_RANK"}, local: "LOCAL_RANK", node: "NODE_RANK", world: "WORLD_SIZE"}.identify,
+}
+
 // The launchers that declare nothing. Their ranks are known by their place in the process tree, or in a file.
 var (
 	Spawn   = &Launcher{Name: "mp.spawn"}
@@ -81,6 +85,11 @@ type byVars struct {
 	needs                               []string
 	rank, local, node, world, localSize string
 	key                                 []string // MASTER_ADDR and MASTER_PORT if empty
+}
+
+// torchVars is the family that init_process_group reads.
+func torchVars(needs ...string) byVars {
+	return byVars{needs: needs, rank: "RANK", local: "LOCAL_RANK", world: "WORLD_SIZE", localSize: "LOCAL_WORLD_SIZE"}
 }
 
 func (family byVars) identify(p *sample.Program) (Identity, bool) {
@@ -109,7 +118,7 @@ var errorFile = regexp.MustCompile(`^(.*)/attempt_\d+/(\d+)/error\.json$`)
 
 func identifyElastic(p *sample.Program) (Identity, bool) {
 	runID, elastic := p.Vars["TORCHELASTIC_RUN_ID"]
-	id, ok := byVars{needs: []string{"RANK"}, rank: "RANK", local: "LOCAL_RANK", world: "WORLD_SIZE", localSize: "LOCAL_WORLD_SIZE"}.identify(p)
+	id, ok := torchVars("RANK").identify(p)
 	if !elastic || !ok {
 		return Identity{}, false
 	}

@@ -31,7 +31,8 @@ func (j Job) All() []int { return append(append([]int{}, j.Ranks...), j.Launcher
 // Torchrun starts the process tree that torchrun makes.
 func (n *Node) Torchrun(l Launch) Job {
 	l.Script = cmp.Or(l.Script, "train.py")
-	l.Agent.Command = cmp.Or(l.Agent.Command, fmt.Sprintf("python3 /opt/conda/bin/torchrun --nnodes=%d --nproc_per_node=%d", max(l.Nodes, 1), l.Ranks)) + " " + l.Script
+	plain := fmt.Sprintf("python3 /opt/conda/bin/torchrun --nnodes=%d --nproc_per_node=%d", max(l.Nodes, 1), l.Ranks)
+	l.Agent.Command = cmp.Or(l.Agent.Command, plain) + " " + l.Script
 	l.Agent.Name = "pt_elastic"
 	job := Job{Launcher: n.Start(n.Shell, l.Agent)}
 	job.Ranks = n.StartRanks(job.Launcher, l, 0)

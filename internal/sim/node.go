@@ -96,7 +96,9 @@ func (n *Node) Start(parent int, spec Process) int {
 	if spec.User != "" {
 		p.User, p.UID = spec.User, 1001+int(crc32.ChecksumIEEE([]byte(spec.User))%1000)
 	}
-	n.Processes = append(n.Processes, sample.Process{Program: p, Parent: parent, Session: p.PID, Children: opt.Of(0), Usage: sample.Usage{RSSBytes: 600 * sample.MiB}})
+	n.Processes = append(n.Processes, sample.Process{
+		Program: p, Parent: parent, Session: p.PID, Children: opt.Of(0), Usage: sample.Usage{RSSBytes: 600 * sample.MiB},
+	})
 	return p.PID
 }
 
