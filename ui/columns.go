@@ -214,14 +214,20 @@ func strayBurden(g *state.GPU) (state.Note, bool) {
 	return state.Note{Severity: state.Warning, Kind: state.KindStray, Place: state.Place{Note: note}}, count > 0
 }
 
-// noteCell shortens notes to their first word, the least important first, until they fit.
+// noteCell shortens notes to their first clause and then their first word, the least important first, until they fit.
 func (sc *scene) noteCell(j *state.Job, r *state.Rank, notes []state.Note, width int) *line {
+	room := width
+	if j.Lone {
+		room /= 2 // the rest is for its command
+	}
 	var cell *line
-	for whole := len(notes); whole >= 0 && (cell == nil || cell.width > width); whole-- {
+	for whole := len(notes); whole >= -1 && (cell == nil || cell.width > room); whole-- {
 		cell = new(line)
 		for i, n := range notes {
 			content, s := n.Note, styleOf(n.Severity)
-			if i >= whole {
+			if i == whole {
+				content, _, _ = strings.Cut(content, ",")
+			} else if i > whole {
 				content = headword(content)
 			}
 			if n.Kind == state.KindStray {

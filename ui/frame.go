@@ -52,7 +52,7 @@ func (m *model) withBars(sc *scene, body []*line) []*line {
 }
 
 func (m *model) pager(sc *scene, content []*line) []*line {
-	m.pageTop = max(min(m.pageTop, len(content)-(m.height-2)), 0)
+	m.pageTop = max(min(m.pageTop, len(content)-max(m.height-2, 1)), 0)
 	return m.withBars(sc, content[m.pageTop:])
 }
 

@@ -67,7 +67,7 @@ func (l *line) cut(width int, mark string) *line {
 	l.spans, l.width = nil, 0
 	for _, s := range spans {
 		if l.width+s.width > room {
-			l.add(s.style, ansi.TruncateWc(s.text, room-l.width, ""))
+			l.add(s.style, truncate(s.text, room-l.width))
 			if width > 0 {
 				l.add(s.style, mark)
 			}
@@ -76,6 +76,16 @@ func (l *line) cut(width int, mark string) *line {
 		l.addSized(s.style, s.text, s.width)
 	}
 	return l
+}
+
+// truncate checks its result, since the library cuts joined emoji by another measure than it counts them by.
+func truncate(content string, width int) string {
+	for limit := width; limit > 0; limit-- {
+		if cut := ansi.TruncateWc(content, limit, ""); words.Width(cut) <= width {
+			return cut
+		}
+	}
+	return ""
 }
 
 const resetCode = "\x1b[m"

@@ -50,7 +50,7 @@ type model struct {
 
 func newModel(options Options, profile colorprofile.Profile) *model {
 	m := &model{
-		options: options, backdrop: backdropOf(profile), latest: options.First, hungUp: func() bool { return false },
+		options: options, backdrop: backdropOf(profile), latest: options.First, notice: options.Notice, hungUp: func() bool { return false },
 		tagged: map[rowKey]bool{}, unfolded: map[string]bool{}, dismissed: map[string]bool{},
 	}
 	m.theme = newTheme(m.backdrop, options.ASCII)

@@ -25,6 +25,8 @@ type Options struct {
 	// say how stale it is. With no Next, the view is a replay of First.
 	Next  func() Update
 	First *state.State
+	// Notice is as in Update, for a replay.
+	Notice string
 
 	ASCII, NoMouse bool
 	// Stop signals processes. Without it the stop key is off, for the reason in NoStop.

@@ -1,0 +1,195 @@
+package ui
+
+import (
+	"math/rand/v2"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+	"unicode"
+
+	tea "charm.land/bubbletea/v2"
+	"github.com/charmbracelet/colorprofile"
+	"github.com/charmbracelet/x/ansi"
+	"github.com/charmbracelet/x/exp/golden"
+
+	"github.com/ddptop/ddptop/ddp"
+	"github.com/ddptop/ddptop/internal/demo"
+	"github.com/ddptop/ddptop/internal/sim"
+	"github.com/ddptop/ddptop/internal/state"
+)
+
+var opening = time.Date(2026, 3, 2, 6, 9, 0, 0, time.UTC)
+
+func played(t testing.TB, name string) *state.State {
+	t.Helper()
+	scene, err := demo.Find(name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	tracker, show := ddp.NewTracker(), scene.Open(opening)
+	show.History(tracker.Observe)
+	tracker.Observe(show.Look(opening)...)
+	return tracker.State()
+}
+
+func look(n *sim.Node) *state.State {
+	tracker := ddp.NewTracker()
+	tracker.Observe(n.Sample())
+	return tracker.State()
+}
+
+// leakingNode has one job whose ranks each have a GPU, and a context on the first.
+func leakingNode(ranks int, script string) (*sim.Node, sim.Job) {
+	n := sim.NewNode("node7", opening, ranks, sim.H100())
+	job := n.Torchrun(sim.Launch{Script: script, Ranks: ranks})
+	for rank, pid := range job.Ranks {
+		n.Hold(pid, 0, 520)
+		n.Hold(pid, rank, 41000)
+	}
+	return n, job
+}
+
+func viewOf(options Options, width, height int, keys ...string) *model {
+	if options.Next == nil {
+		options.Next = func() Update { return Update{} }
+	}
+	m := newModel(options, colorprofile.ANSI256)
+	m.Update(tea.WindowSizeMsg{Width: width, Height: height})
+	m.typeKeys(keys...)
+	return m
+}
+
+// typeKeys draws before each key, as the program does, and carries out what the key starts.
+func (m *model) typeKeys(keys ...string) {
+	for _, key := range keys {
+		m.frame()
+		if command := m.press(key); command != nil {
+			m.Update(command())
+		}
+	}
+}
+
+func (m *model) screen() string { return ansi.Strip(m.frame()) }
+
+func wantOnScreen(t *testing.T, m *model, phrases ...string) {
+	t.Helper()
+	screen := m.screen()
+	for _, phrase := range phrases {
+		if !strings.Contains(strings.Join(strings.Fields(screen), " "), phrase) {
+			t.Errorf("at %dx%d the screen lacks %q:\n%s", m.width, m.height, phrase, screen)
+		}
+	}
+}
+
+func TestGoldenScreens(t *testing.T) {
+	for _, c := range []struct {
+		name, scene   string
+		width, height int
+		ascii         bool
+		keys          []string
+	}{
+		{"120x40", "overview", 120, 40, false, nil},
+		{"80x24", "overview", 80, 24, false, nil},
+		{"100x12", "overview", 100, 12, false, nil},
+		{"45x30", "overview", 45, 30, false, nil},
+		{"ascii", "overview", 80, 24, true, nil},
+		{"details", "overview", 100, 50, false, []string{"enter"}},
+		{"help", "overview", 80, 32, false, []string{"?"}},
+		{"forecast", "leak", 80, 24, false, nil},
+		{"dead", "late-oom", 80, 24, false, nil},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			m := viewOf(Options{First: played(t, c.scene), ASCII: c.ascii}, c.width, c.height, c.keys...)
+			golden.RequireEqual(t, m.screen()+"\n")
+		})
+	}
+}
+
+func TestEachSceneAnswersItsQuestionAt80x24(t *testing.T) {
+	for scene, phrases := range map[string][]string{
+		"healthy":   {"healthy", "simulated"},
+		"strays":    {"rank 1", "loader workers", "the launcher", "before the rank's own GPU", "when it is imported"},
+		"imbalance": {"rank 1 holds 2.2 GiB", "set_epoch"},
+		"full-card": {"10 MiB free", "283 MiB", "CUDNN_STATUS_EXECUTION_FAILED"},
+		"late-oom":  {"ran out of GPU memory", "rank 2", "jumps", "Tried to allocate 1.32 GiB", "LAST 12 H"},
+		"leak":      {"steadily", "is full in", ".item()", "forecast"},
+		"two-gpus":  {"7.2 GiB (19%)", "+11.6 and +18.8 GiB", "copy of the gradients", "cannot be explained"},
+		"hang":      {"stalled", "rank 2"},
+		"orphans":   {"lost its launcher", "GPUs 0-5"},
+	} {
+		wantOnScreen(t, viewOf(Options{First: played(t, scene)}, 80, 24), phrases...)
+	}
+}
+
+func TestEveryRankIsVisibleInEveryPane(t *testing.T) {
+	n, job := leakingNode(8, "train.py")
+	phrases := []string{"stray"}
+	for _, pid := range job.Ranks {
+		phrases = append(phrases, strconv.Itoa(pid))
+	}
+	for _, size := range [][2]int{{200, 60}, {120, 40}, {80, 24}, {100, 12}, {45, 30}} {
+		wantOnScreen(t, viewOf(Options{First: look(n)}, size[0], size[1]), phrases...)
+	}
+}
+
+func TestSixtyFourRanksScroll(t *testing.T) {
+	n, job := leakingNode(64, "train.py")
+	m := viewOf(Options{First: look(n)}, 80, 24, "home")
+	for _, pid := range job.Ranks {
+		wantOnScreen(t, m, strconv.Itoa(pid))
+		m.typeKeys("down")
+	}
+}
+
+func TestNoFrameOutgrowsItsPane(t *testing.T) {
+	wide, _ := leakingNode(4, "訓練👩‍🔬é.py --名前 "+strings.Repeat("長い", 90))
+	wide.Host.Name = "計算機"
+	wide.GPUs[3].Err = "GPU is lost"
+	states := []*state.State{nil, look(wide), look(sim.NewNode("idle", opening, 0, sim.H100()))}
+	for _, scene := range demo.Scenes() {
+		states = append(states, played(t, scene.Name))
+	}
+	var keys []string
+	for _, b := range bindings() {
+		keys = append(keys, b.keys[0])
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 400 {
+		m := viewOf(Options{First: states[random.IntN(len(states))], ASCII: random.IntN(3) == 0, Stop: (&signals{}).send}, 80, 24)
+		for range 8 {
+			limit := []int{6, 50, 220}[random.IntN(3)]
+			m.Update(tea.WindowSizeMsg{Width: 1 + random.IntN(limit), Height: 1 + random.IntN(min(limit, 70))})
+			m.typeKeys(keys[random.IntN(len(keys))])
+			lines := strings.Split(m.screen(), "\n")
+			if len(lines) > m.height {
+				t.Fatalf("%d lines in a pane of %d", len(lines), m.height)
+			}
+			for _, l := range lines {
+				if ansi.StringWidthWc(l) > m.width || m.options.ASCII && strings.ContainsFunc(l, func(r rune) bool { return r > unicode.MaxASCII }) {
+					t.Fatalf("in a pane of %d, ASCII %v: %q", m.width, m.options.ASCII, l)
+				}
+			}
+		}
+	}
+}
+
+func TestColoursKeepToWhatTheTerminalHas(t *testing.T) {
+	for profile, banned := range map[colorprofile.Profile][]string{colorprofile.ANSI: {"38;5", "48;5"}, colorprofile.ASCII: {";3", ";4", ";9"}} {
+		m := newModel(Options{First: played(t, "overview")}, profile)
+		m.Update(tea.WindowSizeMsg{Width: 120, Height: 40})
+		for _, code := range banned {
+			if strings.Contains(m.frame(), code) {
+				t.Errorf("%v uses %q", profile, code)
+			}
+		}
+	}
+}
+
+func BenchmarkFrame(b *testing.B) {
+	m := viewOf(Options{First: played(b, "overview")}, 120, 40)
+	b.ReportAllocs()
+	for b.Loop() {
+		m.frame()
+	}
+}
