@@ -67,7 +67,7 @@ func (c *checking) run(ctx context.Context) error {
 	c.stops = &collect.Stops{}
 	alerts := alert.New(c.minded(), c.onFinding)
 	defer alerts.Wait(commandPatience)
-	s, stale, err := c.watch(ctx, monitor.Start(ctx, c.source(), monitor.Options{Filter: c.minded(), OnState: alerts.Observe}))
+	s, stale, err := c.watch(ctx, monitor.Start(ctx, c.source(), monitor.Options{Filter: c.minded(), OnLook: alerting(alerts)}))
 	if err != nil {
 		return err
 	}

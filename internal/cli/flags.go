@@ -87,9 +87,7 @@ func (n *narrowing) shown() state.Filter {
 // names others.
 func (n *narrowing) minded() state.Filter {
 	f := n.shown()
-	if n.user == "" && os.Geteuid() != 0 {
-		f.User = strconv.Itoa(os.Geteuid())
-	}
+	f.Mine = n.user == ""
 	return f
 }
 
@@ -114,4 +112,38 @@ func localeIsUTF8() bool {
 		}
 	}
 	return false
+}
+
+// moment is a flag that takes a time, or how long ago.
+type moment struct{ time.Time }
+
+func (*moment) Type() string { return "time" }
+
+func (m *moment) String() string {
+	if m.IsZero() {
+		return ""
+	}
+	return m.Format(time.DateTime)
+}
+
+func (m *moment) Set(text string) error {
+	now := time.Now()
+	var ago duration
+	if ago.Set(strings.TrimSuffix(text, " ago")) == nil {
+		m.Time = now.Add(-ago.value())
+		return nil
+	}
+	if clock, err := time.Parse("15:04", text); err == nil {
+		if m.Time = time.Date(now.Year(), now.Month(), now.Day(), clock.Hour(), clock.Minute(), 0, 0, time.Local); m.After(now) {
+			m.Time = m.AddDate(0, 0, -1)
+		}
+		return nil
+	}
+	for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02T15:04:05", "2006-01-02 15:04", "2006-01-02T15:04", time.DateOnly} {
+		if t, err := time.ParseInLocation(layout, text, time.Local); err == nil {
+			m.Time = t
+			return nil
+		}
+	}
+	return errors.New("give how long ago, such as 12h or 2d, or a time such as 03:00 or 2026-03-02 22:00")
 }

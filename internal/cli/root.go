@@ -16,6 +16,7 @@ import (
 	"github.com/ddptop/ddptop/internal/demo"
 	"github.com/ddptop/ddptop/internal/document"
 	"github.com/ddptop/ddptop/internal/monitor"
+	"github.com/ddptop/ddptop/internal/sample"
 	"github.com/ddptop/ddptop/internal/state"
 	"github.com/ddptop/ddptop/internal/text"
 )
@@ -59,7 +60,8 @@ func rootCommand() *cobra.Command {
   ddptop --once              one look, as text to paste into an issue
   ddptop --json -l 5         a line of JSON every 5 seconds
   ddptop --job A -i 0,1      only job A, and only GPUs 0 and 1
-  ddptop check --for 1m      exit 1 if a warning stands after a minute`,
+  ddptop check --for 1m      exit 1 if a warning stands after a minute
+  ddptop report --since 12h  what happened last night`,
 		Version: versionText(), Args: cobra.NoArgs, SilenceErrors: true, SilenceUsage: true,
 		RunE: func(cmd *cobra.Command, _ []string) error { return w.run(cmd.Context()) },
 	}
@@ -69,7 +71,8 @@ func rootCommand() *cobra.Command {
 	})
 	w.addTo(root.Flags())
 	root.Flags().BoolVar(&w.readOnly, "read-only", false, "turn off the key that stops jobs")
-	root.AddCommand(demoCommand(), checkCommand())
+	root.Flags().BoolVar(&w.noRecord, "no-record", false, "keep no history on disk")
+	root.AddCommand(demoCommand(), checkCommand(), recordCommand(), replayCommand(), reportCommand())
 	return root
 }
 
@@ -90,7 +93,7 @@ func demoCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			w.scene, w.user = &scene, w.userOrEveryone()
+			w.scene = &scene
 			return w.run(cmd.Context())
 		},
 	}
@@ -98,11 +101,8 @@ func demoCommand() *cobra.Command {
 	return cmd
 }
 
-func (n *narrowing) userOrEveryone() string {
-	if n.user == "" {
-		return everyone
-	}
-	return n.user
+func alerting(alerts *alert.Watcher) func([]sample.Sample, *state.State) {
+	return func(_ []sample.Sample, s *state.State) { alerts.Observe(s) }
 }
 
 func (w *watching) run(ctx context.Context) error {
@@ -115,7 +115,7 @@ func (w *watching) run(ctx context.Context) error {
 		w.stops = &collect.Stops{}
 	}
 	alerts := alert.New(w.minded(), w.onFinding)
-	options := monitor.Options{Filter: w.shown(), OnState: alerts.Observe}
+	options := monitor.Options{Filter: w.shown(), OnLook: alerting(alerts)}
 	if live {
 		return w.view(ctx, options, alerts)
 	}

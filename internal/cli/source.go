@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"os"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -55,6 +56,10 @@ func (s *sourcing) watchThisHost(ctx context.Context, observe monitor.Observe) e
 	if s.stops != nil {
 		collector.WatchExits(s.stops)
 	}
-	monitor.Every(ctx, s.interval.value(), func() { observe(collector.Sample(time.Now)) })
+	monitor.Every(ctx, s.interval.value(), func() {
+		look := collector.Sample(time.Now)
+		look.Host.ViewerUID = os.Geteuid()
+		observe(look)
+	})
 	return nil
 }

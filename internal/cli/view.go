@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -11,8 +12,10 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ddptop/ddptop/internal/alert"
+	"github.com/ddptop/ddptop/internal/history"
 	"github.com/ddptop/ddptop/internal/monitor"
 	"github.com/ddptop/ddptop/internal/proc"
+	"github.com/ddptop/ddptop/internal/sample"
 	"github.com/ddptop/ddptop/internal/state"
 	"github.com/ddptop/ddptop/internal/stop"
 	"github.com/ddptop/ddptop/internal/text"
@@ -30,11 +33,16 @@ const (
 type viewing struct {
 	ascii, noMouse   bool
 	noBell, readOnly bool
+	noRecord         bool
 }
 
 func (v *viewing) addTo(flags *pflag.FlagSet) {
-	flags.BoolVar(&v.ascii, "ascii", !localeIsUTF8(), "draw with ASCII only (the default outside a UTF-8 locale)")
+	addASCII(flags, &v.ascii)
 	flags.BoolVar(&v.noMouse, "no-mouse", false, "leave the mouse to the terminal, so that text can be selected")
+}
+
+func addASCII(flags *pflag.FlagSet, ascii *bool) {
+	flags.BoolVar(ascii, "ascii", !localeIsUTF8(), "draw with ASCII only (the default outside a UTF-8 locale)")
 }
 
 func (v *viewing) options(first *state.State) ui.Options {
@@ -57,7 +65,19 @@ func (v *viewing) saveReport(s *state.State) (string, error) {
 func (w *watching) view(ctx context.Context, options monitor.Options, alerts *alert.Watcher) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	feed := &feed{watching: w, alerts: alerts, monitor: monitor.Start(ctx, w.source(), options), heard: time.Now()}
+	feed := &feed{watching: w, alerts: alerts, heard: time.Now()}
+	if folder, err := history.DefaultFolder(); err == nil && w.isLocal() {
+		if options.Restore = folder.Restore; !w.noRecord {
+			feed.recorder = folder.Record()
+			defer feed.recorder.Close()
+			redact := w.redacting()
+			options.OnLook = func(look []sample.Sample, s *state.State) {
+				alerts.Observe(s)
+				feed.recorder.Write(redact(look), s)
+			}
+		}
+	}
+	feed.monitor = monitor.Start(ctx, w.source(), options)
 	first := feed.await(ctx, firstLookPatience)
 	if first.Err != nil {
 		return first.Err
@@ -86,11 +106,12 @@ func (w *watching) stop(targets []stop.Target, signal syscall.Signal) error {
 // feed turns a monitor's States, and its silences, into news for the view.
 type feed struct {
 	*watching
-	monitor *monitor.Monitor
-	alerts  *alert.Watcher
-	heard   time.Time
-	checked bool
-	rung    int64
+	monitor  *monitor.Monitor
+	alerts   *alert.Watcher
+	recorder *history.Recorder // nil if nothing is recorded
+	heard    time.Time
+	checked  bool
+	rung     int64
 }
 
 func (f *feed) next(ctx context.Context) ui.Update {
@@ -105,6 +126,9 @@ func (f *feed) next(ctx context.Context) ui.Update {
 	}
 	count := f.alerts.Count()
 	u.Bell, f.rung, u.Notice = count > f.rung && !f.noBell, count, f.alerts.Problem()
+	if f.recorder != nil {
+		u.Notice = cmp.Or(f.recorder.Problem(), u.Notice)
+	}
 	return u
 }
 

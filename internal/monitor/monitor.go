@@ -1,6 +1,6 @@
 // Package monitor runs a source of Samples through a tracker, apart from whoever shows the result.
 //
-//	source goroutine:  Sample -> OnSamples (the recorder) -> tracker -> Filter -> OnState (alerts) -> Updates
+//	source goroutine:  Sample -> tracker -> OnLook (alerts, the recorder) -> Filter -> Updates
 //
 // Updates holds only the latest State, so a slow reader builds no backlog, and a hung driver blocks no reader.
 package monitor
@@ -31,10 +31,9 @@ type Source struct {
 
 // Options are all optional.
 type Options struct {
-	Filter    state.Filter
-	OnSamples Observe
-	// OnState gets each State before Filter narrows it.
-	OnState func(*state.State)
+	Filter state.Filter
+	// OnLook gets each look and the State that it led to, before Filter narrows that.
+	OnLook func([]sample.Sample, *state.State)
 	// Restore is called in the background with the first look, and plays the history that led up to it.
 	Restore func(first []sample.Sample, observe Observe)
 }
@@ -56,12 +55,9 @@ func Start(ctx context.Context, source Source, options Options) *Monitor {
 			source.History(tracking.tracker.Observe)
 		}
 		err := source.Live(ctx, func(samples ...sample.Sample) {
-			if options.OnSamples != nil {
-				options.OnSamples(samples...)
-			}
 			s := tracking.observe(samples)
-			if options.OnState != nil {
-				options.OnState(s)
+			if options.OnLook != nil {
+				options.OnLook(samples, s)
 			}
 			select {
 			case <-updates:
@@ -90,48 +86,6 @@ func (m *Monitor) Next(ctx context.Context, patience time.Duration) (*state.Stat
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-}
-
-// tracking feeds a tracker from the first look on. Where there is history to restore, a second tracker reads
-// that meanwhile, then catches up and takes over, so that the view never waits for a disk.
-type tracking struct {
-	tracker  *ddp.Tracker
-	restore  func([]sample.Sample, Observe)
-	restored chan *ddp.Tracker
-	missed   [][]sample.Sample
-}
-
-// mostMissed is how many looks a restore may take before it is given up.
-const mostMissed = 900
-
-func (t *tracking) observe(samples []sample.Sample) *state.State {
-	if restore := t.restore; restore != nil {
-		restored := make(chan *ddp.Tracker, 1)
-		t.restore, t.restored = nil, restored
-		go func() {
-			tracker := ddp.NewTracker()
-			restore(samples, tracker.Observe)
-			restored <- tracker
-		}()
-	}
-	select {
-	case tracker := <-t.restored:
-		if !tracker.State().Time.IsZero() {
-			for _, look := range t.missed {
-				tracker.Observe(look...)
-			}
-			t.tracker = tracker
-		}
-		t.restored, t.missed = nil, nil
-	default:
-		if t.restored != nil && len(t.missed) < mostMissed {
-			t.missed = append(t.missed, samples)
-		} else {
-			t.restored, t.missed = nil, nil
-		}
-	}
-	t.tracker.Observe(samples...)
-	return t.tracker.State()
 }
 
 // Every calls look now and then once an interval, until the context ends. A slow look is never overlapped.

@@ -48,7 +48,9 @@ type Host struct {
 	Driver      string
 	CUDA        string
 	InContainer bool // in a pid namespace other than the host's
-	HidesPIDs   bool // /proc is mounted with hidepid
+	// ViewerUID is that of the user who took the Sample, so that "my jobs" means the same from another machine.
+	ViewerUID int
+	HidesPIDs bool // /proc is mounted with hidepid
 }
 
 // Load is how busy the host itself is.

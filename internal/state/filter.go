@@ -14,8 +14,18 @@ type Filter struct {
 	Job string
 	// User is a name or a uid.
 	User string
+	// Mine keeps the jobs of whoever took the Samples, which for root is all.
+	Mine bool
 	// GPUs are indices, bus ids or the starts of UUIDs.
 	GPUs []string
+}
+
+// KeepsAll is true of the zero Filter.
+func (f Filter) KeepsAll() bool { return f.Job == "" && f.User == "" && !f.Mine && f.GPUs == nil }
+
+// Owns reports whether a process of a host passes User and Mine.
+func (f Filter) Owns(host sample.Host, user string, uid int) bool {
+	return (f.User == "" || f.User == user || f.User == strconv.Itoa(uid)) && (!f.Mine || host.ViewerUID == 0 || host.ViewerUID == uid)
 }
 
 // NamesGPU reports whether id is a card's index, its bus id or the start of its UUID.
@@ -34,7 +44,8 @@ type cardKey struct {
 // Apply returns the part of s that passes. Jobs stay whole, since a rank is judged against all its peers.
 // Narrowing to a job or a user keeps every GPU, but only the findings of those that their jobs use.
 func (f Filter) Apply(s *State) *State {
-	if f.Job == "" && f.User == "" && f.GPUs == nil {
+	f.Mine = f.Mine && slices.ContainsFunc(s.Hosts, func(h Host) bool { return h.ViewerUID != 0 })
+	if f.KeepsAll() {
 		return s
 	}
 	out := *s
@@ -52,7 +63,7 @@ func (f Filter) Apply(s *State) *State {
 	exact := slices.ContainsFunc(s.Jobs, f.isExactly)
 	jobs, used := map[string]bool{}, map[cardKey]bool{}
 	out.Jobs = keep(s.Jobs, func(j Job) bool {
-		if !f.passesUser(j.User, j.UID.Or(-1)) || f.Job != "" && !f.isExactly(j) && (exact || !f.resembles(j)) {
+		if !f.Owns(s.hostOf(j), j.User, j.UID.Or(-1)) || f.Job != "" && !f.isExactly(j) && (exact || !f.resembles(j)) {
 			return false
 		}
 		touched := out.cardsOf(j)
@@ -62,7 +73,7 @@ func (f Filter) Apply(s *State) *State {
 		jobs[j.ID] = f.GPUs == nil || slices.ContainsFunc(touched, func(card cardKey) bool { return cards[card] })
 		return jobs[j.ID]
 	})
-	everyones := f.Job == "" && f.User == ""
+	everyones := f.Job == "" && f.User == "" && !f.Mine
 	passes := func(finding Finding) bool {
 		aboutCard := finding.Kind == KindHeadroom || finding.Kind == KindGPUFault
 		return (aboutCard || jobs[finding.JobID]) && (len(finding.Where) == 0 || slices.ContainsFunc(finding.Where, func(p Place) bool {
@@ -78,7 +89,7 @@ func (f Filter) Apply(s *State) *State {
 	for _, h := range out.Hosts {
 		for i := range h.GPUs {
 			h.GPUs[i].Holdings = keep(h.GPUs[i].Holdings, func(held Holding) bool {
-				return everyones || jobs[held.JobID] || f.Job == "" && held.Program != nil && f.passesUser(held.Program.User, held.Program.UID)
+				return everyones || jobs[held.JobID] || f.Job == "" && held.Program != nil && f.Owns(h.Host, held.Program.User, held.Program.UID)
 			})
 		}
 	}
@@ -102,8 +113,9 @@ func (s *State) cardsOf(j Job) []cardKey {
 	return cards
 }
 
-func (f Filter) passesUser(name string, uid int) bool {
-	return f.User == "" || f.User == name || f.User == strconv.Itoa(uid)
+func (s *State) hostOf(j Job) sample.Host {
+	at := slices.IndexFunc(s.Hosts, func(h Host) bool { return len(j.Ranks) > 0 && h.Name == j.Ranks[0].Host })
+	return s.Hosts[max(at, 0)].Host
 }
 
 func (f Filter) isExactly(j Job) bool {

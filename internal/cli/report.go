@@ -1,0 +1,154 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/charmbracelet/x/term"
+	"github.com/spf13/cobra"
+
+	"github.com/ddptop/ddptop/ddp"
+	"github.com/ddptop/ddptop/internal/document"
+	"github.com/ddptop/ddptop/internal/history"
+	"github.com/ddptop/ddptop/internal/sample"
+	"github.com/ddptop/ddptop/internal/state"
+	"github.com/ddptop/ddptop/internal/text"
+	"github.com/ddptop/ddptop/ui"
+)
+
+type reporting struct {
+	reading
+	json, csv, ascii bool
+	output           string
+}
+
+func reportCommand() *cobra.Command {
+	var r reporting
+	cmd := &cobra.Command{
+		Use: "report [FILE...|-]", Short: "Say what happened and why, from history or from nvidia-smi's own output",
+		Long: "Say what happened and why: each job with its end and its ranks' peaks, then findings and advice.\n\n" +
+			"With no file it reads ddptop's history. A file may be a recording, a pasted nvidia-smi table or a\n" +
+			"--query-gpu CSV log, packed or not; - is stdin. It needs no GPU.",
+		Example: "  ddptop report --since 12h\n  ddptop report --job 3f9a61c2 -o run.zst    pack one job for a colleague\n" +
+			"  ddptop report gpu_log.csv\n  nvidia-smi | ddptop report -",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			r.paths = args
+			return r.run(cmd.Context())
+		},
+	}
+	flags := cmd.Flags()
+	flags.BoolVar(&r.json, "json", false, "print JSON")
+	flags.BoolVar(&r.csv, "csv", false, "print each rank's memory over time as CSV")
+	flags.StringVarP(&r.output, "output", "o", "", "pack one job's history into this `file`: that of --job, or else the last to fail or run")
+	r.addTo(flags)
+	addASCII(flags, &r.ascii)
+	cmd.MarkFlagsMutuallyExclusive("json", "csv", "output")
+	return cmd
+}
+
+func (r *reporting) run(ctx context.Context) error {
+	switch {
+	case r.csv:
+		return r.printCSV(ctx)
+	case r.output != "":
+		return r.pack(ctx)
+	}
+	s, notes, err := r.track(ctx, nil)
+	if err != nil {
+		return err
+	}
+	if r.json {
+		return document.Write(os.Stdout, document.Report(s, notes), true)
+	}
+	_, err = os.Stdout.WriteString(text.Report(s, notes, r.ascii))
+	return err
+}
+
+func (r *reporting) printCSV(ctx context.Context) error {
+	out := bufio.NewWriter(os.Stdout)
+	table := text.NewCSV(out)
+	_, notes, err := r.track(ctx, func(_ []sample.Sample, tracker *ddp.Tracker) error {
+		return table.Add(r.shown().Apply(tracker.State()))
+	})
+	if err != nil {
+		return err
+	}
+	for _, note := range notes {
+		complain(note)
+	}
+	return errors.Join(table.Close(), out.Flush())
+}
+
+func (r *reporting) pack(ctx context.Context) error {
+	filter := r.shown()
+	if !slices.Contains(r.paths, stdinName) { // which can be read only once
+		s, _, err := r.track(ctx, nil)
+		if err != nil {
+			return err
+		}
+		j := jobToPack(s)
+		if j == nil {
+			return errors.New("there is no job to pack")
+		}
+		filter.Job = j.ID
+		defer func() { complain(fmt.Sprintf("job %s: %s", j.ID, j.Title)) }()
+	}
+	out, err := createOutput(r.output)
+	if err != nil {
+		return err
+	}
+	excerpt := history.Excerpt{Filter: filter}
+	_, _, err = r.track(ctx, func(look []sample.Sample, tracker *ddp.Tracker) error {
+		return out.write(excerpt.Of(look, tracker.State()))
+	})
+	return out.finish(err)
+}
+
+func jobToPack(s *state.State) *state.Job {
+	for _, wanted := range []func(state.Job) bool{
+		func(j state.Job) bool { return j.End != nil && j.End.Cause.Failed() },
+		func(j state.Job) bool { return !j.Lone },
+		func(state.Job) bool { return true },
+	} {
+		for i, j := range slices.Backward(s.Jobs) {
+			if wanted(j) {
+				return &s.Jobs[i]
+			}
+		}
+	}
+	return nil
+}
+
+func replayCommand() *cobra.Command {
+	var r reading
+	var v viewing
+	cmd := &cobra.Command{
+		Use: "replay [FILE...|-]", Short: "Show history in the live view's screen",
+		Long: "Show history, a recording or an nvidia-smi log in the live view's screen. It opens at the last failure,\n" +
+			"or else at the end. Left and Right move in time, + and - zoom, [ and ] go to events. It needs no GPU.",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			r.paths = args
+			s, notes, err := r.track(cmd.Context(), nil)
+			if err != nil {
+				return err
+			}
+			if !term.IsTerminal(os.Stdout.Fd()) {
+				_, err = os.Stdout.WriteString(text.Report(s, notes, v.ascii))
+				return err
+			}
+			view := v.options(s)
+			view.NoStop = "Nothing can be stopped in a replay."
+			if len(notes) > 0 {
+				view.Notice = notes[0]
+			}
+			return ui.Run(cmd.Context(), view)
+		},
+	}
+	r.addTo(cmd.Flags())
+	v.addTo(cmd.Flags())
+	return cmd
+}

@@ -1,0 +1,68 @@
+package history
+
+import (
+	"slices"
+
+	"github.com/ddptop/ddptop/internal/recording"
+	"github.com/ddptop/ddptop/internal/sample"
+	"github.com/ddptop/ddptop/internal/state"
+)
+
+// Excerpt cuts looks down to some jobs, so that a recording of them tells nothing of anyone else's.
+type Excerpt struct {
+	Filter   state.Filter
+	before   map[string]map[int]bool
+	redactor recording.Redactor
+}
+
+// Of returns the part of a look that concerns the jobs, given the State that it led to. It is empty while
+// none of them runs, except for the look that shows their end.
+func (e *Excerpt) Of(look []sample.Sample, s *state.State) []sample.Sample {
+	now := pidsOf(e.Filter.Apply(s))
+	var kept []sample.Sample
+	for _, one := range look {
+		pids, former := now[one.Host.Name], e.before[one.Host.Name]
+		if pids == nil && former == nil {
+			continue
+		}
+		concerns := func(pid int) bool { return pids[pid] || former[pid] }
+		kept = append(kept, e.redactor.Redact(recording.Narrow(one, concerns), func(p *sample.Program) bool { return concerns(p.PID) }))
+		if e.before == nil {
+			e.before = map[string]map[int]bool{}
+		}
+		e.before[one.Host.Name] = pids
+	}
+	return kept
+}
+
+func pidsOf(s *state.State) map[string]map[int]bool {
+	pids := map[string]map[int]bool{}
+	add := func(host string, pid int) {
+		if pids[host] == nil {
+			pids[host] = map[int]bool{}
+		}
+		pids[host][pid] = pid > 0
+	}
+	running := slices.DeleteFunc(slices.Clone(s.Jobs), func(j state.Job) bool { return j.End != nil })
+	for _, j := range running {
+		for _, r := range j.Ranks {
+			add(r.Host, r.PID.Or(0))
+		}
+		for _, h := range j.Helpers {
+			add(h.Host, h.Program.PID)
+		}
+		if len(j.Helpers) == 0 && len(j.Ranks) > 0 && j.Phase == state.Starting { // between two attempts
+			add(j.Ranks[0].Host, j.LauncherPID.Or(0))
+		}
+	}
+	for _, h := range s.Hosts {
+		for _, g := range h.GPUs {
+			for _, held := range g.Holdings {
+				if slices.ContainsFunc(running, func(j state.Job) bool { return j.ID == held.JobID }) {
+					add(h.Name, held.DriverPID)
+				}
+			}
+		}
+	}
+	return pids
+}

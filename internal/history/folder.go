@@ -1,0 +1,140 @@
+// Package history keeps recordings on disk: hourly files for each host and writer, thinned after a day and
+// capped as a whole. Every file has one writer and is only appended to, so nothing needs a lock, even on NFS.
+package history
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Folder is where history is kept.
+type Folder string
+
+// DefaultFolder follows the XDG Base Directory Specification.
+func DefaultFolder() (Folder, error) {
+	base := os.Getenv("XDG_STATE_HOME")
+	if !filepath.IsAbs(base) {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return "", err
+		}
+		base = filepath.Join(home, ".local", "state")
+	}
+	return Folder(filepath.Join(base, "ddptop")), nil
+}
+
+const (
+	rawSuffix     = ".jsonl.zst"
+	thinnedSuffix = ".thin.jsonl.zst"
+	// An index lists the jobs in the recording of the same name, so that a search need not open it.
+	indexSuffix = ".jobs"
+	draftSuffix = ".draft"
+
+	stampLayout = "20060102T150405Z"
+	// No recording covers more than this after the time in its name.
+	fileSpan = time.Hour
+)
+
+// ownName is every name that ddptop gives a file. It never touches another.
+var ownName = regexp.MustCompile(`^([\w.-]+)_(\d{8}T\d{6}Z)_([0-9a-f]{8})(\.jsonl\.zst|\.thin\.jsonl\.zst|\.jobs|\.\w+\.draft)$`)
+
+// File is one of ddptop's own files.
+type File struct {
+	Path         string
+	Bytes        int64
+	host, writer string
+	start        time.Time
+	suffix       string
+}
+
+func (f File) stem() string { return strings.TrimSuffix(f.Path, f.suffix) }
+
+func (f Folder) stem(host string, start time.Time, writer string) string {
+	return filepath.Join(string(f), fmt.Sprintf("%s_%s_%s", hostInName(host), start.UTC().Format(stampLayout), writer))
+}
+
+func hostInName(host string) string {
+	const mostBytes = 100
+	safe := regexp.MustCompile(`[^\w.-]`).ReplaceAllString(host, "-")
+	return cmp.Or(safe[:min(len(safe), mostBytes)], "host")
+}
+
+// Describe reads what a file's name says. One that ddptop did not name counts as a writer of its own.
+func Describe(path string, bytes int64) File {
+	parts := ownName.FindStringSubmatch(filepath.Base(path))
+	if parts == nil {
+		return File{Path: path, Bytes: bytes, writer: path}
+	}
+	start, _ := time.Parse(stampLayout, parts[2])
+	return File{path, bytes, parts[1], parts[3], start, parts[4]}
+}
+
+// files lists all of ddptop's own, the oldest first.
+func (f Folder) files() ([]File, error) {
+	entries, err := os.ReadDir(string(f))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var files []File
+	for _, entry := range entries {
+		if !entry.Type().IsRegular() || !ownName.MatchString(entry.Name()) {
+			continue
+		}
+		if info, err := entry.Info(); err == nil {
+			files = append(files, Describe(filepath.Join(string(f), entry.Name()), info.Size()))
+		}
+	}
+	slices.SortStableFunc(files, func(a, b File) int { return a.start.Compare(b.start) })
+	return files, err
+}
+
+// Selection says which recordings are needed. The zero Selection needs all.
+type Selection struct {
+	Since time.Time
+	Host  string
+	// Job is a job's id or the start of it, a launcher's pid or a Slurm job id. What no index knows selects all.
+	Job string
+}
+
+// Recordings lists the files that a selection needs, the oldest first.
+func (f Folder) Recordings(want Selection) ([]File, error) {
+	files, err := f.files()
+	if err != nil {
+		return nil, err
+	}
+	from, to := spanOfJob(files, want.Job)
+	thinned := map[string]bool{}
+	for _, file := range files {
+		thinned[file.stem()] = thinned[file.stem()] || file.suffix == thinnedSuffix
+	}
+	host := hostInName(want.Host)
+	return slices.DeleteFunc(files, func(file File) bool {
+		isRecording := file.suffix == thinnedSuffix || file.suffix == rawSuffix && !thinned[file.stem()]
+		outside := !to.IsZero() && (file.start.Before(from) || file.start.After(to))
+		return !isRecording || outside || file.start.Add(fileSpan).Before(want.Since) || want.Host != "" && file.host != host
+	}), nil
+}
+
+func spanOfJob(files []File, job string) (from, to time.Time) {
+	const shortestID = 4
+	for _, file := range files {
+		if file.suffix != indexSuffix || job == "" {
+			continue
+		}
+		index, _ := os.ReadFile(file.Path)
+		for line := range strings.Lines(string(index)) {
+			if slices.Contains(strings.Fields(line), job) || len(job) >= shortestID && strings.HasPrefix(line, job) {
+				from, to = cmp.Or(from, file.start), file.start.Add(fileSpan) // its end may be in the next file
+			}
+		}
+	}
+	return from, to
+}

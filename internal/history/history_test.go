@@ -1,0 +1,289 @@
+package history
+
+import (
+	"io"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ddptop/ddptop/ddp"
+	"github.com/ddptop/ddptop/internal/joblog"
+	"github.com/ddptop/ddptop/internal/opt"
+	"github.com/ddptop/ddptop/internal/sample"
+	"github.com/ddptop/ddptop/internal/sim"
+	"github.com/ddptop/ddptop/internal/state"
+)
+
+var midnight = time.Date(2026, 3, 2, 0, 0, 0, 0, time.UTC)
+
+// busyNode has 8 ranks with 4 workers each, and noise in every figure.
+type busyNode struct {
+	*sim.Node
+	job   sim.Job
+	noise *rand.Rand
+}
+
+func newBusyNode(name string) *busyNode {
+	n := &busyNode{Node: sim.NewNode(name, midnight, 8, sim.H100()), noise: rand.New(rand.NewPCG(1, 2))}
+	n.job = n.Torchrun(sim.Launch{Ranks: 8})
+	for _, pid := range n.job.Ranks {
+		n.Loaders(pid, 4)
+	}
+	return n
+}
+
+func (n *busyNode) at(second int) *busyNode {
+	n.Now = midnight.Add(time.Duration(second) * time.Second)
+	for gpu, pid := range n.job.Ranks {
+		n.Hold(pid, gpu, 41000+2*n.noise.IntN(60))
+		n.Work(gpu, 88+n.noise.IntN(13), 560)
+		n.GPUs[gpu].PowerMilliW = opt.Of(560_000 + n.noise.IntN(120_000))
+	}
+	for i := range n.Processes {
+		if p := &n.Processes[i]; second%5 == 0 || slices.Contains(n.job.Ranks, p.PID) {
+			p.Usage.CPUMillis += int64(10 * n.noise.IntN(100))
+			p.Usage.RSSBytes += int64(4096 * (n.noise.IntN(21) - 10))
+		}
+	}
+	return n
+}
+
+// writer records without the goroutine, so that no look is dropped however fast they come.
+type writer struct {
+	testing.TB
+	*Recorder
+	tracker *ddp.Tracker
+}
+
+func newWriter(t testing.TB, f Folder, id string) writer {
+	t.Helper()
+	return writer{t, &Recorder{folder: f, writer: id, open: map[string]*openFile{}}, ddp.NewTracker()}
+}
+
+func (w writer) add(s sample.Sample) {
+	w.tracker.Observe(s)
+	if err := w.write(s, w.tracker.State()); err != nil {
+		w.Fatal(err)
+	}
+}
+
+func play(t testing.TB, f Folder, want Selection) (s *state.State, samples, opened int) {
+	t.Helper()
+	files, err := f.Recordings(want)
+	if err != nil {
+		t.Fatal(err)
+	}
+	tracker := ddp.NewHistoryTracker()
+	player := Player{Strict: true}
+	player.Open = func(file File) (io.ReadCloser, error) {
+		opened++
+		return openPlain(file)
+	}
+	player.Observe = func(look ...sample.Sample) bool {
+		samples += len(look)
+		tracker.Observe(look...)
+		return true
+	}
+	if _, err := player.Play(files); err != nil {
+		t.Fatal(err)
+	}
+	return tracker.State(), samples, opened
+}
+
+func (f Folder) bytes() (total int64) {
+	files, _ := f.files()
+	for _, file := range files {
+		total += file.Bytes
+	}
+	return total
+}
+
+func TestTwoWritersCountOnceAndCoverForEachOther(t *testing.T) {
+	f, n := Folder(t.TempDir()), newBusyNode("node7")
+	first, second := newWriter(t, f, "0000000a"), newWriter(t, f, "0000000b")
+	for at := range 100 {
+		if n.at(at); at == 50 { // just as the first writer is killed
+			n.Crash(sample.Exit{LogRead: true, Log: []string{"ValueError: no"}}, n.job.All()...)
+			n.job.Ranks = nil
+		}
+		s := n.Sample()
+		if at < 50 {
+			first.add(s)
+		}
+		s.Time = s.Time.Add(300 * time.Millisecond)
+		second.add(s)
+	}
+	s, samples, _ := play(t, f, Selection{})
+	if samples < 98 || samples > 100 || len(s.Jobs) != 1 || s.Jobs[0].End.Cause != joblog.Exception {
+		t.Errorf("%d samples, jobs %+v", samples, s.Jobs)
+	}
+}
+
+func TestHostsShareAFolderThatOnlyTheOwnerReads(t *testing.T) {
+	f := Folder(filepath.Join(t.TempDir(), "ddptop"))
+	for _, name := range []string{"a", "../b"} {
+		n, r := newBusyNode(name), f.Record()
+		for at := range 5 {
+			r.Write([]sample.Sample{n.at(at).Sample()}, &state.State{})
+		}
+		if r.Close(); r.Problem() != "" {
+			t.Fatal(r.Problem())
+		}
+	}
+	if s, samples, _ := play(t, f, Selection{}); samples != 10 || len(s.Hosts) != 2 || len(s.Jobs) != 2 {
+		t.Errorf("%d samples of %d hosts, %d jobs", samples, len(s.Hosts), len(s.Jobs))
+	}
+	files, _ := f.files()
+	for _, path := range []string{string(f), files[0].Path} {
+		if info, err := os.Stat(path); err != nil || info.Mode().Perm()&0o077 != 0 {
+			t.Errorf("%s: %v, %v", path, info, err)
+		}
+	}
+}
+
+func TestAFolderThatCannotBeWrittenGivesOneLine(t *testing.T) {
+	r := Folder(filepath.Join(os.DevNull, "ddptop")).Record()
+	r.Write([]sample.Sample{newBusyNode("a").Sample()}, &state.State{})
+	if r.Close(); !strings.HasPrefix(r.Problem(), "History is not being saved: not a directory") {
+		t.Errorf("got %q", r.Problem())
+	}
+}
+
+func TestSinceAndJobSkipFiles(t *testing.T) {
+	f, n := Folder(t.TempDir()), newBusyNode("node7")
+	w := newWriter(t, f, "0000000a")
+	for minute := range 6 * 60 {
+		if minute == 90 {
+			n.Kill(n.job.All()...)
+			n.job = n.Torchrun(sim.Launch{Ranks: 2})
+		}
+		w.add(n.at(60 * minute).Sample())
+	}
+	all, _, files := play(t, f, Selection{})
+	_, _, recent := play(t, f, Selection{Since: midnight.Add(270 * time.Minute)})
+	one, _, ofJob := play(t, f, Selection{Job: all.Jobs[0].ID})
+	if files != 6 || recent != 2 || ofJob != 3 || one.Job(all.Jobs[0].ID).End == nil {
+		t.Errorf("opened %d in all, %d since, %d for the job", files, recent, ofJob)
+	}
+}
+
+func TestThinningKeepsExtremesAndEvents(t *testing.T) {
+	f, n := Folder(t.TempDir()), newBusyNode("node7")
+	w := newWriter(t, f, "0000000a")
+	for at := range 1800 {
+		switch n.at(at); at {
+		case 700:
+			n.Hold(n.job.Ranks[3], 3, 70000)
+		case 705:
+			n.Hold(n.job.Ranks[3], 3, 900)
+		case 1000:
+			n.Hold(n.job.Ranks[1], 0, 520)
+		case 1717:
+			n.Crash(sample.Exit{LogRead: true, Log: []string{"ValueError: no"}}, n.job.All()...)
+			n.job.Ranks = nil
+		}
+		w.add(n.Sample())
+	}
+	w.closeAll()
+	before := f.bytes()
+	if f.tidy(midnight.Add(20*time.Hour), capBytes, "0000000b"); f.bytes() != before {
+		t.Error("it was thinned within a day")
+	}
+	f.tidy(midnight.Add(26*time.Hour), capBytes, "0000000b")
+	s, _, _ := play(t, f, Selection{})
+	j := s.Jobs[0]
+	if held := j.Ranks[3].HistoryMiB.Between(midnight, s.Time); held.Low != 900 || held.High != 70000 || f.bytes() > before/8 {
+		t.Errorf("rank 3 held %+v; %d bytes became %d", held, before, f.bytes())
+	}
+	var kinds []state.Kind
+	for _, finding := range s.EveryFinding() {
+		kinds = append(kinds, finding.Kind)
+	}
+	if !j.End.At.Equal(midnight.Add(1717*time.Second)) || !slices.Equal(kinds, []state.Kind{state.KindJobDied, state.KindStray}) {
+		t.Errorf("it ended at %v, with %v", j.End.At, kinds)
+	}
+}
+
+func TestTheCapRemovesOnlyOurOldestFiles(t *testing.T) {
+	f := Folder(t.TempDir())
+	names := []string{"b_20260301T000000Z_0000000a.thin.jsonl.zst", "a_20260301T010000Z_0000000a.thin.jsonl.zst", "notes.txt", "run.jsonl.zst"}
+	for _, name := range names {
+		if err := os.WriteFile(filepath.Join(string(f), name), make([]byte, 1000), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	f.tidy(midnight, 1500, "0000000b")
+	for i, name := range names {
+		if _, err := os.Stat(filepath.Join(string(f), name)); (err == nil) != (i > 0) {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
+
+func TestRestorePlaysOnlyThisBootOfThisHost(t *testing.T) {
+	f, n, neighbour := Folder(t.TempDir()), newBusyNode("node7"), newBusyNode("node8")
+	w := newWriter(t, f, "0000000a")
+	for at := range 20 {
+		w.add(n.at(at).Sample())
+		w.add(neighbour.at(at).Sample())
+	}
+	restored := 0
+	count := func(look ...sample.Sample) { restored += len(look) }
+	if f.Restore([]sample.Sample{n.at(15).Sample()}, count); restored != 15 {
+		t.Errorf("%d looks", restored)
+	}
+	n.Host.BootID = "another"
+	if f.Restore([]sample.Sample{n.at(30).Sample()}, count); restored != 15 {
+		t.Errorf("%d looks of an earlier boot", restored-15)
+	}
+}
+
+func TestAnExcerptHoldsOneJobOnly(t *testing.T) {
+	n := sim.NewNode("node7", midnight, 2, sim.H100())
+	other := n.Torchrun(sim.Launch{Script: "other.py", Ranks: 1})
+	n.Hold(other.Ranks[0], 1, 5000)
+	var mine sim.Job
+	whole, part, excerpt := ddp.NewTracker(), ddp.NewTracker(), Excerpt{Filter: state.Filter{Job: "mine.py"}}
+	for at := range 30 {
+		switch n.Now = midnight.Add(time.Duration(at) * time.Second); at {
+		case 10:
+			mine = n.Torchrun(sim.Launch{Script: "mine.py", Ranks: 1, Port: 29501})
+			n.Hold(mine.Ranks[0], 0, 9000)
+		case 20:
+			n.Crash(sample.Exit{LogRead: true, Log: []string{"ValueError: no"}}, mine.All()...)
+		}
+		look := []sample.Sample{n.Sample()}
+		whole.Observe(look...)
+		part.Observe(excerpt.Of(look, whole.State())...)
+	}
+	s := part.State()
+	if len(s.Jobs) != 1 || s.Jobs[0].Title != "mine.py" || s.Jobs[0].End.Cause != joblog.Exception || s.Time.Sub(s.Since) != 10*time.Second {
+		t.Errorf("from %v to %v: %+v", s.Since, s.Time, s.Jobs)
+	}
+}
+
+// BenchmarkReport reads history of 8 GPUs at 1 Hz into a tracker. It takes minutes to write its input.
+func BenchmarkReport(b *testing.B) {
+	for name, days := range map[string]int{"1day": 1, "10days": 10} {
+		b.Run(name, func(b *testing.B) {
+			f, n := Folder(b.TempDir()), newBusyNode("node7")
+			w := newWriter(b, f, "0000000a")
+			for at := range days * 24 * 3600 {
+				w.add(n.at(at).Sample())
+			}
+			w.closeAll()
+			for b.Loop() {
+				play(b, f, Selection{})
+			}
+			var memory runtime.MemStats
+			runtime.ReadMemStats(&memory)
+			b.ReportMetric(float64(memory.Sys)/(1<<20), "MiB")
+			b.ReportMetric(float64(f.bytes())/1e6/float64(days), "MB/day")
+		})
+	}
+}

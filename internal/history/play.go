@@ -1,0 +1,179 @@
+package history
+
+import (
+	"container/heap"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/ddptop/ddptop/internal/recording"
+	"github.com/ddptop/ddptop/internal/sample"
+	"github.com/ddptop/ddptop/internal/words"
+)
+
+// takeoverAfter is how long a host's writer must be silent before another's Samples are used instead.
+const takeoverAfter = 1500 * time.Millisecond
+
+// Player merges recordings by time. Where two writers recorded one host, it follows one and keeps the other
+// in reserve, so that nothing counts twice.
+type Player struct {
+	// Open returns a file's plain JSON lines.
+	Open func(File) (io.ReadCloser, error)
+	// Strict makes a damaged file an error. Otherwise what can be read of it is used, and a note says so.
+	Strict bool
+	// Observe gets each look, and returns false to stop.
+	Observe func(...sample.Sample) bool
+
+	hosts   map[string]*followedHost
+	look    []sample.Sample
+	inLook  map[string]bool
+	skipped int
+	notes   []string
+}
+
+type followedHost struct {
+	stream *stream
+	last   time.Time
+	// spareExits are those that only a writer in reserve has told of so far.
+	spareExits []sample.Exit
+	told       []sample.ProcessID
+}
+
+// stream is one writer's files of one host, in order.
+type stream struct {
+	files   []File
+	content io.Closer
+	decoder *recording.Decoder
+	next    sample.Sample
+	due     time.Time // that of next, or of the file that is yet to be opened
+	primed  bool
+}
+
+type streams []*stream
+
+func (s streams) Len() int           { return len(s) }
+func (s streams) Less(i, j int) bool { return s[i].due.Before(s[j].due) }
+func (s streams) Swap(i, j int)      { s[i], s[j] = s[j], s[i] }
+func (*streams) Push(any)            { panic("streams are only ever taken away") }
+func (s *streams) Pop() any          { *s = (*s)[:len(*s)-1]; return nil }
+
+// Play reads the files, and returns notes on what it had to skip. A file is opened only when its time comes.
+func (p *Player) Play(files []File) ([]string, error) {
+	p.hosts, p.inLook = map[string]*followedHost{}, map[string]bool{}
+	files = slices.Clone(files)
+	slices.SortStableFunc(files, func(a, b File) int { return a.start.Compare(b.start) })
+	var queue streams
+	byWriter := map[[2]string]*stream{}
+	for _, file := range files {
+		key := [2]string{file.host, file.writer}
+		if byWriter[key] == nil {
+			byWriter[key] = &stream{due: file.start}
+			queue = append(queue, byWriter[key])
+		}
+		byWriter[key].files = append(byWriter[key].files, file)
+	}
+	defer func() {
+		for _, s := range queue {
+			s.closeFile()
+		}
+	}()
+	for heap.Init(&queue); len(queue) > 0; {
+		s := queue[0]
+		if s.primed && !p.take(s) {
+			return p.notes, nil
+		}
+		if err := p.advance(s); errors.Is(err, io.EOF) {
+			heap.Pop(&queue)
+		} else if err != nil {
+			return nil, err
+		} else {
+			heap.Fix(&queue, 0)
+		}
+	}
+	if p.Observe(p.look...); p.skipped > 0 {
+		p.notes = append(p.notes, words.Count(p.skipped, "damaged line")+" of the recording could not be read.")
+	}
+	return p.notes, nil
+}
+
+func (s *stream) closeFile() {
+	if s.content != nil {
+		_ = s.content.Close()
+	}
+	s.content, s.decoder = nil, nil
+}
+
+func (p *Player) advance(s *stream) error {
+	for len(s.files) > 0 {
+		err := p.read(s)
+		if err == nil {
+			return nil
+		}
+		if !errors.Is(err, io.EOF) {
+			if err = fmt.Errorf("%s: %w", s.files[0].Path, err); p.Strict {
+				return err
+			}
+			p.notes = append(p.notes, "Not read to its end: "+err.Error()+".")
+		}
+		if s.decoder != nil {
+			p.skipped += s.decoder.Skipped
+		}
+		s.closeFile()
+		s.files = s.files[1:]
+	}
+	return io.EOF
+}
+
+func (p *Player) read(s *stream) (err error) {
+	if s.decoder == nil {
+		content, err := p.Open(s.files[0])
+		if err != nil {
+			return err
+		}
+		s.content, s.decoder = content, recording.NewDecoder(content)
+	}
+	s.next, err = s.decoder.Next()
+	s.due, s.primed = s.next.Time, err == nil
+	return err
+}
+
+// take adds a stream's next Sample to the look that is being gathered, unless another writer covers that time.
+func (p *Player) take(s *stream) bool {
+	next := s.next
+	h := p.hosts[next.Host.Name]
+	if h == nil {
+		h = &followedHost{stream: s}
+		p.hosts[next.Host.Name] = h
+	}
+	if h.stream != s && next.Time.Sub(h.last) < takeoverAfter {
+		h.spareExits = append(h.spareExits, next.Exits...)
+		return true
+	}
+	if h.stream != s || len(next.Exits) > 0 {
+		next.Exits = h.untold(slices.Concat(h.spareExits, next.Exits))
+	}
+	h.stream, h.last = s, next.Time
+	if len(p.look) > 0 && (p.inLook[next.Host.Name] || next.Time.Sub(p.look[0].Time).Abs() >= time.Second) {
+		if !p.Observe(p.look...) {
+			return false
+		}
+		p.look = nil
+		clear(p.inLook)
+	}
+	p.look, p.inLook[next.Host.Name] = append(p.look, next), true
+	return true
+}
+
+func (h *followedHost) untold(exits []sample.Exit) []sample.Exit {
+	const mostRemembered = 1024
+	var fresh []sample.Exit
+	for _, exit := range exits {
+		if !slices.Contains(h.told, exit.ProcessID) {
+			fresh, h.told = append(fresh, exit), append(h.told, exit.ProcessID)
+		}
+	}
+	h.spareExits, h.told = nil, h.told[max(len(h.told)-mostRemembered, 0):]
+	return fresh
+}
