@@ -50,6 +50,7 @@ func checkCommand() *cobra.Command {
 	c.narrowing.addTo(flags)
 	c.addInterval(flags)
 	addOnFinding(flags, &c.onFinding)
+	c.addHosts(cmd)
 	return cmd
 }
 

@@ -52,8 +52,14 @@ func Run(args []string) int {
 	if !signal.Ignored(syscall.SIGHUP) { // under nohup it must stay ignored
 		signals = append(signals, syscall.SIGHUP)
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), signals...)
+	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
+	interrupts := make(chan os.Signal, 1)
+	signal.Notify(interrupts, signals...)
+	go func() {
+		<-interrupts
+		stop()
+	}()
 	root := rootCommand()
 	root.SetArgs(args[1:])
 	return exitCode(root.ExecuteContext(ctx))
@@ -73,6 +79,14 @@ func exitCode(err error) int {
 	}
 	complain(err.Error())
 	return exitUsage
+}
+
+// causeOf returns the error that a context was cancelled with, or nil if it was simply told to stop.
+func causeOf(ctx context.Context) error {
+	if err := context.Cause(ctx); !errors.Is(err, context.Canceled) {
+		return err
+	}
+	return nil
 }
 
 func complain(message string) { fmt.Fprintln(os.Stderr, "ddptop: "+safetext.Clean(message)) }

@@ -59,6 +59,7 @@ func recordCommand() *cobra.Command {
 	r.narrowing.addTo(flags)
 	r.addInterval(flags)
 	addOnFinding(flags, &r.onFinding)
+	r.addHosts(cmd)
 	return cmd
 }
 
@@ -98,9 +99,6 @@ func (r *recordingRun) run(ctx context.Context) error {
 	}
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	if r.span > 0 {
-		time.AfterFunc(r.span.value(), func() { stop(nil) })
-	}
 	if r.untilStdinEnds {
 		go func() {
 			_, _ = io.Copy(io.Discard, os.Stdin)
@@ -123,9 +121,7 @@ func (r *recordingRun) run(ctx context.Context) error {
 		}
 	}})
 	if err = r.wait(ctx, m, to.problem); errors.Is(err, context.Canceled) {
-		if err = context.Cause(ctx); errors.Is(err, context.Canceled) {
-			err = nil
-		}
+		err = causeOf(ctx)
 	}
 	stop(nil)
 	writing.Lock()
@@ -152,6 +148,11 @@ func (r *recordingRun) wait(ctx context.Context, m *monitor.Monitor, problem fun
 	}
 	if err := r.checkGPUs(s); err != nil {
 		return err
+	}
+	if r.span > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithCancel(ctx)
+		defer time.AfterFunc(r.span.value(), cancel).Stop()
 	}
 	said, seenJob := "", false
 	for {

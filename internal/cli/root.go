@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/charmbracelet/x/term"
@@ -61,7 +62,8 @@ func rootCommand() *cobra.Command {
   ddptop --json -l 5         a line of JSON every 5 seconds
   ddptop --job A -i 0,1      only job A, and only GPUs 0 and 1
   ddptop check --for 1m      exit 1 if a warning stands after a minute
-  ddptop report --since 12h  what happened last night`,
+  ddptop report --since 12h  what happened last night
+  ddptop --hosts node[01-16] one job across nodes, over ssh`,
 		Version: versionText(), Args: cobra.NoArgs, SilenceErrors: true, SilenceUsage: true,
 		RunE: func(cmd *cobra.Command, _ []string) error { return w.run(cmd.Context()) },
 	}
@@ -72,7 +74,8 @@ func rootCommand() *cobra.Command {
 	w.addTo(root.Flags())
 	root.Flags().BoolVar(&w.readOnly, "read-only", false, "turn off the key that stops jobs")
 	root.Flags().BoolVar(&w.noRecord, "no-record", false, "keep no history on disk")
-	root.AddCommand(demoCommand(), checkCommand(), recordCommand(), replayCommand(), reportCommand())
+	w.addHosts(root)
+	root.AddCommand(demoCommand(), checkCommand(), recordCommand(), replayCommand(), reportCommand(), serveCommand())
 	return root
 }
 
@@ -132,8 +135,10 @@ func (w *watching) print(ctx context.Context, m *monitor.Monitor, looping bool) 
 		return err
 	}
 	for {
-		if err := w.printLook(s, looping); err != nil || !looping {
+		if err := w.printLook(s, looping); err != nil {
 			return err
+		} else if !looping {
+			return noHostAnswered(s)
 		}
 		for s = nil; s == nil; {
 			if s, err = m.Next(ctx, w.interval.value()+driverPatience); errors.Is(err, monitor.ErrNoAnswer) {
@@ -143,6 +148,14 @@ func (w *watching) print(ctx context.Context, m *monitor.Monitor, looping bool) 
 			}
 		}
 	}
+}
+
+func noHostAnswered(s *state.State) error {
+	if slices.ContainsFunc(s.Hosts, func(h state.Host) bool { return h.Err == "" }) {
+		return nil
+	}
+	complain("no host answered. " + s.Hosts[0].Name + ": " + s.Hosts[0].Err)
+	return exitStatus(exitNoDriver)
 }
 
 func (w *watching) printLook(s *state.State, looping bool) error {

@@ -2,20 +2,27 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"os"
 	"time"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/ddptop/ddptop/gpu"
 	"github.com/ddptop/ddptop/internal/collect"
 	"github.com/ddptop/ddptop/internal/demo"
+	"github.com/ddptop/ddptop/internal/hosts"
 	"github.com/ddptop/ddptop/internal/monitor"
 	"github.com/ddptop/ddptop/internal/proc"
 )
 
-// driverPatience is how long a look may take. Without persistence mode, starting the driver takes seconds.
-const driverPatience = 14 * time.Second
+const (
+	// driverPatience is how long a look may take. Without persistence mode, starting the driver takes seconds.
+	driverPatience = 14 * time.Second
+	// hostPatience is how long a first look waits for the slowest host.
+	hostPatience = 12 * time.Second
+)
 
 // sourcing holds the flags that say where Samples come from, and how often.
 type sourcing struct {
@@ -23,6 +30,33 @@ type sourcing struct {
 	scene    *demo.Scene
 	// stops is set where exits are watched, which a single look has no use for.
 	stops *collect.Stops
+
+	hostList, slurmJob, remoteCommand string
+	hub                               *hosts.Hub
+}
+
+func (s *sourcing) addHosts(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&s.hostList, "hosts", "", "watch these `hosts` over ssh: a,b or node[01-16] or @file")
+	flags.StringVar(&s.slurmJob, "slurm", "", "watch the nodes of this Slurm `job`, through srun")
+	flags.StringVar(&s.remoteCommand, "remote-command", "", "the shell `command` that runs ddptop on those hosts")
+	cmd.MarkFlagsMutuallyExclusive("hosts", "slurm")
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) (err error) {
+		hub := &hosts.Hub{Transport: hosts.SSH, RemoteCommand: s.remoteCommand, FirstPatience: hostPatience}
+		switch {
+		case flags.Changed("hosts"):
+			hub.Names, err = hosts.Expand(s.hostList)
+		case flags.Changed("slurm"):
+			hub.Names, hub.Transport, err = hosts.Slurm(cmd.Context(), s.slurmJob)
+		case s.remoteCommand != "":
+			return errors.New("--remote-command needs --hosts or --slurm")
+		default:
+			return nil
+		}
+		hub.OwnPath, _ = os.Executable()
+		s.hub = hub
+		return err
+	}
 }
 
 func (s *sourcing) addInterval(flags *pflag.FlagSet) {
@@ -30,7 +64,7 @@ func (s *sourcing) addInterval(flags *pflag.FlagSet) {
 	flags.Var(&s.interval, "interval", "time between looks")
 }
 
-func (s *sourcing) isLocal() bool { return s.scene == nil }
+func (s *sourcing) isLocal() bool { return s.scene == nil && s.hub == nil }
 
 func (s *sourcing) source() monitor.Source {
 	if s.scene != nil {
@@ -39,6 +73,10 @@ func (s *sourcing) source() monitor.Source {
 			monitor.Every(ctx, s.interval.value(), func() { observe(show.Look(time.Now())...) })
 			return nil
 		}}
+	}
+	if s.hub != nil {
+		s.hub.Interval = s.interval.value()
+		return monitor.Source{Live: s.hub.Watch}
 	}
 	return monitor.Source{Live: s.watchThisHost}
 }

@@ -77,6 +77,9 @@ func (w *watching) view(ctx context.Context, options monitor.Options, alerts *al
 			}
 		}
 	}
+	if w.hub != nil {
+		w.hub.FirstPatience = staleAfter / 2 // the slower hosts join as they answer
+	}
 	feed.monitor = monitor.Start(ctx, w.source(), options)
 	first := feed.await(ctx, firstLookPatience)
 	if first.Err != nil {
@@ -87,6 +90,8 @@ func (w *watching) view(ctx context.Context, options monitor.Options, alerts *al
 	switch {
 	case w.scene != nil:
 		view.NoStop = "Nothing can be stopped in the demo."
+	case w.hub != nil:
+		view.NoStop = "Jobs on other hosts cannot be stopped from here."
 	case w.readOnly:
 		view.NoStop = "Stopping is off: ddptop was started with --read-only."
 	default:
@@ -121,7 +126,7 @@ func (f *feed) next(ctx context.Context) ui.Update {
 		patience = time.Second
 	}
 	u := f.await(ctx, min(patience, 3*time.Second))
-	if time.Now().After(due) && u.State == nil {
+	if time.Now().After(due) && u.State == nil && f.hub == nil { // a hub says which host is late
 		u.Stale = time.Since(f.heard)
 	}
 	count := f.alerts.Count()

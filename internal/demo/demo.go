@@ -44,6 +44,7 @@ type Show struct {
 type stage struct {
 	began time.Time
 	nodes []*sim.Node
+	down  *sim.Node
 	noise *rand.Rand
 	done  map[string]bool
 }
@@ -57,7 +58,7 @@ func (scene Scene) Open(now time.Time) *Show {
 
 // History plays everything before the opening.
 func (s *Show) History(observe func(...sample.Sample)) {
-	const mostSamples = 20000
+	const mostSamples = 4000
 	step := min(max(s.opened.Sub(s.began)*time.Duration(len(s.nodes))/mostSamples, 2*time.Second), 20*time.Second)
 	for at := s.began; at.Before(s.opened); at = at.Add(step) {
 		observe(s.Look(at)...)
@@ -75,7 +76,9 @@ func (s *Show) Look(now time.Time) []sample.Sample {
 	s.play(now.Sub(s.began))
 	samples := make([]sample.Sample, len(s.nodes))
 	for i, n := range s.nodes {
-		samples[i] = n.Sample()
+		if samples[i] = n.Sample(); n == s.down {
+			samples[i] = sample.Sample{Time: now, Host: sample.Host{Name: n.Host.Name}, Err: "it has stopped answering"}
+		}
 	}
 	return samples
 }

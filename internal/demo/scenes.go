@@ -23,6 +23,7 @@ func Scenes() []Scene {
 		{"two-gpus", "why do two GPUs take more memory each than one?", 50 * time.Minute, twoGPUs},
 		{"hang", "why is it stuck?", 28 * time.Minute, hang},
 		{"orphans", "what is still holding the cards?", 28 * time.Minute, orphans},
+		Cluster(16),
 	}
 }
 

@@ -24,18 +24,25 @@ var ErrNewerFormat = errors.New("it was written by a newer ddptop")
 
 // Decoder reads plain JSON lines. It trusts none of their text, since they may come from a colleague or a host.
 type Decoder struct {
-	lines  *bufio.Scanner
-	number int
-	hosts  map[string]*sample.Sample // the latest of each
+	lines     *bufio.Scanner
+	number    int
+	lineLimit int
+	hosts     map[string]*sample.Sample // the latest of each
 	// Skipped counts the lines that made no sense. A torn last line, as kill -9 leaves, is not among them.
 	Skipped int
 }
 
 // NewDecoder reads from r, whose first line must be a header.
 func NewDecoder(r io.Reader) *Decoder {
-	lines := bufio.NewScanner(r)
-	lines.Buffer(nil, MostLineBytes)
-	return &Decoder{lines: lines, hosts: map[string]*sample.Sample{}}
+	d := &Decoder{lines: bufio.NewScanner(r), hosts: map[string]*sample.Sample{}}
+	d.LimitLines(mostLineBytes)
+	return d
+}
+
+// LimitLines lowers the length of the longest line, before the first is read.
+func (d *Decoder) LimitLines(bytes int) {
+	d.lines.Buffer(nil, bytes)
+	d.lineLimit = bytes
 }
 
 type tooMany string
@@ -62,7 +69,7 @@ func (d *Decoder) Next() (sample.Sample, error) {
 	d.Skipped += max(bad-1, 0)
 	switch err := d.lines.Err(); {
 	case errors.Is(err, bufio.ErrTooLong):
-		return sample.Sample{}, fmt.Errorf("line %d is longer than %d MiB", d.number+1, MostLineBytes>>20)
+		return sample.Sample{}, fmt.Errorf("line %d is longer than %d MiB", d.number+1, d.lineLimit>>20)
 	case err != nil && !errors.Is(err, io.ErrUnexpectedEOF): // a frame that is still open
 		return sample.Sample{}, fmt.Errorf("after line %d: %w", d.number, err)
 	}

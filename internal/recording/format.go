@@ -18,7 +18,7 @@ const Marker = `{"ddptop_recording":`
 
 // Limits on what is read. Each is far above what a real node writes.
 const (
-	MostLineBytes = 16 << 20
+	mostLineBytes = 16 << 20
 	mostHosts     = 4096
 	mostGPUs      = 1024
 	mostRows      = 1 << 16

@@ -178,7 +178,7 @@ func TestBadInput(t *testing.T) {
 	_ = z.Close()
 	for want, input := range map[string]string{
 		"newer ddptop":       Marker + `2,"host":{"changed":true}}`,
-		"line 2 is longer":   header + strings.Repeat("x", MostLineBytes+1),
+		"line 2 is longer":   header + strings.Repeat("x", mostLineBytes+1),
 		"too many GPUs":      Marker + `1,"host":"h","gpus":[` + strings.Repeat("{},", mostGPUs) + "{}]}",
 		"too many processes": header + `{"host":"h","t":1,"tree":[` + strings.Repeat("[],", mostProcesses) + "[]]}",
 		"line 1002":          header + strings.Repeat("junk\n", 2000),

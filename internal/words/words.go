@@ -133,3 +133,9 @@ func Capital(sentence string) string {
 	}
 	return strings.ToUpper(sentence[:1]) + sentence[1:]
 }
+
+// First returns the first word of a text, such as a command's script.
+func First(text string) string {
+	word, _, _ := strings.Cut(text, " ")
+	return word
+}
