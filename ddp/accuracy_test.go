@@ -244,6 +244,14 @@ func TestPerGPULogs(t *testing.T) {
 		truth := start.Add((24576 - 12000) / 40 * 3 * time.Minute)
 		equal(t, "forecast within 20 min", st.Findings[0].FullAt.Sub(truth).Abs() < 20*time.Minute, true)
 	})
+	t.Run("creep with no total and no utilisation", func(t *testing.T) {
+		s := newLog(t, 1, 24576)
+		s.GPUs[0] = sample.GPU{}
+		equal(t, "warnings under a tenth", warned(s.playLog(time.Hour, func(_, t int) int { return 12000 + t/4 })), "")
+		st := s.playLog(time.Hour, func(_, t int) int { return 12900 + t/4 })
+		contains(t, warned(st), "creep! rank 0")
+		equal(t, "forecast", st.Findings[0].FullAt, time.Time{})
+	})
 	t.Run("one jump", func(t *testing.T) {
 		st := newLog(t, 3, 40960).playLog(2*time.Hour, func(gpu, t int) int { return 17600 + gpu/2*min(t/3000, 1)*14800 })
 		equal(t, "warnings", warned(st), "jump! rank 2 GPU 2 14800; skew! rank 2 GPU 2 14800")

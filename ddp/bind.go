@@ -27,7 +27,7 @@ type partID struct {
 func (t *Tracker) bind() {
 	byPart, byProcess := map[partID]*job{}, map[processKey]*rank{}
 	for _, j := range t.live {
-		for _, p := range append(slices.Clip(j.parts), j.lastPart) {
+		for _, p := range j.everyPart() {
 			byPart[partID{p.host, p.key}] = j
 		}
 		for _, r := range filter(j.ranks, func(r *rank) bool { return !r.gone }) {
@@ -161,7 +161,9 @@ func (t *Tracker) seatNewcomers(j *job, tracked bool) {
 	j.attempt = max(j.attempt, attempt)
 	for _, s := range newcomers {
 		r := cmp.Or(byNumber[s.number], newRank())
-		delete(byNumber, s.number)
+		if delete(byNumber, s.number); r.seat != nil { // how its last process ended no longer explains the job's end
+			j.exits = slices.DeleteFunc(j.exits, func(e exit) bool { return e.ProcessID == r.seat.node.id() })
+		}
 		r.opened, r.use, r.lead, r.nearFullAt = map[slot]time.Time{}, hostUse{}, lead{}, opt.Value[time.Duration]{}
 		j.seatRank(r, s)
 	}

@@ -40,7 +40,7 @@ func (t *Tracker) noteExits(h *host, exits []sample.Exit) {
 			switch {
 			case slices.ContainsFunc(j.ranks, ranked):
 				j.exits = append(j.exits, exit{e, joblog.Judge(e.Log)})
-			case led(j.lastPart) || slices.ContainsFunc(j.parts, led):
+			case slices.ContainsFunc(j.everyPart(), led):
 				verdict := joblog.Judge(e.Log)
 				if verdict.Evidence == j.survived { // a launcher's log spans all its attempts
 					verdict = joblog.Verdict{Cause: joblog.Unknown}
@@ -67,7 +67,8 @@ func (j *job) noticeEnd(at moment) {
 	}
 	since := j.emptySince.Or(at.now)
 	verdict := j.judgeDeath(since)
-	if len(j.parts) == 0 && !j.lastPart.mayRestart(at.now.Sub(since)) {
+	mayRestart := func(p *part) bool { return p.host.err == "" && p.mayRestart(at.now.Sub(since)) }
+	if len(j.parts) == 0 && !slices.ContainsFunc(j.everyPart(), mayRestart) {
 		j.end = &state.End{At: since, Verdict: verdict}
 	}
 }

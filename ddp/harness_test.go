@@ -83,7 +83,8 @@ func (s *scene) observe() {
 	taken.Origin = s.origin
 	if s.origin == sample.FromGPULog {
 		for i := range taken.GPUs {
-			taken.GPUs[i].Rows, taken.GPUs[i].FreeBytes = nil, opt.Value[int64]{}
+			g := &taken.GPUs[i]
+			g.Rows, g.FreeBytes, g.UsedBytes = nil, opt.Value[int64]{}, opt.Of(int64(s.UnlistedMiB[i])*sample.MiB)
 		}
 	}
 	if s.origin != sample.FromSimulation {

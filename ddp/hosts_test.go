@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ddptop/ddptop/ddp"
+	"github.com/ddptop/ddptop/internal/joblog"
 	"github.com/ddptop/ddptop/internal/sample"
 	"github.com/ddptop/ddptop/internal/sim"
 	"github.com/ddptop/ddptop/internal/state"
@@ -116,21 +117,52 @@ func TestPartThatEndsOnOneHostIsMissing(t *testing.T) {
 	equal(t, "findings", describeFindings(c.pass(time.Minute).Findings), "missing_rank! ranks 2-3 GPUs 0-1")
 }
 
-func TestOneHostRestartsAfterAnother(t *testing.T) {
+func (c *cluster) restart(host int) {
+	launch := sim.Launch{Ranks: 2, Node: host, Nodes: 2, Master: "node0"}
+	c.jobs[host].Ranks = c.nodes[host].StartRanks(c.jobs[host].Launcher, launch, 1)
+	for gpu, pid := range c.jobs[host].Ranks {
+		c.nodes[host].Hold(pid, gpu, 20000)
+	}
+	c.pass(2 * time.Second)
+}
+
+func TestRestartOnSeveralHostsIsOneJob(t *testing.T) {
 	c := oneJobOn(2, 2)
-	c.pass(time.Minute)
+	id := c.pass(time.Minute).Jobs[0].ID
 	for host, n := range c.nodes {
 		n.Kill(c.jobs[host].Ranks...)
-		c.pass(2 * time.Second)
-		launch := sim.Launch{Ranks: 2, Node: host, Nodes: 2, Master: "node0"}
-		for gpu, pid := range n.StartRanks(c.jobs[host].Launcher, launch, 1) {
-			n.Hold(pid, gpu, 20000)
-		}
-		c.pass(2 * time.Second)
 	}
+	c.pass(2 * time.Second)
+	c.restart(1)
+	c.restart(0)
 	st := c.pass(time.Minute)
 	equal(t, "jobs", describeJobs(st), "torchrun 0@0 1@1 2@0 3@1")
+	equal(t, "id", st.Jobs[0].ID, id)
+	equal(t, "jobs ever", len(st.Jobs), 1)
 	equal(t, "findings", describeFindings(st.EveryFinding()), "")
+}
+
+func TestErrorOfAReplacedRankDoesNotExplainTheEnd(t *testing.T) {
+	c := oneJobOn(2, 2)
+	c.pass(time.Minute)
+	for host, n := range c.nodes { // the second host is heard from late
+		n.Crash(logged(oomLog), c.jobs[host].Ranks...)
+		c.pass(time.Second)
+		c.restart(host)
+	}
+	c.pass(time.Minute)
+	for host, n := range c.nodes {
+		n.Crash(logged(""), c.jobs[host].All()...)
+	}
+	equal(t, "cause", c.pass(time.Second).Jobs[0].End.Cause, joblog.Unknown)
+}
+
+func TestRankThatIsGoneHoldsNothingWhileItsPeersHostIsDown(t *testing.T) {
+	c := oneJobOn(2, 2)
+	c.pass(time.Second)
+	c.down[0] = true
+	c.nodes[1].Kill(c.jobs[1].All()...)
+	equal(t, "memory known", c.pass(time.Second).Jobs[0].Ranks[2].Bytes.Known(), false)
 }
 
 func TestHostsWhoseClocksDifferAndThatReportApart(t *testing.T) {

@@ -117,6 +117,17 @@ func (j *job) hosts() []*host {
 	return mapped(j.parts, func(p *part) *host { return p.host })
 }
 
+// everyPart includes those whose ranks are all gone, since their launchers may start new ones.
+func (j *job) everyPart() []*part {
+	parts := append(slices.Clone(j.parts), j.lastPart)
+	for _, r := range j.ranks {
+		if r.gone {
+			parts = append(parts, r.seat.part)
+		}
+	}
+	return slices.Compact(parts)
+}
+
 // measure brings the job's figures up to this look.
 func (j *job) measure(at moment) {
 	j.present = j.present[:0]

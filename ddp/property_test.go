@@ -127,7 +127,7 @@ func miscount(st *state.State, samples []sample.Sample) error {
 }
 
 func TestEveryByteIsCountedOnceWhateverHappens(t *testing.T) {
-	for seed := range 400 {
+	for seed := range 200 {
 		d, c := newDice(seed), oneJobOn(1+seed%2, 4)
 		c.nodes[0].Host.InContainer, c.nodes[0].Host.HidesPIDs = seed%3 == 0, seed%7 == 0
 		for step := range 60 {

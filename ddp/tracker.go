@@ -125,7 +125,7 @@ func (t *Tracker) follow(j *job) {
 	hosts := j.hosts()
 	if !slices.ContainsFunc(hosts, func(h *host) bool { return h.fresh }) {
 		for _, r := range j.ranks {
-			if r.host.err != "" {
+			if r.gone || r.host.err != "" {
 				r.forget()
 			}
 		}
