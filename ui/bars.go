@@ -110,10 +110,10 @@ type hint struct{ key, action string }
 
 func (m *model) hints(sc *scene) []hint {
 	moveKeys := sc.up + sc.down
-	switch {
-	case m.page == helpPage:
+	switch m.page {
+	case helpPage:
 		return []hint{{"Esc", "back"}, {moveKeys, "scroll"}}
-	case m.page == detailsPage:
+	case detailsPage:
 		return []hint{{"Esc", "back"}, {moveKeys, "scroll"}, {sc.sideways, "time"}, {"+-", "zoom"}, {"e", "variables"}, {"t", "tree"}}
 	}
 	var hints []hint

@@ -86,14 +86,18 @@ func (sc *scene) traces() (ordinary, marked []trace) {
 	for i := range sc.job.Ranks {
 		r := &sc.job.Ranks[i]
 		t := trace{rank: r, style: sc.ink(sc.job, r, peer)}
-		for _, note := range sc.notes.Of(sc.job, r) {
+		notes := sc.notes.Of(sc.job, r)
+		if _, outlier := severity(notes); outlier && t.style == peer {
+			t.style = own
+		}
+		for _, note := range notes {
 			if !sc.isPast || sc.job.End == nil && note.FullAt.After(sc.Time) {
 				t.fullAt = cmp.Or(t.fullAt, note.FullAt)
 			}
 		}
 		switch {
 		case r == sc.rank:
-			if t.style == peer {
+			if t.style == peer || t.style == own {
 				t.style = accent
 			}
 			selected = append(selected, t)

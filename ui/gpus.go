@@ -108,8 +108,7 @@ func (sc *scene) tenants(g *state.GPU) *line {
 		case held.Use == state.Stray:
 			strays++
 		case j != nil && j.Lone:
-			program, _, _ := strings.Cut(j.Title, " ")
-			names = append(names, cmp.Or(program, "pid "+strconv.Itoa(held.PID.Or(0))))
+			names = append(names, cmp.Or(words.First(j.Title), "pid "+strconv.Itoa(held.PID.Or(0))))
 		case sc.IsOtherProcess(held):
 			others++
 		}

@@ -97,7 +97,7 @@ func (sc *scene) listJob(j *state.Job, unfolded bool) {
 		sc.addRank(j, &j.Ranks[i])
 	}
 	if len(j.Ranks) == 0 {
-		sc.rows = append(sc.rows, row{key: rowKey{kind: foldRow, job: j.ID}, job: j, draw: func(c columns) *line {
+		sc.rows = append(sc.rows, row{key: rowKey{kind: foldRow, job: j.ID}, job: j, draw: func(columns) *line {
 			return sc.gutter(state.Warning, true, false).add(muted, " only "+words.Count(len(j.Helpers), "worker")+" left")
 		}})
 	}

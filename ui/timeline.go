@@ -12,8 +12,8 @@ const day = 24 * time.Hour
 
 // windows are the spans of time that a plot can show. Each divides into round thirds.
 var windows = []time.Duration{
-	time.Minute, 3 * time.Minute, 6 * time.Minute, 15 * time.Minute, 30 * time.Minute, time.Hour, 90 * time.Minute,
-	3 * time.Hour, 6 * time.Hour, 12 * time.Hour, 18 * time.Hour, day, 3 * day, 6 * day, 15 * day, 30 * day, 90 * day,
+	time.Minute, 3 * time.Minute, 6 * time.Minute, 15 * time.Minute, 30 * time.Minute, 45 * time.Minute, time.Hour,
+	90 * time.Minute, 3 * time.Hour, 6 * time.Hour, 12 * time.Hour, 18 * time.Hour, day, 3 * day, 6 * day, 15 * day, 30 * day, 90 * day,
 }
 
 // fittingWindow grows with the job's age, since a run can die after days.

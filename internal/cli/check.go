@@ -47,7 +47,7 @@ func checkCommand() *cobra.Command {
 	flags.StringVar(&c.failOn, "fail-on", state.Warning.String(), "the least `severity` that fails: info, warning or critical")
 	flags.StringSliceVar(&c.ignored, "ignore", nil, "`kinds` of finding to leave out")
 	flags.BoolVar(&c.json, "json", false, "print JSON")
-	c.narrowing.addTo(flags)
+	c.addNarrowing(flags)
 	c.addInterval(flags)
 	addOnFinding(flags, &c.onFinding)
 	c.addHosts(cmd)

@@ -68,7 +68,7 @@ type narrowing struct {
 
 const everyone = "all"
 
-func (n *narrowing) addTo(flags *pflag.FlagSet) {
+func (n *narrowing) addNarrowing(flags *pflag.FlagSet) {
 	flags.StringVar(&n.job, "job", "", "only this `job`: its letter, id, a pid, its Slurm id or part of its command")
 	flags.StringVar(&n.user, "user", "", "only this `user`'s jobs, or \"all\"")
 	flags.StringSliceVarP(&n.gpus, "id", "i", nil, "only these `GPUs`, by index, UUID or bus id")

@@ -33,7 +33,7 @@ type reading struct {
 func (r *reading) addTo(flags *pflag.FlagSet) {
 	flags.SortFlags = false
 	flags.Var(&r.since, "since", "only from this `time` on: 12h or 2d ago, 03:00, or 2026-03-02 22:00")
-	r.narrowing.addTo(flags)
+	r.addNarrowing(flags)
 	flags.StringSliceVar(&r.fields, "fields", nil, "the `names` of a CSV log's columns, as given to --query-gpu, if it has no header")
 }
 
@@ -155,7 +155,7 @@ func (r *reading) playLog(in *inputs, file history.File, amongOthers bool, obser
 	if err != nil {
 		return nil, err
 	}
-	defer content.Close()
+	defer func() { _ = content.Close() }()
 	name := safetext.Clean(filepath.Base(file.Path))
 	if file.Path == stdinName {
 		name = "stdin"

@@ -56,7 +56,7 @@ func recordCommand() *cobra.Command {
 	flags.Var(&r.span, "for", "stop after this long")
 	flags.BoolVar(&r.untilEnded, "until-ended", false, "stop once a job has been seen, and all have ended")
 	flags.BoolVar(&r.untilStdinEnds, "until-stdin-closes", false, "stop when stdin closes, as when an ssh connection drops")
-	r.narrowing.addTo(flags)
+	r.addNarrowing(flags)
 	r.addInterval(flags)
 	addOnFinding(flags, &r.onFinding)
 	r.addHosts(cmd)

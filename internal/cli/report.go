@@ -149,6 +149,6 @@ func replayCommand() *cobra.Command {
 		},
 	}
 	r.addTo(cmd.Flags())
-	v.addTo(cmd.Flags())
+	v.addViewing(cmd.Flags())
 	return cmd
 }

@@ -37,9 +37,9 @@ func (w *watching) addTo(flags *pflag.FlagSet) {
 	flags.BoolVarP(&w.once, "once", "1", false, "print one look as text")
 	flags.BoolVar(&w.json, "json", false, "print one look as JSON")
 	flags.VarP(&w.loop, "loop", "l", "print a look every so many `seconds`")
-	w.narrowing.addTo(flags)
+	w.addNarrowing(flags)
 	w.addInterval(flags)
-	w.viewing.addTo(flags)
+	w.addViewing(flags)
 	flags.BoolVar(&w.noBell, "no-bell", false, "do not ring the bell on a new warning")
 	addOnFinding(flags, &w.onFinding)
 }

@@ -31,7 +31,7 @@ func serveCommand() *cobra.Command {
 	}
 	cmd.Flags().SortFlags = false
 	cmd.Flags().StringVar(&s.address, "listen", loopback+":9477", "the `address` to listen on; a port alone is on "+loopback)
-	s.narrowing.addTo(cmd.Flags())
+	s.addNarrowing(cmd.Flags())
 	s.addInterval(cmd.Flags())
 	return cmd
 }

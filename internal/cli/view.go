@@ -36,7 +36,7 @@ type viewing struct {
 	noRecord         bool
 }
 
-func (v *viewing) addTo(flags *pflag.FlagSet) {
+func (v *viewing) addViewing(flags *pflag.FlagSet) {
 	addASCII(flags, &v.ascii)
 	flags.BoolVar(&v.noMouse, "no-mouse", false, "leave the mouse to the terminal, so that text can be selected")
 }

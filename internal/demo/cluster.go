@@ -29,7 +29,7 @@ func Cluster(hosts int) Scene {
 					case heavy:
 						mib += stairs(age, map[int]int{6: 11500})
 					case growing:
-						mib += min(int(max(age-12*time.Minute, 0).Minutes()*220), 29000)
+						mib += min(int(max(age-12*time.Minute, 0).Minutes()*300), 29000)
 					}
 					s.train(s.nodes[i], pid, local, mib)
 				}

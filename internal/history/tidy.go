@@ -53,7 +53,7 @@ func thinFile(file File, writer string) error {
 	if err != nil {
 		return err
 	}
-	defer os.Remove(draft.Name())
+	defer func() { _ = os.Remove(draft.Name()) }() // gone already, if all went well
 	buffered := bufio.NewWriter(draft)
 	if err := errors.Join(thinRecording(source, buffered), buffered.Flush(), draft.Sync(), draft.Close()); err != nil {
 		return err

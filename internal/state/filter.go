@@ -114,8 +114,12 @@ func (s *State) cardsOf(j Job) []cardKey {
 }
 
 func (s *State) hostOf(j Job) sample.Host {
-	at := slices.IndexFunc(s.Hosts, func(h Host) bool { return len(j.Ranks) > 0 && h.Name == j.Ranks[0].Host })
-	return s.Hosts[max(at, 0)].Host
+	for _, h := range s.Hosts {
+		if len(j.Ranks) == 0 || h.Name == j.Ranks[0].Host {
+			return h.Host
+		}
+	}
+	return sample.Host{}
 }
 
 func (f Filter) isExactly(j Job) bool {

@@ -15,6 +15,12 @@ import (
 // returns that process, with the ranks as its Children in PyTorch's order, once they all train.
 // It skips the test where torchrun is not on PATH.
 func (n *Node) Train(ranks int, program string, args ...string) *Proc {
+	n.t.Helper()
+	return n.StartTraining(0, ranks, program, args...)()
+}
+
+// StartTraining is Train for one of several launchers that wait for each other. Its result does the waiting.
+func (n *Node) StartTraining(firstRank, ranks int, program string, args ...string) func() *Proc {
 	t := n.t
 	t.Helper()
 	torchrun, err := filepath.EvalSymlinks(Need(t, "torchrun"))
@@ -44,19 +50,21 @@ func (n *Node) Train(ranks int, program string, args ...string) *Proc {
 		_ = syscall.Kill(-root.PID, syscall.SIGKILL) // not reaped yet, so the group is still its own
 		_ = cmd.Wait()
 	})
-	for deadline := time.Now().Add(6 * Patience); len(root.Children) < ranks; {
-		text, err := os.ReadFile(filepath.Join(dir, fmt.Sprint(len(root.Children), ".pid")))
-		if err != nil && (!root.Alive() || time.Now().After(deadline)) {
-			said, _ := os.ReadFile(log.Name())
-			t.Fatalf("%s did not start:\n%s", cmd, said)
-		} else if err != nil {
-			time.Sleep(100 * time.Millisecond)
-			continue
+	return func() *Proc {
+		for deadline := time.Now().Add(6 * Patience); len(root.Children) < ranks; {
+			text, err := os.ReadFile(filepath.Join(dir, fmt.Sprint(firstRank+len(root.Children), ".pid")))
+			if err != nil && (!root.Alive() || time.Now().After(deadline)) {
+				said, _ := os.ReadFile(log.Name())
+				t.Fatalf("%s did not start:\n%s", cmd, said)
+			} else if err != nil {
+				time.Sleep(100 * time.Millisecond)
+				continue
+			}
+			pid, parseErr := strconv.Atoi(string(text))
+			process, err := os.FindProcess(pid)
+			must(t, errors.Join(parseErr, err))
+			root.Children = append(root.Children, &Proc{PID: pid, process: process})
 		}
-		pid, parseErr := strconv.Atoi(string(text))
-		process, err := os.FindProcess(pid)
-		must(t, errors.Join(parseErr, err))
-		root.Children = append(root.Children, &Proc{PID: pid, process: process})
+		return root
 	}
-	return root
 }

@@ -26,7 +26,7 @@ type page struct {
 	state *state.State
 }
 
-func (p *page) line(format string, args ...any) { fmt.Fprintf(p, format+"\n", args...) }
+func (p *page) line(format string, args ...any) { fmt.Fprintf(&p.Builder, format+"\n", args...) }
 
 func (p *page) paragraph() { p.WriteByte('\n') }
 

@@ -1,0 +1,151 @@
+package e2e
+
+import (
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/ddptop/ddptop/internal/testnode"
+)
+
+// background starts a command that the test then ends, or that ends with the test.
+func background(t *testing.T, cmd *exec.Cmd) *exec.Cmd {
+	t.Helper()
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		_ = cmd.Process.Signal(syscall.SIGTERM)
+		_ = cmd.Wait()
+	})
+	return cmd
+}
+
+func awaitReport(t *testing.T, node *testnode.Node, phrase string, args ...string) {
+	t.Helper()
+	testnode.Eventually(t, func() error {
+		if got := node.Run(append([]string{"report"}, args...)...); !strings.Contains(got.Stdout, phrase) {
+			return fmt.Errorf("the report lacks %q:\n%s%s", phrase, got.Stdout, got.Stderr)
+		}
+		return nil
+	})
+}
+
+func TestADeathSurvivesKill9AndNeedsNoDriverAfterwards(t *testing.T) {
+	t.Parallel()
+	node := testnode.New(t, 2)
+	job := node.StartInShell(`"$@" 2>log`, testnode.Torchrun(2, "=train.py", "--api_key=swordfish"))
+	node.Place(job.Children, 70000)
+	recorders := []*exec.Cmd{background(t, node.Command("record", "--interval=0.1")), background(t, node.Command("record", "--interval=0.1"))}
+	awaitReport(t, node, "70000")
+	node.Hold(job.Children[1].PID, 1, 80900)
+	awaitReport(t, node, "80900")
+	node.Print(job, "[rank1]: torch.OutOfMemoryError: CUDA out of memory.\n")
+	node.Kill(job.Tree()...)
+	awaitReport(t, node, "(cuda_oom)")
+	for _, recorder := range recorders {
+		_ = recorder.Process.Kill()
+	}
+	node.Library = testnode.NoLibrary
+
+	doc := node.Look("report")
+	expect(t, "jobs", len(doc.Jobs), 1)
+	expect(t, "who died", show(doc.Finding("job_died").Where[0].Rank), "1")
+	expect(t, "the secret is in it", strings.Contains(doc.Text, "swordfish"), false)
+
+	rows, err := csv.NewReader(strings.NewReader(node.Run("report", "--csv").Stdout)).ReadAll()
+	if err != nil || len(rows) < 5 || rows[1][3] != "'=train.py --api_key=***" || rows[1][7] != "70000" {
+		t.Errorf("the CSV is %v (%v)", rows, err)
+	}
+
+	expect(t, "packing", node.Run("report", "-o", "job.zst").Code, 0)
+	expect(t, "packing over a file", node.Run("report", "-o", "job.zst").Code, 2)
+	packed := node.Look("report", "job.zst").Jobs[0]
+	expect(t, "the packed job", packed.ID+" "+packed.End.Cause+" "+mib(packed.Ranks[1].PeakBytes), doc.Jobs[0].ID+" cuda_oom 80900")
+
+	screen := node.Terminal(100, 30, "replay")
+	screen.Expect("replay", "ran out of GPU memory")
+	screen.Press("x")
+	screen.Expect("Nothing can be stopped")
+}
+
+func TestZstdReadsHistory(t *testing.T) {
+	t.Parallel()
+	zstd := testnode.Need(t, "zstd")
+	node, _ := healthyJob(t, 2)
+	expect(t, "exit status", node.Run("record", "--for=0.3", "--interval=0.1").Code, 0)
+	files, _ := filepath.Glob(filepath.Join(node.Dir, ".local/state/ddptop/*.zst"))
+	lines, err := exec.Command(zstd, append([]string{"-dc"}, files...)...).Output()
+	if err != nil || !strings.HasPrefix(string(lines), `{"ddptop_recording":1,`) || !strings.Contains(string(lines), "train.py") {
+		t.Errorf("%v: %s", err, lines)
+	}
+}
+
+func TestAViewThatIsStartedAgainPicksUpHistory(t *testing.T) {
+	t.Parallel()
+	node, job := healthyJob(t, 2)
+	node.Place(job.Children, 55*1024)
+	first := node.Terminal(120, 40)
+	awaitReport(t, node, "56320")
+	first.Press("q")
+	first.Wait()
+	node.Place(job.Children, 20*1024)
+	node.Terminal(120, 40, "--no-record").Expect("20.0  55.0")
+	files, _ := filepath.Glob(filepath.Join(node.Dir, ".local/state/ddptop/*.zst"))
+	for _, file := range files {
+		expect(t, "the one writer", strings.Split(filepath.Base(file), "_")[2], strings.Split(filepath.Base(files[0]), "_")[2])
+	}
+}
+
+func TestTheViewGoesOnWithoutADisk(t *testing.T) {
+	t.Parallel()
+	node, job := healthyJob(t, 2)
+	node.Env = append(node.Env, "XDG_STATE_HOME=/dev/null")
+	node.Terminal(120, 40).Expect("History is not being saved", job.Children[1].PID)
+}
+
+func TestRecordUntilEnded(t *testing.T) {
+	t.Parallel()
+	node, job := healthyJob(t, 2)
+	recorder := node.Command("record", "--until-ended", "--interval=0.1", "-o", "run.zst")
+	if err := recorder.Start(); err != nil {
+		t.Fatal(err)
+	}
+	awaitReport(t, node, "20000", "run.zst")
+	node.Kill(job.Tree()...)
+	if err := recorder.Wait(); err != nil {
+		t.Fatal(err)
+	}
+	expect(t, "state", node.Look("report", "run.zst").Jobs[0].State, "ended")
+}
+
+func TestOtherUsersCommandLinesAreNotRecorded(t *testing.T) {
+	t.Parallel()
+	node, _ := healthyJob(t, 2)
+	node.AsNobody()
+	for user, recorded := range map[string]bool{"": false, "all": true} {
+		got := node.Run("record", "-o", "-", "--for=0.1", "--user="+user)
+		expect(t, "with --user="+user+", the command is recorded", strings.Contains(got.Stdout, "train.py"), recorded)
+		expect(t, "the job is recorded", strings.Contains(got.Stdout, "torchrun"), true)
+	}
+}
+
+func TestReportRefusesClearly(t *testing.T) {
+	t.Parallel()
+	node := testnode.New(t, 1)
+	if err := errors.Join(os.WriteFile(filepath.Join(node.Dir, "prose"), []byte("hello\n"), 0o600),
+		os.WriteFile(filepath.Join(node.Dir, "future"), []byte(`{"ddptop_recording":99}`), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	for args, phrase := range map[string]string{"": "no history", "absent": "no such file", "prose": "prose", "future": "newer ddptop", "--since=soon": "--since"} {
+		if got := node.Run(strings.Fields("report " + args)...); got.Code != 2 || !strings.Contains(got.Stderr, phrase) {
+			t.Errorf("report %s: %+v", args, got)
+		}
+	}
+}

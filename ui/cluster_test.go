@@ -1,0 +1,64 @@
+package ui
+
+import (
+	"bytes"
+	"fmt"
+	"runtime"
+	"testing"
+	"time"
+
+	"github.com/ddptop/ddptop/ddp"
+	"github.com/ddptop/ddptop/internal/demo"
+	"github.com/ddptop/ddptop/internal/recording"
+)
+
+func TestALargeJobFoldsAroundItsOutliers(t *testing.T) {
+	m := viewOf(Options{First: played(t, "cluster")}, 80, 24)
+	wantOnScreen(t, m, "38 node05", "89 node12", "13 of 16 hosts healthy", "node16 ????????", "node16 stale for 2 min", "band")
+	m.typeKeys("end", "enter", "end")
+	wantOnScreen(t, m, "127 node16")
+}
+
+// BenchmarkCluster times one second of watching many hosts: decoding each host's line, tracking, and a frame.
+// It also reports the time to answer a key, the bytes that a host sends, and the memory in use.
+func BenchmarkCluster(b *testing.B) {
+	for _, hosts := range []int{12, 128} {
+		b.Run(fmt.Sprint(hosts, "hosts"), func(b *testing.B) {
+			tracker, show := ddp.NewTracker(), demo.Cluster(hosts).Open(opening)
+			show.History(tracker.Observe)
+			var wire bytes.Buffer
+			encoder, decoder := recording.NewEncoder(&wire), recording.NewDecoder(&wire)
+			m, sent, now := viewOf(Options{}, 200, 60), 0, opening
+			var keys time.Duration
+			for b.Loop() {
+				b.StopTimer()
+				now = now.Add(time.Second)
+				look := show.Look(now)
+				for _, s := range look {
+					if err := encoder.Encode(s); err != nil {
+						b.Fatal(err)
+					}
+				}
+				sent += wire.Len()
+				b.StartTimer()
+				for i := range look {
+					look[i], _ = decoder.Next()
+				}
+				tracker.Observe(look...)
+				m.Update(Update{State: tracker.State()})
+				m.frame()
+				b.StopTimer()
+				began := time.Now()
+				m.press("down")
+				m.frame()
+				keys += time.Since(began)
+				b.StartTimer()
+			}
+			var memory runtime.MemStats
+			runtime.ReadMemStats(&memory)
+			b.ReportMetric(keys.Seconds()*1000/float64(b.N), "ms/key")
+			b.ReportMetric(float64(sent)/float64(b.N*hosts), "B/s/host")
+			b.ReportMetric(float64(memory.Sys)/(1<<20), "MiB")
+		})
+	}
+}
