@@ -135,7 +135,11 @@ func strayAdvice(strays []stray, everywhere bool) []string {
 			}
 		}
 	}
-	// The role that wastes most comes first.
+	// Whatever opens the GPU before a rank chooses its own likely does so in its workers and launcher too.
+	if slices.ContainsFunc(strays, func(s stray) bool { return s.timing == timingBefore }) && !everywhere {
+		add(adviceImport, adviceSetDevice)
+	}
+	// Otherwise the role that wastes most comes first.
 	wasted := map[launcher.Role]int64{}
 	for _, s := range strays {
 		wasted[s.role] += s.place.Bytes.Or(0)

@@ -84,7 +84,8 @@ func peersCell(c cellOf) (style, string) {
 	}
 }
 
-func (sc *scene) columns() columns {
+// columns leaves out each GPU's load if the GPU block shows it: those are the cells that change every second.
+func (sc *scene) columns(withLoad bool) columns {
 	const widestHost, widestSpark = 14, 60
 	c := columns{rank: 2, gpu: 4, pid: 6}
 	if sc.width >= 56 {
@@ -104,7 +105,9 @@ func (sc *scene) columns() columns {
 		c.pid++
 	}
 	tooWide := func(f figure) bool { return sc.width-c.host < f.from }
-	c.before, c.after = slices.DeleteFunc(figuresBefore(), tooWide), slices.DeleteFunc(figuresAfter(), tooWide)
+	if c.before = slices.DeleteFunc(figuresBefore(), tooWide); withLoad {
+		c.after = slices.DeleteFunc(figuresAfter(), tooWide)
+	}
 	rest := sc.width - gutterWidth - c.rank - c.host - c.gpu - c.pid - sizeWidth - 2*c.gap(sc)
 	for _, f := range slices.Concat(c.before, c.after) {
 		rest -= f.width

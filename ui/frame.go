@@ -202,7 +202,7 @@ func (m *model) mainPage(sc *scene) []*line {
 
 // list draws the rows in sight, scrolled to keep the selected one among them.
 func (m *model) list(sc *scene, p plan) []*line {
-	c := sc.columns()
+	c := sc.columns(p.gpusAcross == 0 || len(sc.Hosts) > 1)
 	var lines []*line
 	if sc.selected >= 0 { // with the row above it, which may be its job's heading
 		m.firstRow = max(min(m.firstRow, sc.selected-min(p.rows-1, 1)), sc.selected-p.rows+1)

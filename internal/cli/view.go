@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -79,6 +80,10 @@ func (w *watching) view(ctx context.Context, options monitor.Options, alerts *al
 	}
 	if w.hub != nil {
 		w.hub.FirstPatience = staleAfter / 2 // the slower hosts join as they answer
+	}
+	// One host's heap is so small that collecting it often costs nothing, and saves more than it holds.
+	if w.hub == nil && os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(20)
 	}
 	feed.monitor = monitor.Start(ctx, w.source(), options)
 	first := feed.await(ctx, firstLookPatience)

@@ -40,7 +40,7 @@ func awaitReport(t *testing.T, node *testnode.Node, phrase string, args ...strin
 func TestADeathSurvivesKill9AndNeedsNoDriverAfterwards(t *testing.T) {
 	t.Parallel()
 	node := testnode.New(t, 2)
-	job := node.StartInShell(`"$@" 2>log`, testnode.Torchrun(2, "=train.py", "--api_key=swordfish"))
+	job := node.StartInShell(`"$@" 2>>log`, testnode.Torchrun(2, "=train.py", "--api_key=swordfish"))
 	node.Place(job.Children, 70000)
 	recorders := []*exec.Cmd{background(t, node.Command("record", "--interval=0.1")), background(t, node.Command("record", "--interval=0.1"))}
 	awaitReport(t, node, "70000")

@@ -71,9 +71,9 @@ func TestRealPrometheus(t *testing.T) {
 	lint := exec.Command(promtool, "check", "metrics")
 	lint.Stdin = strings.NewReader(awaitPage(t, "http://"+target+"/metrics", "ddptop_findings", true))
 	output(t, lint)
-	rules, _ := filepath.Abs("../../deploy/alerts.yml")
+	rules, _ := filepath.Abs("../../docs/prometheus/alerts.yml")
 	output(t, exec.Command(promtool, "check", "rules", rules))
-	output(t, exec.Command(promtool, "test", "rules", "../../deploy/alerts_test.yml"))
+	output(t, exec.Command(promtool, "test", "rules", "../../docs/prometheus/alerts_test.yml"))
 
 	dir, address := t.TempDir(), fmt.Sprint("127.0.0.1:", freePort(t))
 	config := write(t, filepath.Join(dir, "prometheus.yml"), fmt.Sprintf("global: {scrape_interval: 1s, evaluation_interval: 1s}\n"+

@@ -36,9 +36,8 @@ type Player struct {
 type followedHost struct {
 	stream *stream
 	last   time.Time
-	// spareExits are those that only a writer in reserve has told of so far.
+	// spareExits come from the writers in reserve. One may have seen more of a log, and a repeat does no harm.
 	spareExits []sample.Exit
-	told       []sample.ProcessID
 }
 
 // stream is one writer's files of one host, in order.
@@ -151,10 +150,8 @@ func (p *Player) take(s *stream) bool {
 		h.spareExits = append(h.spareExits, next.Exits...)
 		return true
 	}
-	if h.stream != s || len(next.Exits) > 0 {
-		next.Exits = h.untold(slices.Concat(h.spareExits, next.Exits))
-	}
-	h.stream, h.last = s, next.Time
+	next.Exits = slices.Concat(h.spareExits, next.Exits)
+	*h = followedHost{stream: s, last: next.Time}
 	if len(p.look) > 0 && (p.inLook[next.Host.Name] || next.Time.Sub(p.look[0].Time).Abs() >= time.Second) {
 		if !p.Observe(p.look...) {
 			return false
@@ -164,16 +161,4 @@ func (p *Player) take(s *stream) bool {
 	}
 	p.look, p.inLook[next.Host.Name] = append(p.look, next), true
 	return true
-}
-
-func (h *followedHost) untold(exits []sample.Exit) []sample.Exit {
-	const mostRemembered = 1024
-	var fresh []sample.Exit
-	for _, exit := range exits {
-		if !slices.Contains(h.told, exit.ProcessID) {
-			fresh, h.told = append(fresh, exit), append(h.told, exit.ProcessID)
-		}
-	}
-	h.spareExits, h.told = nil, h.told[max(len(h.told)-mostRemembered, 0):]
-	return fresh
 }

@@ -137,7 +137,7 @@ func (r *Recorder) take(l look) {
 		r.tidiedAt = time.Now()
 		go func() {
 			defer r.tidying.Store(false)
-			r.folder.tidy(time.Now(), capBytes, r.writer)
+			r.folder.tidy(l.samples[0].Time, capBytes, r.writer)
 		}()
 	}
 }
