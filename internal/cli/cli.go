@@ -61,7 +61,8 @@ func Run(args []string) int {
 		stop()
 	}()
 	root := rootCommand()
-	root.SetArgs(args[1:])
+	root.AddCommand(smiCommand())
+	root.SetArgs(routed(args))
 	return exitCode(root.ExecuteContext(ctx))
 }
 

@@ -12,7 +12,8 @@ import (
 // ID names a fact. The two queries spell some facts differently, and several fields may show one fact.
 type ID int
 
-// The facts. Sizes are in bytes and power is in milliwatts.
+// The facts. Sizes are in bytes and power is in milliwatts. The parts of the PCI address, the remapped rows and
+// the clocks are in the order in which NVML has them.
 const (
 	None ID = iota
 	Timestamp
@@ -152,7 +153,7 @@ type Field struct {
 	Form  Form
 	About string
 	Bit   uint64
-	// Retired is set where drivers from 580 on no longer give a value.
+	// Retired is set where drivers from 590 on no longer give a value.
 	Retired bool
 	// Own is set where nvidia-smi has no such field.
 	Own bool

@@ -79,7 +79,7 @@ func columnOf(label string, fields map[string]smifield.Field) column {
 	c := column{label: label}
 	name := label
 	if at := strings.IndexAny(label, "[("); at > 0 {
-		name, c.unit = label[:at], strings.Trim(label[at:], "[]() ")
+		name, c.unit = label[:at], strings.ReplaceAll(strings.Trim(label[at:], "[]()"), " ", "")
 	}
 	var known bool
 	if c.Field, known = fields[keyOf(name)]; !known { // memory_used_mib

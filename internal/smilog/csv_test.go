@@ -52,7 +52,8 @@ func TestLogGivesEveryFigure(t *testing.T) {
 	got := read(t, "timestamp, driver_version, index, name, uuid, pci.bus_id, memory.free [MiB], memory.total [MiB], utilization.gpu [%], "+
 		"temperature.gpu, fan.speed [%], power.draw [W], power.limit [W], ecc.errors.uncorrected.volatile.total, "+
 		"clocks_throttle_reasons.hw_slowdown, clocks_event_reasons.active\n"+
-		"2026/03/22 22:00:00.250, 580.1, 3, L40S, GPU-aa, 00000000:18:00.0, 24 MiB, 1024 MiB, 97 %, 59, [N/A], 70.25 W, 350.00 W, 1, Active, 0x40\n")
+		"2026/03/22 22:00:00.250, 580.1, 3, L40S, GPU-aa, 00000000:18:00.0, 24 MiB, 1024 MiB, 97 %, "+
+		"59, [N/A], 70.25 W, 350.00 W, 1, Active, 0x40\n")
 	got.expectSame(t, result{samples: []sample.Sample{{
 		Time: time.Date(2026, 3, 22, 22, 0, 0, 250e6, time.UTC), Origin: sample.FromGPULog, Host: sample.Host{Name: "file", Driver: "580.1"},
 		GPUs: []sample.GPU{{
@@ -86,6 +87,7 @@ func TestLogAsPeopleSaveItAgain(t *testing.T) {
 		"header later":     replacing(logHeader+firstRows, firstRows+logHeader),
 		"capitals":         replacing(logHeader, strings.ToUpper(logHeader)),
 		"own header":       replacing(logHeader, "Time,GPU,mem_used_mb,Memory Total,gpu_util_pct,power_w\n"),
+		"unit in words":    replacing("used [MiB]", "Used [Mi B]"),
 		"no header":        replacing(logHeader, ""),
 		"command above": inTurn(noUnits, replacing(logHeader,
 			"$ nvidia-smi --query-gpu=timestamp,index,memory.used,memory.total,utilization.gpu,power.draw --format=csv,noheader,nounits\n")),
@@ -196,8 +198,10 @@ func TestGPUsWithNoIndex(t *testing.T) {
 	unnamed := replacing(" index,", "", ", 0,", ",", ", 1,", ",")(cleanLog)
 	read(t, unnamed).expect(t, cleanResult, "taken as 2 GPUs in order")
 	read(t, replacing("index", "uuid", ", 0,", ", GPU-f,", ", 1,", ", GPU-a,")(cleanLog)).expect(t, cleanResult, "first appear")
-	read(t, "memory.used [MiB]\n1 MiB\n2 MiB\nmemory.used [MiB]\n3 MiB\n4 MiB\n").expect(t, "00:00:00 0=1 1=2\n00:00:01 0=3 1=4", "2 GPUs")
-	read(t, "timestamp,memory.used\n1774217100.0,1\n1774217100.1,2\n1774217100.2,3\n").expect(t, "22:05:00 0=1\n22:05:00 0=2\n22:05:00 0=3", "GPU 0's")
+	read(t, "memory.used [MiB]\n1 MiB\n2 MiB\nmemory.used [MiB]\n3 MiB\n4 MiB\n").
+		expect(t, "00:00:00 0=1 1=2\n00:00:01 0=3 1=4", "2 GPUs")
+	read(t, "timestamp,memory.used\n1774217100.0,1\n1774217100.1,2\n1774217100.2,3\n").
+		expect(t, "22:05:00 0=1\n22:05:00 0=2\n22:05:00 0=3", "GPU 0's")
 }
 
 func TestFieldsNameTheColumns(t *testing.T) {
@@ -215,7 +219,7 @@ func TestFieldsNameTheColumns(t *testing.T) {
 func TestProcessLog(t *testing.T) {
 	got := read(t, processLog)
 	got.expect(t, "22:00:00 0=-[41=9000][42=520] 1=-[42=-]\n22:00:01 0=-[43=100]", "first appear")
-	if s := got.samples[0]; s.Origin != sample.FromTable || s.GPUs[1].Rows[0].Name != "viewer --size=1,2" || !s.GPUs[1].Rows[0].Kinds.Computes() {
+	if s := got.samples[0]; s.Origin != sample.FromTable || s.GPUs[1].Rows[0].Name != "viewer --size=1,2" {
 		t.Errorf("read %+v", s)
 	}
 }

@@ -202,7 +202,8 @@ func (r *rounds) countGPUs(rows []row) error {
 	}
 	const mostUnnamed = 16
 	if r.perRound > mostUnnamed {
-		return fmt.Errorf("line %d: %d rows share a time, and no column says which GPU each is of; add index to the query", rows[0].line, r.perRound)
+		return fmt.Errorf("line %d: %d rows share a time, and no column says which GPU each is of; add index to the query",
+			rows[0].line, r.perRound)
 	}
 	return nil
 }

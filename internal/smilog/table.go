@@ -283,7 +283,9 @@ func (r *tableReader) readInstance(words []string) bool {
 	used, _ := quantity(words[4], smifield.MiB, "")
 	total, _ := quantity(words[6], smifield.MiB, "")
 	const mostInstances = 64
-	if g := &r.table.GPUs[at]; len(g.Instances) < mostInstances {
+	g := &r.table.GPUs[at]
+	// The compute instances of one GPU instance have a row each, but share its memory.
+	if len(g.Instances) < mostInstances && !slices.ContainsFunc(g.Instances, func(old sample.Instance) bool { return old.ID == id }) {
 		g.Instances = append(g.Instances, sample.Instance{ID: id, Memory: completed(sample.Memory{UsedBytes: used, TotalBytes: total})})
 	}
 	return true

@@ -1,0 +1,341 @@
+//go:build linux && cgo
+
+package gpu
+
+import (
+	"encoding/binary"
+	"fmt"
+
+	"github.com/NVIDIA/go-nvml/pkg/nvml"
+
+	"github.com/ddptop/ddptop/internal/opt"
+	"github.com/ddptop/ddptop/internal/sample"
+	"github.com/ddptop/ddptop/internal/smifield"
+)
+
+type reading = smifield.Reading
+
+// Attributes asks the driver for these facts of one card, and for no others. Facts of the driver itself need no card.
+func (d *Driver) Attributes(index int, ids ...smifield.ID) []smifield.Reading {
+	readings := make([]reading, len(ids))
+	var q query
+	for i, id := range ids {
+		switch {
+		case id == smifield.Count:
+			readings[i].Number = uint64(len(d.cards))
+		case id == smifield.DriverVersion:
+			readings[i] = worded(call(d.library, "nvmlSystemGetDriverVersion", nvml.SystemGetDriverVersion))
+		case id == smifield.NVMLVersion:
+			readings[i] = worded(call(d.library, "nvmlSystemGetNVMLVersion", nvml.SystemGetNVMLVersion))
+		case id.OfDriver():
+			q.card = d.cards[index]
+			if readings[i].Code = smifield.Code(q.attach()); readings[i].Code == smifield.OK {
+				readings[i] = q.attribute(id)
+			}
+		}
+	}
+	return readings
+}
+
+// query keeps what one call gives several fields, so that used and free memory are of one moment.
+type query struct {
+	*card
+	sizes   once[memoryInfo]
+	rates   once[nvml.Utilization]
+	reasons once[uint64]
+}
+
+type once[T any] struct {
+	value T
+	code  nvml.Return
+	asked bool
+}
+
+func (o *once[T]) get(ask func() (T, nvml.Return)) (T, nvml.Return) {
+	if !o.asked {
+		o.value, o.code = ask()
+		o.asked = true
+	}
+	return o.value, o.code
+}
+
+type integer interface {
+	~int | ~int32 | ~int64 | ~uint32 | ~uint64
+}
+
+func counted[T integer](value T, code nvml.Return) reading {
+	return reading{Number: uint64(value), Code: smifield.Code(code)}
+}
+
+func worded(value string, code nvml.Return) reading {
+	return reading{Text: text(value, code), Code: smifield.Code(code)}
+}
+
+// firstOf and secondOf make a guarded call that has two results, and keep one.
+func firstOf[T integer](l *library, symbol string, function func() (T, T, nvml.Return)) reading {
+	return counted(call(l, symbol, func() (T, nvml.Return) {
+		value, _, code := function()
+		return value, code
+	}))
+}
+
+func secondOf[T integer](l *library, symbol string, function func() (T, T, nvml.Return)) reading {
+	return counted(call(l, symbol, func() (T, nvml.Return) {
+		_, value, code := function()
+		return value, code
+	}))
+}
+
+func (q *query) attribute(id smifield.ID) reading {
+	l, device := q.library, q.device
+	switch id {
+	case smifield.Index:
+		return counted(q.index, nvml.SUCCESS)
+	case smifield.Name:
+		return worded(q.name(device))
+	case smifield.Serial:
+		return worded(call(l, "nvmlDeviceGetSerial", device.GetSerial))
+	case smifield.UUID:
+		return worded(q.uuid(device))
+	case smifield.VBIOS:
+		return worded(call(l, "nvmlDeviceGetVbiosVersion", device.GetVbiosVersion))
+	case smifield.ComputeCap:
+		return worded(call(l, "nvmlDeviceGetCudaComputeCapability", func() (string, nvml.Return) {
+			major, minor, code := device.GetCudaComputeCapability()
+			return fmt.Sprintf("%d.%d", major, minor), code
+		}))
+
+	case smifield.BusID:
+		return worded(q.busID())
+	case smifield.PCIDomain, smifield.PCIBus, smifield.PCIDevice, smifield.PCIDeviceID, smifield.PCISubDeviceID:
+		pci, code := q.pci()
+		return counted([]uint32{pci.Domain, pci.Bus, pci.Device, pci.PciDeviceId, pci.PciSubSystemId}[id-smifield.PCIDomain], code)
+	case smifield.LinkGen:
+		return counted(call(l, "nvmlDeviceGetCurrPcieLinkGeneration", device.GetCurrPcieLinkGeneration))
+	case smifield.LinkGenMax:
+		return counted(call(l, "nvmlDeviceGetMaxPcieLinkGeneration", device.GetMaxPcieLinkGeneration))
+	case smifield.LinkGenGPUMax:
+		return counted(call(l, "nvmlDeviceGetGpuMaxPcieLinkGeneration", device.GetGpuMaxPcieLinkGeneration))
+	case smifield.LinkWidth:
+		return counted(call(l, "nvmlDeviceGetCurrPcieLinkWidth", device.GetCurrPcieLinkWidth))
+	case smifield.LinkWidthMax:
+		return counted(call(l, "nvmlDeviceGetMaxPcieLinkWidth", device.GetMaxPcieLinkWidth))
+
+	case smifield.DisplayMode, smifield.DisplayAttached:
+		return counted(call(l, "nvmlDeviceGetDisplayMode", device.GetDisplayMode))
+	case smifield.DisplayActive:
+		return counted(call(l, "nvmlDeviceGetDisplayActive", device.GetDisplayActive))
+	case smifield.Persistence:
+		return counted(call(l, "nvmlDeviceGetPersistenceMode", device.GetPersistenceMode))
+	case smifield.AccountingMode:
+		return counted(call(l, "nvmlDeviceGetAccountingMode", device.GetAccountingMode))
+	case smifield.ComputeMode:
+		return counted(call(l, "nvmlDeviceGetComputeMode", device.GetComputeMode))
+	case smifield.MIGMode:
+		return counted(q.migMode())
+	case smifield.MIGModePending:
+		return secondOf(l, "nvmlDeviceGetMigMode", device.GetMigMode)
+
+	case smifield.MemoryTotal:
+		return q.size(func(m memoryInfo) opt.Value[int64] { return m.TotalBytes })
+	case smifield.MemoryReserved:
+		return q.size(func(m memoryInfo) opt.Value[int64] { return m.reservedBytes })
+	case smifield.MemoryUsed:
+		return q.size(func(m memoryInfo) opt.Value[int64] { return m.UsedBytes })
+	case smifield.MemoryFree:
+		return q.size(func(m memoryInfo) opt.Value[int64] { return m.FreeBytes })
+
+	case smifield.UtilGPU:
+		rates, code := q.rates.get(q.utilization)
+		return counted(rates.Gpu, code)
+	case smifield.UtilMemory:
+		rates, code := q.rates.get(q.utilization)
+		return counted(rates.Memory, code)
+	case smifield.UtilEncoder:
+		return firstOf(l, "nvmlDeviceGetEncoderUtilization", device.GetEncoderUtilization)
+	case smifield.UtilDecoder:
+		return firstOf(l, "nvmlDeviceGetDecoderUtilization", device.GetDecoderUtilization)
+	case smifield.UtilJPEG:
+		return firstOf(l, "nvmlDeviceGetJpgUtilization", device.GetJpgUtilization)
+	case smifield.UtilOFA:
+		return firstOf(l, "nvmlDeviceGetOfaUtilization", device.GetOfaUtilization)
+	}
+	return q.health(id)
+}
+
+func (q *query) health(id smifield.ID) reading {
+	l, device := q.library, q.device
+	errorsEver := func(kind nvml.MemoryErrorType) reading {
+		return counted(call(l, "nvmlDeviceGetTotalEccErrors", func() (uint64, nvml.Return) {
+			return device.GetTotalEccErrors(kind, nvml.AGGREGATE_ECC)
+		}))
+	}
+	switch id {
+	case smifield.Fan:
+		return counted(call(l, "nvmlDeviceGetFanSpeed", device.GetFanSpeed))
+	case smifield.Temperature:
+		return counted(q.temperature())
+	case smifield.MemoryTemperature:
+		return q.fieldValue(nvml.FI_DEV_MEMORY_TEMP)
+	case smifield.ECCMode:
+		return firstOf(l, "nvmlDeviceGetEccMode", device.GetEccMode)
+	case smifield.ECCModePending:
+		return secondOf(l, "nvmlDeviceGetEccMode", device.GetEccMode)
+	case smifield.ECCCorrected:
+		return counted(q.eccErrors(nvml.MEMORY_ERROR_TYPE_CORRECTED))
+	case smifield.ECCUncorrected:
+		return counted(q.eccErrors(nvml.MEMORY_ERROR_TYPE_UNCORRECTED))
+	case smifield.ECCCorrectedEver:
+		return errorsEver(nvml.MEMORY_ERROR_TYPE_CORRECTED)
+	case smifield.ECCUncorrectedEver:
+		return errorsEver(nvml.MEMORY_ERROR_TYPE_UNCORRECTED)
+	case smifield.RemappedCorrectable, smifield.RemappedUncorrectable, smifield.RemappedPending, smifield.RemappedFailure:
+		return counted(call(l, "nvmlDeviceGetRemappedRows", func() (int, nvml.Return) {
+			correctable, uncorrectable, pending, failed, code := device.GetRemappedRows()
+			return []int{correctable, uncorrectable, oneIf(pending), oneIf(failed)}[id-smifield.RemappedCorrectable], code
+		}))
+	}
+	return q.pace(id)
+}
+
+func oneIf(set bool) int {
+	if set {
+		return 1
+	}
+	return 0
+}
+
+// pace reads power and clocks.
+func (q *query) pace(id smifield.ID) reading {
+	l, device := q.library, q.device
+	// Each family of clocks is in NVML's order: graphics, SM, memory, video.
+	clock := func(symbol string, function func(nvml.ClockType) (uint32, nvml.Return), kind nvml.ClockType) reading {
+		return counted(call(l, symbol, func() (uint32, nvml.Return) { return function(kind) }))
+	}
+	switch id {
+	case smifield.PState:
+		return counted(call(l, "nvmlDeviceGetPerformanceState", device.GetPerformanceState))
+	case smifield.Reasons:
+		return counted(q.reasons.get(q.clockReasons))
+	case smifield.ReasonsSupported:
+		if r := counted(call(l, "nvmlDeviceGetSupportedClocksEventReasons", device.GetSupportedClocksEventReasons)); r.Code == smifield.OK {
+			return r
+		}
+		return counted(call(l, "nvmlDeviceGetSupportedClocksThrottleReasons", device.GetSupportedClocksThrottleReasons))
+
+	case smifield.PowerManagement:
+		return counted(call(l, "nvmlDeviceGetPowerManagementMode", device.GetPowerManagementMode))
+	case smifield.PowerDraw:
+		return counted(q.power())
+	case smifield.PowerAverage:
+		return q.fieldValue(nvml.FI_DEV_POWER_AVERAGE)
+	case smifield.PowerInstant:
+		return q.fieldValue(nvml.FI_DEV_POWER_INSTANT)
+	case smifield.PowerLimit:
+		return counted(call(l, "nvmlDeviceGetPowerManagementLimit", device.GetPowerManagementLimit))
+	case smifield.PowerEnforced:
+		return counted(q.powerCap())
+	case smifield.PowerDefault:
+		return counted(call(l, "nvmlDeviceGetPowerManagementDefaultLimit", device.GetPowerManagementDefaultLimit))
+	case smifield.PowerMin:
+		return firstOf(l, "nvmlDeviceGetPowerManagementLimitConstraints", device.GetPowerManagementLimitConstraints)
+	case smifield.PowerMax:
+		return secondOf(l, "nvmlDeviceGetPowerManagementLimitConstraints", device.GetPowerManagementLimitConstraints)
+
+	case smifield.ClockGraphics, smifield.ClockSM, smifield.ClockMemory, smifield.ClockVideo:
+		return clock("nvmlDeviceGetClockInfo", device.GetClockInfo, nvml.ClockType(id-smifield.ClockGraphics))
+	case smifield.ClockMaxGraphics, smifield.ClockMaxSM, smifield.ClockMaxMemory:
+		return clock("nvmlDeviceGetMaxClockInfo", device.GetMaxClockInfo, nvml.ClockType(id-smifield.ClockMaxGraphics))
+	case smifield.ClockAppGraphics:
+		return clock("nvmlDeviceGetApplicationsClock", device.GetApplicationsClock, nvml.CLOCK_GRAPHICS)
+	case smifield.ClockAppMemory:
+		return clock("nvmlDeviceGetApplicationsClock", device.GetApplicationsClock, nvml.CLOCK_MEM)
+	}
+	return reading{Code: smifield.BadArgument}
+}
+
+func (q *query) size(pick func(memoryInfo) opt.Value[int64]) reading {
+	m, code := q.sizes.get(func() (memoryInfo, nvml.Return) { return q.memory(q.device) })
+	if code == nvml.SUCCESS && !pick(m).Known() {
+		code = nvml.ERROR_NOT_SUPPORTED
+	}
+	return counted(pick(m).Or(0), code)
+}
+
+func (q *query) fieldValue(field uint32) reading {
+	return counted(call(q.library, "nvmlDeviceGetFieldValues", func() (uint64, nvml.Return) {
+		values := []nvml.FieldValue{{FieldId: field}}
+		if code := q.device.GetFieldValues(values); code != nvml.SUCCESS {
+			return 0, code
+		}
+		v := values[0]
+		if code := nvml.Return(v.NvmlReturn); code == nvml.ERROR_INVALID_ARGUMENT { // a field newer than the driver
+			return 0, nvml.ERROR_NOT_SUPPORTED
+		} else if kind := nvml.ValueType(v.ValueType); kind == nvml.VALUE_TYPE_UNSIGNED_INT || kind == nvml.VALUE_TYPE_SIGNED_INT {
+			return uint64(binary.NativeEndian.Uint32(v.Value[:])), code
+		}
+		return binary.NativeEndian.Uint64(v.Value[:]), nvml.Return(v.NvmlReturn)
+	}))
+}
+
+// Processes returns those of a card's processes that are in these lists, each once.
+func (d *Driver) Processes(index int, lists sample.Kinds) []smifield.Process {
+	c := d.cards[index]
+	if c.attach() != nvml.SUCCESS {
+		return nil
+	}
+	var found []smifield.Process
+	add := func(device nvml.Device, instance opt.Value[int], computeInstance reading) {
+		var merged []sample.Row
+		for _, kind := range []sample.Kinds{sample.Compute, sample.MPSClient, sample.Graphics} {
+			if lists&kind == 0 {
+				continue
+			}
+			rows, _ := d.lists.rows(device, kind)
+			for _, row := range rows {
+				merged = mergeRow(merged, row)
+			}
+		}
+		for _, row := range merged {
+			row.Instance = instance
+			found = append(found, smifield.Process{Row: row, ComputeInstance: computeInstance})
+		}
+	}
+	slices := c.findSlices()
+	if len(slices) == 0 {
+		add(c.device, opt.Value[int]{}, reading{Code: smifield.NotSupported})
+	}
+	for _, s := range slices {
+		add(s.device, opt.Of(s.instance.ID), c.computeInstance(s))
+	}
+	return found
+}
+
+func (c *card) computeInstance(s slice) reading {
+	return counted(call(c.library, "nvmlDeviceGetComputeInstanceId", s.device.GetComputeInstanceId))
+}
+
+// Slices returns a card's MIG devices: their names, and their figures too if asked.
+func (d *Driver) Slices(index int, withFigures bool) []smifield.Slice {
+	c := d.cards[index]
+	if c.attach() != nvml.SUCCESS {
+		return nil
+	}
+	var found []smifield.Slice
+	for number, s := range c.findSlices() {
+		out := smifield.Slice{Name: s.instance.Name, UUID: s.instance.UUID, Device: number, GPUInstance: counted(s.instance.ID, nvml.SUCCESS)}
+		if withFigures {
+			q := query{card: &card{library: c.library, device: s.device}}
+			out.ComputeInstance, out.UncorrectedECC = c.computeInstance(s), q.attribute(smifield.ECCUncorrected)
+			out.UsedBytes, out.TotalBytes = q.attribute(smifield.MemoryUsed), q.attribute(smifield.MemoryTotal)
+			bar, code := call(c.library, "nvmlDeviceGetBAR1MemoryInfo", s.device.GetBAR1MemoryInfo)
+			out.BAR1UsedBytes, out.BAR1TotalBytes = counted(bar.Bar1Used, code), counted(bar.Bar1Total, code)
+			a, code := call(c.library, "nvmlDeviceGetAttributes_v2", s.device.GetAttributes)
+			out.SMs, out.CopyEngines = counted(a.MultiprocessorCount, code), counted(a.SharedCopyEngineCount, code)
+			out.Encoders, out.Decoders = counted(a.SharedEncoderCount, code), counted(a.SharedDecoderCount, code)
+			out.OFA, out.JPEG = counted(a.SharedOfaCount, code), counted(a.SharedJpegCount, code)
+		}
+		found = append(found, out)
+	}
+	return found
+}

@@ -1,0 +1,42 @@
+package smi
+
+import (
+	"debug/buildinfo"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// triedVariable lists the programs that a command has been handed to. One that is only a script around ddptop
+// brings it back here, and is then passed over.
+const triedVariable = "DDPTOP_SMI_TRIED"
+
+// handOn turns this process into the real nvidia-smi. It returns nil if there is none.
+func handOn(args []string) error {
+	tried := filepath.SplitList(os.Getenv(triedVariable))
+	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+		if !filepath.IsAbs(dir) {
+			continue
+		}
+		path, err := exec.LookPath(filepath.Join(dir, programName))
+		if err != nil || slices.Contains(tried, path) || isDdptop(path) {
+			continue
+		}
+		env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, triedVariable+"=") })
+		env = append(env, triedVariable+"="+strings.Join(append(tried, path), string(filepath.ListSeparator)))
+		return fmt.Errorf("running %s: %w", path, syscall.Exec(path, append([]string{programName}, args...), env))
+	}
+	return nil
+}
+
+// isDdptop knows a link, a copy and another release alike, by the module that it was built from.
+func isDdptop(path string) bool {
+	own, ok := debug.ReadBuildInfo()
+	other, err := buildinfo.ReadFile(path)
+	return ok && err == nil && other.Main.Path == own.Main.Path
+}
