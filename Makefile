@@ -1,10 +1,29 @@
 # go-nvml wraps functions that NVIDIA's header marks as deprecated, and would warn of each.
 export CGO_CFLAGS ?= -O2 -Wno-deprecated-declarations
 
-.PHONY: build test lint bench
+# A tag, or else the version that Go itself would give this commit.
+export VERSION ?= $(shell git describe --tags --exact-match 2>/dev/null || \
+	TZ=UTC git log -1 --abbrev=12 --date=format-local:%Y%m%d%H%M%S --format=v0.0.0-%cd-%h 2>/dev/null)
+export LDFLAGS_VERSION = -X github.com/ddptop/ddptop/internal/cli.version=$(VERSION)
+# The metrics server speaks plain HTTP only, and the whole binary tends to be resident.
+export TAGS = nethttpomithttp2
+
+PREFIX ?= $(HOME)/.local
+
+.PHONY: build run demo install test lint bench picture release
 
 build:
-	go build -o ddptop .
+	go build -tags $(TAGS) -ldflags '$(LDFLAGS_VERSION)' -o ddptop .
+
+run: build
+	./ddptop
+
+demo: build
+	./ddptop demo
+
+install: build
+	mkdir -p $(PREFIX)/bin
+	install -m 755 ddptop $(PREFIX)/bin/ddptop
 
 test:
 	go test ./...
@@ -16,4 +35,10 @@ lint:
 
 # One package at a time, so that they do not disturb each other's figures.
 bench:
-	go test -p 1 -run '^$$' -bench . -benchmem ./...
+	go test -p 1 -tags $(TAGS) -timeout 0 -run '^$$' -bench . -benchmem ./...
+
+picture:
+	go test ./ui -run Picture -update
+
+release:
+	internal/release/build

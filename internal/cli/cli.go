@@ -60,7 +60,7 @@ func Run(args []string) int {
 		<-interrupts
 		stop()
 	}()
-	root := rootCommand()
+	root := Command()
 	root.AddCommand(smiCommand())
 	root.SetArgs(routed(args))
 	return exitCode(root.ExecuteContext(ctx))

@@ -48,7 +48,8 @@ func addOnFinding(flags *pflag.FlagSet, command *string) {
 	flags.StringVar(command, "on-finding", "", "run this shell `command` on each new warning, with the finding as JSON on stdin")
 }
 
-func rootCommand() *cobra.Command {
+// Command is the whole command line, for running it and for writing its manual.
+func Command() *cobra.Command {
 	var w watching
 	root := &cobra.Command{
 		Use:   "ddptop",
