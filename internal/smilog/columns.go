@@ -84,7 +84,10 @@ func columnOf(label string, fields map[string]smifield.Field) column {
 	var known bool
 	if c.Field, known = fields[keyOf(name)]; !known { // memory_used_mib
 		if at := strings.LastIndexAny(name, "_. "); at > 0 {
-			f, unit := fields[keyOf(name[:at])], strings.NewReplacer("pct", "%", "percent", "%").Replace(name[at+1:])
+			f, unit := fields[keyOf(name[:at])], name[at+1:]
+			if strings.EqualFold(unit, "pct") || strings.EqualFold(unit, "percent") {
+				unit = "%"
+			}
 			if scaleOf(f.Form, unit) != 0 || f.ID == smifield.Timestamp && unit == "s" {
 				c.Field, c.unit = f, unit
 			}
@@ -165,9 +168,7 @@ func (v vocabulary) header(l line) *layout {
 			return v.layoutOf(strings.Split(list, ","), 0, l.number)
 		}
 	}
-	// This spares the lines of a training log the work below.
-	lower := strings.ToLower(l.text)
-	if !slices.ContainsFunc([]string{"mem", "util", "power", "temp", "name"}, func(word string) bool { return strings.Contains(lower, word) }) {
+	if !mayBeHeader(l.text) {
 		return nil
 	}
 	var best *layout
@@ -191,6 +192,24 @@ func (v vocabulary) header(l line) *layout {
 		}
 	}
 	return best
+}
+
+// mayBeHeader spares the lines of a training log the work of being tried as one. A header names a figure, and
+// past its first cell, which may be a time, it holds hardly a number.
+func mayBeHeader(text string) bool {
+	const mostNumbers = 2
+	numbers := 0
+	for i := strings.IndexAny(text, separators) + 1; i > 0 && i < len(text); i++ {
+		if isDigit(text[i]) && strings.IndexByte(separators+" =", text[i-1]) >= 0 {
+			numbers++
+		}
+	}
+	if numbers > mostNumbers {
+		return false
+	}
+	lower := strings.ToLower(text)
+	figures := []string{"mem", "util", "power", "temp", "name"}
+	return slices.ContainsFunc(figures, func(word string) bool { return strings.Contains(lower, word) })
 }
 
 // given returns the layout that --fields describes.

@@ -70,6 +70,7 @@ func cutLine(data []byte, atEOF bool) (advance int, token []byte) {
 }
 
 func plain(text string) string {
+	text = strings.ReplaceAll(text, "&nbsp;", " ")
 	for i := range len(text) {
 		if c := text[i]; c >= utf8.RuneSelf || c < ' ' && c != '\t' {
 			text = strings.Map(plainRune, ansi.Strip(strings.Map(latin1Space, text)))

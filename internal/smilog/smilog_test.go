@@ -90,6 +90,7 @@ func TestEitherFormatIsReadHoweverItWasSaved(t *testing.T) {
 		"CRCRLF":          replacing("\n", "\r\r\n"),
 		"double spaced":   replacing("\n", "\n\n"),
 		"no-break spaces": replacing(" ", "\u00a0"),
+		"HTML spaces":     replacing(" ", "&nbsp;"),
 		"Latin-1 spaces":  replacing(" ", "\xa0"),
 		"coloured":        replacing("\n", "\x1b[0m\n\x1b[32m"),
 		"holes":           replacing("\n", "\n\x00\x00\x00"),
