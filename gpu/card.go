@@ -37,7 +37,9 @@ func (c *card) attach() nvml.Return {
 	if c.device != nil {
 		return nvml.SUCCESS
 	}
-	device, code := nvml.DeviceGetHandleByIndex(c.index)
+	device, code := call(c.library, "nvmlDeviceGetHandleByIndex_v2", func() (nvml.Device, nvml.Return) {
+		return nvml.DeviceGetHandleByIndex(c.index)
+	})
 	if code == nvml.SUCCESS {
 		c.device = device
 	}

@@ -32,6 +32,7 @@ type Driver struct {
 type library struct {
 	loaded  *dl.DynamicLibrary
 	symbols map[string]bool
+	trace   func(symbol string) func(outcome string)
 }
 
 func (l *library) has(symbol string) bool {
@@ -44,13 +45,19 @@ func (l *library) has(symbol string) bool {
 }
 
 // call makes an NVML call if the driver exports its symbol.
-func call[T any](l *library, symbol string, function func() (T, nvml.Return)) (T, nvml.Return) {
+func call[T any](l *library, symbol string, function func() (T, nvml.Return)) (value T, code nvml.Return) {
+	if l.trace != nil {
+		end := l.trace(symbol)
+		defer func() { end(describe(code)) }()
+	}
 	if !l.has(symbol) {
-		var none T
-		return none, nvml.ERROR_FUNCTION_NOT_FOUND
+		return value, nvml.ERROR_FUNCTION_NOT_FOUND
 	}
 	return function()
 }
+
+// Trace has each later call announced to begin, and its outcome given to the function that begin returns.
+func (d *Driver) Trace(begin func(symbol string) func(outcome string)) { d.library.trace = begin }
 
 // Open loads NVML. Its error is an *UnavailableError.
 func Open() (*Driver, error) {
@@ -59,7 +66,7 @@ func Open() (*Driver, error) {
 	if err := loaded.Open(); err != nil {
 		return nil, &UnavailableError{codeNoLibrary, "no NVIDIA driver found (" + safetext.Clean(err.Error()) + ")"}
 	}
-	l := &library{loaded, map[string]bool{}}
+	l := &library{loaded: loaded, symbols: map[string]bool{}}
 	for _, symbol := range []string{"nvmlInit_v2", "nvmlErrorString", "nvmlDeviceGetCount_v2", "nvmlDeviceGetHandleByIndex_v2"} {
 		if !l.has(symbol) {
 			return nil, &UnavailableError{int(nvml.ERROR_FUNCTION_NOT_FOUND), libraryName + " is not a usable NVML: it lacks " + symbol}

@@ -17,3 +17,6 @@ func (*Driver) Versions() (driver, cuda string) { return "", "" }
 
 // Read returns nothing in this build.
 func (*Driver) Read() []sample.GPU { return nil }
+
+// Trace does nothing in this build.
+func (*Driver) Trace(func(symbol string) func(outcome string)) {}

@@ -36,17 +36,21 @@ import (
 // more rows, each time under the driver's global lock; misread the rows of early 535 drivers; and panic or
 // grow without end when the count changes between calls.
 type lister struct {
-	lists  map[sample.Kinds]listCall
-	use    unsafe.Pointer
-	buffer []uint64 // widestRow words a row, whatever the driver writes
+	library *library
+	lists   map[sample.Kinds]listCall
+	use     unsafe.Pointer
+	buffer  []uint64 // widestRow words a row, whatever the driver writes
 }
 
 type listCall struct {
+	symbol   string
 	function unsafe.Pointer
 	rowWords int
 }
 
 const (
+	useSymbol = "nvmlDeviceGetProcessUtilization"
+
 	widestRow = 4
 	firstRows = 128
 	mostRows  = 1 << 16
@@ -63,18 +67,19 @@ func newLister(l *library) *lister {
 			rowWords int
 		}{{"_v3", newestRowWords}, {"_v2", 3}, {"", 2}} {
 			if function := findSymbol(name + version.suffix); function != nil {
-				return listCall{function, version.rowWords}
+				return listCall{name + version.suffix, function, version.rowWords}
 			}
 		}
-		return listCall{}
+		return listCall{symbol: name}
 	}
 	return &lister{
+		library: l,
 		lists: map[sample.Kinds]listCall{
 			sample.Compute:   newest("nvmlDeviceGetComputeRunningProcesses"),
 			sample.Graphics:  newest("nvmlDeviceGetGraphicsRunningProcesses"),
 			sample.MPSClient: newest("nvmlDeviceGetMPSComputeRunningProcesses"),
 		},
-		use:    findSymbol("nvmlDeviceGetProcessUtilization"),
+		use:    findSymbol(useSymbol),
 		buffer: make([]uint64, firstRows*widestRow),
 	}
 }
@@ -92,11 +97,13 @@ func handleOf(device nvml.Device) C.uintptr_t {
 }
 
 // fill calls ask with ever more room until the list fits, and returns the number of rows in the buffer.
-func (l *lister) fill(ask func(count *C.uint, rows unsafe.Pointer) C.int) (int, nvml.Return) {
+func (l *lister) fill(symbol string, ask func(count *C.uint, rows unsafe.Pointer) C.int) (int, nvml.Return) {
 	for {
 		room := len(l.buffer) / widestRow
 		count := C.uint(room)
-		code := nvml.Return(ask(&count, unsafe.Pointer(&l.buffer[0])))
+		_, code := call(l.library, symbol, func() (struct{}, nvml.Return) {
+			return struct{}{}, nvml.Return(ask(&count, unsafe.Pointer(&l.buffer[0])))
+		})
 		switch {
 		case code == nvml.SUCCESS:
 			return min(int(count), room), code
@@ -110,10 +117,7 @@ func (l *lister) fill(ask func(count *C.uint, rows unsafe.Pointer) C.int) (int, 
 // rows reads one of a device's process lists. Every version of a row starts with a pid and its bytes.
 func (l *lister) rows(device nvml.Device, kind sample.Kinds) ([]sample.Row, nvml.Return) {
 	list := l.lists[kind]
-	if list.function == nil {
-		return nil, nvml.ERROR_FUNCTION_NOT_FOUND
-	}
-	count, code := l.fill(func(count *C.uint, rows unsafe.Pointer) C.int {
+	count, code := l.fill(list.symbol, func(count *C.uint, rows unsafe.Pointer) C.int {
 		return C.list_rows(list.function, handleOf(device), count, rows)
 	})
 	var rows []sample.Row
@@ -127,10 +131,7 @@ func (l *lister) rows(device nvml.Device, kind sample.Kinds) ([]sample.Row, nvml
 // smUse returns each busy process's share of the SMs since a time stamp of the driver's, and the newest
 // stamp. The map is nil where the driver cannot tell.
 func (l *lister) smUse(device nvml.Device, sinceMicros uint64) (map[int]int, uint64) {
-	if l.use == nil {
-		return nil, sinceMicros
-	}
-	count, code := l.fill(func(count *C.uint, rows unsafe.Pointer) C.int {
+	count, code := l.fill(useSymbol, func(count *C.uint, rows unsafe.Pointer) C.int {
 		return C.list_use(l.use, handleOf(device), count, rows, C.ulonglong(sinceMicros))
 	})
 	if code != nvml.SUCCESS && code != nvml.ERROR_NOT_FOUND {

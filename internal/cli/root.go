@@ -75,7 +75,7 @@ func Command() *cobra.Command {
 	root.Flags().BoolVar(&w.readOnly, "read-only", false, "turn off the key that stops jobs")
 	root.Flags().BoolVar(&w.noRecord, "no-record", false, "keep no history on disk")
 	w.addHosts(root)
-	root.AddCommand(demoCommand(), checkCommand(), recordCommand(), replayCommand(), reportCommand(), serveCommand())
+	root.AddCommand(demoCommand(), checkCommand(), recordCommand(), replayCommand(), reportCommand(), serveCommand(), doctorCommand())
 	return root
 }
 

@@ -18,6 +18,15 @@ const triedVariable = "DDPTOP_SMI_TRIED"
 
 // handOn turns this process into the real nvidia-smi. It returns nil if there is none.
 func handOn(args []string) error {
+	path, env := Real()
+	if path == "" {
+		return nil
+	}
+	return fmt.Errorf("running %s: %w", path, syscall.Exec(path, append([]string{programName}, args...), env))
+}
+
+// Real returns the first nvidia-smi on PATH that is not ddptop, or "", and the variables to run it with.
+func Real() (path string, env []string) {
 	tried := filepath.SplitList(os.Getenv(triedVariable))
 	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
 		if !filepath.IsAbs(dir) {
@@ -28,10 +37,9 @@ func handOn(args []string) error {
 			continue
 		}
 		env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, triedVariable+"=") })
-		env = append(env, triedVariable+"="+strings.Join(append(tried, path), string(filepath.ListSeparator)))
-		return fmt.Errorf("running %s: %w", path, syscall.Exec(path, append([]string{programName}, args...), env))
+		return path, append(env, triedVariable+"="+strings.Join(append(tried, path), string(filepath.ListSeparator)))
 	}
-	return nil
+	return "", nil
 }
 
 // isDdptop knows a link, a copy and another release alike, by the module that it was built from.
