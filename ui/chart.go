@@ -66,8 +66,10 @@ func (sc *scene) chart(height int) []*line {
 		marked = slices.Concat(ordinary, marked)
 	}
 	for _, t := range marked {
-		c.drawForecast(t)
 		c.drawTrace(t)
+	}
+	for _, t := range marked {
+		c.drawForecast(t)
 	}
 	lines, labels := []*line{c.heading(ahead > 0)}, c.labels(marked)
 	for row := range c.canvas.height {
@@ -91,7 +93,7 @@ func (sc *scene) traces() (ordinary, marked []trace) {
 			t.style = own
 		}
 		for _, note := range notes {
-			if !sc.isPast || sc.job.End == nil && note.FullAt.After(sc.Time) {
+			if note.FullAt.After(sc.Time) && !sc.rewound { // only the latest forecast is kept
 				t.fullAt = cmp.Or(t.fullAt, note.FullAt)
 			}
 		}
@@ -116,15 +118,19 @@ func (sc *scene) traces() (ordinary, marked []trace) {
 	return ordinary, append(marked, selected...)
 }
 
+// fitRows takes the least round step at which the rows cover the job's scale.
 func (c *chart) fitRows() {
-	const halfGiB = 512
 	gaps := max(c.canvas.height-1, 1)
-	for c.rowMiB = halfGiB; ; c.rowMiB += min(c.rowMiB, 2*halfGiB) {
-		// A row reaches a little above and below its label.
-		reach := c.rowMiB * 3 / 8
-		c.bottomMiB = max((c.highMiB-reach+c.rowMiB-1)/c.rowMiB-gaps, 0) * c.rowMiB
-		if c.bottomMiB-reach <= c.lowMiB {
-			return
+	for decadeMiB := 1024; ; decadeMiB *= 10 {
+		for _, tenths := range []int{5, 6, 8, 10, 12, 15, 20, 30, 40} {
+			if c.rowMiB = decadeMiB * tenths / 10; c.rowMiB%512 != 0 {
+				continue
+			}
+			reach := c.rowMiB / 2 // a row reaches above and below its label
+			c.bottomMiB = max((c.highMiB-reach+c.rowMiB)/c.rowMiB-gaps, 0) * c.rowMiB
+			if c.bottomMiB-reach <= max(c.lowMiB, c.leastMiB-c.rowMiB/4) {
+				return
+			}
 		}
 	}
 }

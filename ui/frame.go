@@ -84,7 +84,7 @@ type plan struct {
 
 const (
 	shortestChart = 7
-	tallestChart  = 20
+	tallestChart  = 32
 	mostEvents    = 6
 )
 

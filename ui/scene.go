@@ -15,6 +15,7 @@ type scene struct {
 	*theme
 	width    int
 	isPast   bool
+	rewound  bool // the cursor is before the State's end
 	findings []state.Finding
 	notes    state.Notes
 	rows     []row
@@ -32,7 +33,7 @@ func (m *model) scene() *scene {
 	if sc.State == nil {
 		return sc
 	}
-	if sc.isPast = !m.cursor.IsZero() || m.isReplay(); !m.cursor.IsZero() {
+	if sc.rewound, sc.isPast = !m.cursor.IsZero(), !m.cursor.IsZero() || m.isReplay(); sc.rewound {
 		sc.State = sc.At(m.cursor)
 	}
 	sc.findings = slices.DeleteFunc(slices.Clone(sc.Findings), func(f state.Finding) bool { return m.dismissed[f.JobID] && f.Kind == state.KindJobDied })
@@ -90,6 +91,8 @@ type jobView struct {
 	// lowMiB and highMiB are one scale for the whole job, so that skew shows as shape. A row scaled alone would
 	// make noise look like a leak.
 	lowMiB, highMiB int
+	// leastMiB is the lowest figure on that scale, before rounding.
+	leastMiB int
 	// fullMiB is where the first of its cards is full, or 0 if that is unknown.
 	fullMiB     int
 	medianBytes int64
@@ -130,6 +133,7 @@ func (sc *scene) view(j *state.Job) *jobView {
 		v.highMiB += v.highMiB / 8
 	}
 	v.highMiB = max(v.highMiB, v.fullMiB, 1024)
+	v.leastMiB = min(v.lowMiB, v.highMiB*3/4)
 	step := roundStepMiB(v.highMiB / 8)
 	v.lowMiB = max(min(v.lowMiB-step/8, v.highMiB*3/4), 0) / step * step
 	return v

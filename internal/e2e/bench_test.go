@@ -102,9 +102,10 @@ func BenchmarkOneLook(b *testing.B) {
 // and set its figures beside those of a short run.
 func BenchmarkSoak(b *testing.B) {
 	node, noise := testnode.New(b, 8), rand.New(rand.NewPCG(1, 2))
+	node.Env = append(node.Env, "GOTRACEBACK=all")
 	prepared := node.Command()
 	cmd := exec.Command(prepared.Path) // without the deadline
-	cmd.Dir, cmd.Env, cmd.SysProcAttr = prepared.Dir, append(prepared.Env, "GOTRACEBACK=all"), prepared.SysProcAttr
+	cmd.Dir, cmd.Env, cmd.SysProcAttr = prepared.Dir, prepared.Env, prepared.SysProcAttr
 	pty := node.PTY(cmd)
 	for b.Loop() {
 		job := node.StartInShell(`"$@" 2>>log`, testnode.Torchrun(8, "train.py"))
