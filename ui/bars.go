@@ -123,7 +123,8 @@ func (m *model) hints(sc *scene) []hint {
 		}
 	}
 	add(m.frozen != nil, "p", "resume")
-	add(!m.cursor.IsZero(), "0", map[bool]string{false: "live", true: "end"}[m.isReplay()])
+	add(sc.rewound && !m.isReplay(), "0", "live")
+	add(sc.rewound && m.isReplay(), "0", "end")
 	add(true, moveKeys, "select")
 	add(true, "Enter", "details")
 	add(sc.job != nil && sc.job.Phase == state.Ended && !m.isReplay(), "d", "dismiss")

@@ -22,7 +22,7 @@ const (
 type columns struct {
 	rank, host, gpu, pid int
 	before, after        []figure // the sparkline
-	spark, note          int
+	spark, note, gap     int
 }
 
 // figure is a column that goes when the pane is narrow.
@@ -87,9 +87,9 @@ func peersCell(c cellOf) (style, string) {
 // columns leaves out each GPU's load if the GPU block shows it: those are the cells that change every second.
 func (sc *scene) columns(withLoad bool) columns {
 	const widestHost, widestSpark = 14, 60
-	c := columns{rank: 2, gpu: 4, pid: 6}
-	if sc.width >= 56 {
-		c.rank = len("RANK")
+	c := columns{rank: 2, gpu: 4, pid: 6, gap: 1}
+	if sc.width >= 60 {
+		c.rank, c.gap = len("RANK"), 2
 	}
 	for _, r := range sc.rows {
 		if r.rank != nil {
@@ -108,20 +108,13 @@ func (sc *scene) columns(withLoad bool) columns {
 	if c.before = slices.DeleteFunc(figuresBefore(), tooWide); withLoad {
 		c.after = slices.DeleteFunc(figuresAfter(), tooWide)
 	}
-	rest := sc.width - gutterWidth - c.rank - c.host - c.gpu - c.pid - sizeWidth - 2*c.gap(sc)
+	rest := sc.width - gutterWidth - c.rank - c.host - c.gpu - c.pid - sizeWidth - 2*c.gap
 	for _, f := range slices.Concat(c.before, c.after) {
 		rest -= f.width
 	}
 	c.spark = min(max(rest*42/100, 0), widestSpark)
 	c.note = max(rest-c.spark, 0)
 	return c
-}
-
-func (columns) gap(sc *scene) int {
-	if sc.width < 60 {
-		return 1
-	}
-	return 2
 }
 
 // lead adds the cells that say who a row is.
@@ -135,7 +128,11 @@ func (c columns) lead(l *line, s style, rank, host, gpu, pid string) *line {
 }
 
 func (sc *scene) columnHeadings(c columns) *line {
-	l := c.lead(new(line).space(gutterWidth), muted, "RANK"[:min(c.rank, 4)/4*3+1], "HOST", "GPU", "PID").right(muted, "GiB", sizeWidth)
+	rank := "RANK"
+	if c.rank < len(rank) {
+		rank = "R"
+	}
+	l := c.lead(new(line).space(gutterWidth), muted, rank, "HOST", "GPU", "PID").right(muted, "GiB", sizeWidth)
 	for _, f := range c.before {
 		l.right(muted, f.heading, f.width)
 	}
@@ -143,8 +140,8 @@ func (sc *scene) columnHeadings(c columns) *line {
 	if c.spark >= len(span)+len("LAST ") {
 		span = "LAST " + span
 	}
-	end := l.width + c.gap(sc) + c.spark
-	l.space(c.gap(sc)).add(muted, span).cut(end, "").padTo(end)
+	end := l.width + c.gap + c.spark
+	l.space(c.gap).add(muted, span).cut(end, "").padTo(end)
 	for _, f := range c.after {
 		l.right(muted, f.heading, f.width)
 	}
@@ -200,9 +197,9 @@ func (sc *scene) rankLine(c columns, j *state.Job, r *state.Rank, tagged bool) *
 	figures(c.before)
 	v := sc.view(j)
 	axis := axisEndingAt(v.end, sc.window, c.spark)
-	l.space(c.gap(sc)).addSized(cell.ink, series.Sparkline(r.HistoryMiB.Columns(axis.from, axis.step, c.spark), v.lowMiB, v.highMiB, sc.ascii), c.spark)
+	l.space(c.gap).addSized(cell.ink, series.Sparkline(r.HistoryMiB.Columns(axis.from, axis.step, c.spark), v.lowMiB, v.highMiB, sc.ascii), c.spark)
 	figures(c.after)
-	return l.space(c.gap(sc)).join(sc.noteCell(j, r, notes, c.note))
+	return l.space(c.gap).join(sc.noteCell(j, r, notes, c))
 }
 
 // strayBurden is the note for the rank whose card pays for the strays.
@@ -218,8 +215,8 @@ func strayBurden(g *state.GPU) (state.Note, bool) {
 }
 
 // noteCell shortens notes to their first clause and then their first word, the least important first, until they fit.
-func (sc *scene) noteCell(j *state.Job, r *state.Rank, notes []state.Note, width int) *line {
-	room := width
+func (sc *scene) noteCell(j *state.Job, r *state.Rank, notes []state.Note, c columns) *line {
+	room := c.note
 	if j.Lone {
 		room /= 2 // the rest is for its command
 	}
@@ -236,7 +233,7 @@ func (sc *scene) noteCell(j *state.Job, r *state.Rank, notes []state.Note, width
 			if n.Kind == state.KindStray {
 				s = strayed
 			}
-			cell.space(min(i, 1)*(1+min(width/20, 1))).add(s, content)
+			cell.space(min(i, 1)*c.gap).add(s, content)
 		}
 	}
 	switch {
@@ -247,7 +244,7 @@ func (sc *scene) noteCell(j *state.Job, r *state.Rank, notes []state.Note, width
 	case cell.width == 0 && !r.Gone && !r.Bytes.Known() && !sc.isPast:
 		cell.add(muted, "unknown")
 	}
-	return cell.cut(width, sc.ellipsis)
+	return cell.cut(c.note, sc.ellipsis)
 }
 
 // headword is a note's first word, with its number if it starts with one.

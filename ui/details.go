@@ -99,7 +99,11 @@ func (d *document) processTree() {
 		}
 	}
 	if d.rank.Program != nil && !d.rank.Gone {
-		add(depth, d.rank.Program, map[bool]string{false: "rank " + d.rank.NumberText(), true: "process"}[d.job.Lone])
+		what := "rank " + d.rank.NumberText()
+		if d.job.Lone {
+			what = "process"
+		}
+		add(depth, d.rank.Program, what)
 	}
 	for _, h := range helpers {
 		if h.Rank == opt.Of(d.rank.Number) {

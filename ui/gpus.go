@@ -94,7 +94,8 @@ func (sc *scene) memoryBar(g *state.GPU, width int) *line {
 	strays := min(atLeastOne(strayBytes), width)
 	others := min(atLeastOne(max(g.UsedBytes.Or(0)-ownBytes-strayBytes, 0)), width-strays)
 	owned := min(cells(ownBytes), width-strays-others)
-	return bar.repeat(own, sc.ownCell, owned).repeat(strayed, sc.strayCell, strays).repeat(muted, sc.otherCell, others).repeat(faint, sc.free, width-bar.width)
+	bar.repeat(own, sc.ownCell, owned).repeat(strayed, sc.strayCell, strays).repeat(muted, sc.otherCell, others)
+	return bar.repeat(faint, sc.free, width-bar.width)
 }
 
 // tenants says in a few words who is on a card.

@@ -101,8 +101,10 @@ func (m *model) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 	case tea.MouseClickMsg:
 		m.click(message.Y)
 	case tea.MouseWheelMsg:
-		if step, vertical := map[tea.MouseButton]int{tea.MouseWheelUp: -1, tea.MouseWheelDown: 1}[message.Button]; vertical && m.box == nil {
-			m.move(step)
+		if message.Button == tea.MouseWheelUp && m.box == nil {
+			m.move(-1)
+		} else if message.Button == tea.MouseWheelDown && m.box == nil {
+			m.move(1)
 		}
 	case outcome:
 		m.message = string(message)

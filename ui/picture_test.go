@@ -54,7 +54,8 @@ func svgOf(frame string, columns, rows int) string {
 	const margin = 14
 	var out strings.Builder
 	fmt.Fprintf(&out, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="%d %[1]d %d %d" font-size="15" `+
-		`font-family="DejaVu Sans Mono,Menlo,Consolas,monospace">`+"\n"+`<rect x="%[1]d" y="%[1]d" width="100%%" height="100%%" rx="8" fill="#16181d"/>`+"\n",
+		`font-family="DejaVu Sans Mono,Menlo,Consolas,monospace">`+"\n"+
+		`<rect x="%[1]d" y="%[1]d" width="100%%" height="100%%" rx="8" fill="#16181d"/>`+"\n",
 		-margin, columns*cellWidth+2*margin, rows*cellHeight+2*margin)
 	run := regexp.MustCompile(`(?:\x1b\[([0-9;]*)m)?([^\x1b]*)`)
 	for row, content := range strings.Split(frame, "\n") {
@@ -97,7 +98,8 @@ func drawRun(out *strings.Builder, p pen, glyphs []rune, left, top int) {
 		glyphs[i] = ' '
 	}
 	if p.background != "" {
-		fmt.Fprintf(out, `<path d="M%d %dh%dv%dH%[1]dz" fill="%[5]s" shape-rendering="crispEdges"/>`, left, top, len(glyphs)*cellWidth, cellHeight, p.background)
+		fmt.Fprintf(out, `<path d="M%d %dh%dv%dH%[1]dz" fill="%[5]s" shape-rendering="crispEdges"/>`,
+			left, top, len(glyphs)*cellWidth, cellHeight, p.background)
 	}
 	if shapes.Len() > 0 {
 		fmt.Fprintf(out, `<path d="%s" fill="%s"/>`, shapes.String(), p.colour)

@@ -58,7 +58,7 @@ func (sc *scene) listRows(unfolded, dismissed map[string]bool) {
 			ended = append(ended, j)
 		case !j.Lone:
 			sc.listJob(j, unfolded[j.ID])
-		case len(j.Ranks) > 0 && (j.Ranks[0].Bytes != opt.Of[int64](0) && (j.End == nil || j.End.Cause.Failed())):
+		case len(j.Ranks) > 0 && j.Ranks[0].Bytes != opt.Of[int64](0) && (j.End == nil || j.End.Cause.Failed()):
 			lone = append(lone, j)
 		}
 	}

@@ -90,7 +90,8 @@ func (m *model) followStop() {
 		return
 	}
 	m.box.patience = max(m.box.patience-1, 0)
-	if m.box.targets = slices.DeleteFunc(slices.Clone(m.box.targets), func(t stop.Target) bool { return !isAlive(m.latest, t.ProcessID) }); len(m.box.targets) == 0 {
+	m.box.targets = slices.DeleteFunc(slices.Clone(m.box.targets), func(t stop.Target) bool { return !isAlive(m.latest, t.ProcessID) })
+	if len(m.box.targets) == 0 {
 		m.box, m.message = nil, "Stopped."
 	}
 }
@@ -142,11 +143,12 @@ func (b *stopBox) over(lines []*line, sc *scene, height int) []*line {
 	if height > frameRows {
 		margin := (sc.width - width - 4) / 2
 		edge := func(left, right int) *line {
-			return new(line).space(margin).add(critical, sc.box[left]).repeat(critical, sc.box[4], width+2).add(critical, sc.box[right])
+			return new(line).space(margin).add(critical, sc.corners[left]).repeat(critical, sc.rule, width+2).add(critical, sc.corners[right])
 		}
 		boxed = []*line{edge(0, 1)}
 		for _, l := range append(body[:min(len(body), height-frameRows)], new(line), choices) {
-			boxed = append(boxed, new(line).space(margin).add(critical, sc.box[5]+" ").join(l.cut(width, sc.ellipsis).padTo(width)).add(critical, " "+sc.box[5]))
+			inside := l.cut(width, sc.ellipsis).padTo(width)
+			boxed = append(boxed, new(line).space(margin).add(critical, sc.axis+" ").join(inside).add(critical, " "+sc.axis))
 		}
 		boxed = append(boxed, edge(3, 2))
 	}

@@ -73,7 +73,7 @@ type glyphs struct {
 	live, ok, degrees, up, down, sideways string
 	ownCell, strayCell, otherCell, free   string
 	cross                                 string
-	box                                   [6]string // clockwise from the top left, then the horizontal and the vertical
+	corners                               [4]string // clockwise from the top left
 }
 
 func newTheme(on backdrop, ascii bool) *theme {
@@ -82,7 +82,7 @@ func newTheme(on backdrop, ascii bool) *theme {
 		cursor: "▌", bullet: "→", dot: "·", times: "×", ellipsis: "…",
 		live: "●", ok: "✓", degrees: "°C", up: "↑", down: "↓", sideways: "←→",
 		ownCell: "■", strayCell: "◆", otherCell: "□", free: "·",
-		cross: "×", box: [6]string{"╭", "╮", "╯", "╰", "─", "│"},
+		cross: "×", corners: [4]string{"╭", "╮", "╯", "╰"},
 	}}
 	if ascii {
 		t.glyphs = glyphs{
@@ -90,7 +90,7 @@ func newTheme(on backdrop, ascii bool) *theme {
 			cursor: ">", bullet: "-", dot: "|", times: "x", ellipsis: "~",
 			live: "*", ok: "ok", degrees: "C", up: "^", down: "v", sideways: "<>",
 			ownCell: "#", strayCell: "!", otherCell: "o", free: ".",
-			cross: "X", box: [6]string{"+", "+", "+", "+", "-", "|"},
+			cross: "X", corners: [4]string{"+", "+", "+", "+"},
 		}
 	}
 	code := func(parameters ...string) string {

@@ -83,7 +83,7 @@ func (m *model) seekEvent(direction int) {
 	for _, e := range events {
 		if e.At.Compare(now) == direction && (e.At.After(s.Since) || now.After(s.Since)) {
 			m.seekTo(e.At)
-			m.message, m.selection, m.chosen = e.Text, rowKey{job: e.JobID}, false
+			m.message, m.chosen = e.Text, false
 			return
 		}
 	}

@@ -10,7 +10,8 @@ import (
 
 // Cluster is one job on many hosts of 8 GPUs. One rank is heavy, one grows, and the last host stops answering.
 func Cluster(hosts int) Scene {
-	return Scene{"cluster", fmt.Sprintf("one job on %d hosts: which rank is the odd one out?", hosts), 44 * time.Minute, func(s *stage) func(time.Duration) {
+	about := fmt.Sprintf("one job on %d hosts: which rank is the odd one out?", hosts)
+	return Scene{"cluster", about, 44 * time.Minute, func(s *stage) func(time.Duration) {
 		const perHost = 8
 		jobs := make([]sim.Job, hosts)
 		for i := range jobs {

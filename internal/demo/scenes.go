@@ -46,7 +46,8 @@ func overview(s *stage) func(time.Duration) {
 		}
 		const later = 6 * time.Minute
 		if s.once("second job", age >= later) {
-			well = n.Torchrun(sim.Launch{Script: "finetune.py", Ranks: 2, Port: 29501, Agent: sim.Process{User: "guest", Vars: sample.Vars{"CUDA_VISIBLE_DEVICES": "6,7"}}})
+			agent := sim.Process{User: "guest", Vars: sample.Vars{"CUDA_VISIBLE_DEVICES": "6,7"}}
+			well = n.Torchrun(sim.Launch{Script: "finetune.py", Ranks: 2, Port: 29501, Agent: agent})
 		}
 		for rank, pid := range well.Ranks {
 			s.train(n, pid, 6+rank, warmed(age-later, 22040+60*rank))
@@ -99,7 +100,8 @@ func imbalance(s *stage) func(time.Duration) {
 	parent := n.Start(n.Shell, sim.Process{Command: "python3 -m multiproc train.py --hparams=distributed_run=True"})
 	var ranks []int
 	for rank := range 4 {
-		ranks = append(ranks, n.Start(parent, sim.Process{Command: fmt.Sprintf("python3 train.py --hparams=distributed_run=True --n_gpus=4 --group_name=group_1 --rank=%d", rank)}))
+		command := fmt.Sprintf("python3 train.py --hparams=distributed_run=True --n_gpus=4 --group_name=group_1 --rank=%d", rank)
+		ranks = append(ranks, n.Start(parent, sim.Process{Command: command}))
 	}
 	return func(age time.Duration) {
 		for rank, pid := range ranks {
@@ -118,7 +120,10 @@ func fullCard(s *stage) func(time.Duration) {
 	for _, app := range []struct {
 		command string
 		mib     int
-	}{{"/usr/lib/xorg/Xorg vt1", 18}, {"/usr/bin/gnome-shell", 49}, {"/usr/lib/xorg/Xorg vt2", 93}, {"/usr/bin/gnome-shell", 92}, {"/usr/lib/firefox/firefox", 31}} {
+	}{
+		{"/usr/lib/xorg/Xorg vt1", 18}, {"/usr/bin/gnome-shell", 49}, {"/usr/lib/xorg/Xorg vt2", 93},
+		{"/usr/bin/gnome-shell", 92}, {"/usr/lib/firefox/firefox", 31},
+	} {
 		n.Hold(n.Start(1, sim.Process{Command: app.command, Name: "desktop"}), 0, app.mib).Kinds = sample.Graphics
 	}
 	pid := n.Start(n.Shell, sim.Process{Command: "python3 train.py --output_directory=outdir"})
@@ -127,7 +132,8 @@ func fullCard(s *stage) func(time.Duration) {
 
 func lateOOM(s *stage) func(time.Duration) {
 	n := s.node("trainer", 4, sim.Card{Name: "NVIDIA TITAN RTX", TotalMiB: 24220, CapWatts: 280})
-	job := n.Torchrun(sim.Launch{Script: "train.py --cuda -o output --epochs 1500", Ranks: 4, Agent: sim.Process{Command: "python3 -m torch.distributed.launch --nproc_per_node 4"}})
+	agent := sim.Process{Command: "python3 -m torch.distributed.launch --nproc_per_node 4"}
+	job := n.Torchrun(sim.Launch{Script: "train.py --cuda -o output --epochs 1500", Ranks: 4, Agent: agent})
 	jumps := []map[int]int{
 		{45: 1200, 260: 900, 505: 1500},
 		{80: 1400, 390: 1100, 610: 800},
