@@ -10,10 +10,11 @@ import (
 const masked = "***"
 
 var (
-	// name=value, "name": "value", or --name value inside one argument, as after `bash -c`.
-	assignment  = regexp.MustCompile(`(--?[\w.-]+[ \t]+|[\w.-]+["']?[ \t]*=[ \t]*|[\w.-]+["']?:[ \t]*)`)
-	value       = regexp.MustCompile(`^(?:"[^"]*"?|'[^']*'?|[^\s"']+)`)
-	credentials = regexp.MustCompile(`(://)[^/\s]+@`)
+	// name=value, "name": "value", '--name', 'value' as Python prints a command, or --name value as after `bash -c`.
+	assignment = regexp.MustCompile(`([\w.-]+)\\?["']?(?:[ \t]*=|:)[ \t]*|(--?[\w.-]+)(?:["'],\s*|(?:\s|\\\n)+)`)
+	value      = regexp.MustCompile(`^(?:\\?"[^"]*"?|'[^']*'?|[^\s"']+)`)
+	// A password may hold a slash, but digits and a slash are a port and a path.
+	credentials = regexp.MustCompile(`(://)(?:[^/\s]+|[^/\s:]+:\d*[^\d/\s][^\s@]*)@`)
 	knownKey    = regexp.MustCompile(`(^|[^A-Za-z0-9])(hf_[A-Za-z0-9]{8,}|sk-[\w-]{8,})`)
 	bearer      = regexp.MustCompile(`\b(Bearer )[\w.~+/=-]{8,}`)
 )
@@ -21,7 +22,7 @@ var (
 // Mask hides the secrets in free text: values whose name ends in token, key, secret or password,
 // credentials in URLs, and keys that give themselves away by their prefix.
 func Mask(text string) string {
-	if strings.ContainsAny(text, "=: \t") {
+	if strings.ContainsAny(text, "=:, \t\n") {
 		text = maskAssignments(text)
 		text = credentials.ReplaceAllString(text, "${1}"+masked+"@")
 		text = bearer.ReplaceAllString(text, "${1}"+masked)
@@ -45,14 +46,14 @@ func maskKnownKey(match string) string {
 func maskAssignments(text string) string {
 	var out strings.Builder
 	for {
-		at := assignment.FindStringIndex(text)
+		at := assignment.FindStringSubmatchIndex(text)
 		if at == nil {
 			return out.String() + text
 		}
-		name := strings.TrimRight(text[at[0]:at[1]], "\"'=: \t")
+		name := text[at[0]:max(at[3], at[5])] // whichever of the two groups matched
 		out.WriteString(text[:at[1]])
 		text = text[at[1]:]
-		if secret := value.FindString(text); secret != "" && namesSecret(name) && !strings.HasPrefix(secret, "--") {
+		if secret := value.FindString(text); secret != "" && namesSecret(name) && !strings.HasPrefix(strings.TrimLeft(secret, `"'`), "--") {
 			out.WriteString(masked)
 			text = text[len(secret):]
 		}
@@ -94,5 +95,7 @@ func namesSecret(name string) bool {
 	if hump := strings.LastIndexFunc(word, unicode.IsUpper); hump > 0 && hump < len(word)-1 {
 		word = word[hump:] // apiKey
 	}
-	return slices.Contains([]string{"token", "key", "secret", "password", "passwd", "apikey"}, strings.ToLower(word))
+	word = strings.ToLower(word)
+	endsIn := func(ending string) bool { return strings.HasSuffix(word, ending) } // PGPASSWORD, but not monkey
+	return word == "key" || slices.ContainsFunc([]string{"token", "secret", "password", "passwd", "apikey"}, endsIn)
 }
