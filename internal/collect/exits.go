@@ -1,7 +1,7 @@
 package collect
 
 import (
-	"io"
+	"bytes"
 	"os"
 	"sync"
 	"time"
@@ -73,7 +73,7 @@ func (w *exitWatch) watch(processes map[int]*followed, now time.Time) {
 		if one.logTries > 0 && !now.Equal(w.stalled) {
 			var answered bool
 			one.logTries--
-			if one.log, answered = w.openLog(pid, now); answered {
+			if one.log, answered = w.openLog(f.Program, now); answered {
 				one.logTries = 0
 			}
 		}
@@ -110,15 +110,31 @@ func patiently[T any](w *exitWatch, now time.Time, work func() T) (result T, ok 
 	return result, ok
 }
 
-func (w *exitWatch) openLog(pid int, now time.Time) (log *jobLog, answered bool) {
+func (w *exitWatch) openLog(p *sample.Program, now time.Time) (log *jobLog, answered bool) {
 	return patiently(w, now, func() *jobLog {
-		file := w.fs.OpenStderr(pid)
+		file := w.fs.OpenStderr(p.PID)
 		if file == nil {
 			return nil
 		}
-		from, _ := file.Seek(0, io.SeekEnd)
-		return &jobLog{file, from}
+		return &jobLog{file, ownPartOf(file, p.Started)}
 	})
+}
+
+// ownPartOf returns from where a log is surely that of a run: its end, or its last line if that came after the
+// run's start. A rank may have failed just before ddptop attached, while its peers still wait for it.
+func ownPartOf(file *os.File, started time.Time) int64 {
+	const startError, longestLine = 5 * time.Second, 4096
+	info, err := file.Stat()
+	if err != nil {
+		return 0
+	}
+	if info.ModTime().Sub(started) < startError {
+		return info.Size()
+	}
+	from := max(info.Size()-longestLine, 0)
+	tail := make([]byte, info.Size()-from)
+	n, _ := file.ReadAt(tail, from)
+	return from + int64(bytes.LastIndexByte(bytes.TrimRight(tail[:n], "\r\n"), '\n')+1)
 }
 
 // ended returns what a watched process left behind.

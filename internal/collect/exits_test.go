@@ -14,6 +14,9 @@ const earlierRun, thisRun = "RuntimeError: an earlier run, in a line that is the
 func loggingHost(t *testing.T) *host {
 	h := newHost(t)
 	h.Write("log", earlierRun)
+	if err := os.Chtimes(h.Path("log"), time.Time{}, time.Unix(1, 0)); err != nil {
+		t.Fatal(err)
+	}
 	h.Link("proc/30/fd/2", h.Path("log"))
 	h.Write("proc/30/cgroup", "0::/job\n")
 	h.Write("sys/fs/cgroup/job/memory.events", "oom 1\noom_kill 1\n")
@@ -48,6 +51,14 @@ func TestExitHoldsOnlyThisRunsErrors(t *testing.T) {
 		expect(t, name+": read", exit.LogRead, true)
 		expect(t, name, strings.Join(exit.Log, "|"), strings.Join(test.want, "|"))
 	}
+}
+
+func TestErrorJustBeforeAttachingIsRead(t *testing.T) {
+	h := newHost(t)
+	h.Write("log", earlierRun+thisRun)
+	h.Link("proc/30/fd/2", h.Path("log"))
+	h.look()
+	expect(t, "log", strings.Join(h.lastWords().Log, "|"), strings.TrimSpace(thisRun))
 }
 
 func TestErrorOfLongAgoIsNotWhyItEnded(t *testing.T) {

@@ -44,6 +44,8 @@ var (
 	// PyTorch puts this before each line of an uncaught exception, and of its own log.
 	torchTag  = regexp.MustCompile(`\[rank\d+\]:`)
 	exception = anyOf(`^[\w.]*(Error|Exception|Interrupt)(:|$)`, `^\s*what\(\): `, `^Cuda failure`)
+	// An exception may have any name, such as StopIteration. Only its place after a traceback's frames marks it.
+	anyName = regexp.MustCompile(`^[A-Za-z_][\w.<>]*(: |$)`)
 	// What launchers print only when they give a job up.
 	gaveUp = anyOf(`failed \(exitcode: `, `^[\w.]*(ChildFailedError|ProcessRaisedException|ProcessExitedException)`,
 		`exits with return code = -?[1-9]`, `^(mpirun|mpiexec|prterun) (detected|noticed) that`,
@@ -70,7 +72,7 @@ const rootCause = "Root Cause"
 // so that what a job prints is never stored.
 func Excerpt(tail string) []string {
 	var kept []string
-	ordinary, ignored := 0, 0
+	ordinary, ignored, inFrames := 0, 0, false
 	// A progress bar redraws itself after a carriage return, and each redraw is a sign of life.
 	for line := range strings.FieldsFuncSeq(tail, func(r rune) bool { return r == '\n' || r == '\r' }) {
 		line = colour.ReplaceAllString(line, "")
@@ -78,12 +80,15 @@ func Excerpt(tail string) []string {
 		if tag != nil && !exception.MatchString(line) { // maybe after a progress bar that left no newline
 			line = line[tag[0]:]
 		}
-		switch bare := prefix.ReplaceAllString(line, ""); {
+		bare := prefix.ReplaceAllString(line, "")
+		raised := exception.MatchString(bare) || inFrames && anyName.MatchString(bare)
+		inFrames = strings.HasPrefix(bare, "Traceback") || inFrames && strings.HasPrefix(bare, " ")
+		switch {
 		case strings.HasPrefix(bare, "Exception ignored"): // by Python itself, in a destructor or at exit
 			ignored++
-		case ignored > 0 && exception.MatchString(bare):
+		case ignored > 0 && raised:
 			ignored--
-		case telling(bare):
+		case raised || telling(bare):
 			kept, ordinary = append(kept, safetext.Clip(safetext.Line(line), mostLineBytes)), 0
 		case tag == nil && !wreckage.MatchString(bare):
 			if ignored = 0; len(kept) > 0 && ordinary < linesOfPeers {
@@ -96,7 +101,7 @@ func Excerpt(tail string) []string {
 
 func telling(line string) bool {
 	return strings.HasPrefix(line, rootCause) || slices.ContainsFunc(
-		[]*regexp.Regexp{exception, gaveUp, firstFailed, hostOOM, ncclTimeout, signalled},
+		[]*regexp.Regexp{gaveUp, firstFailed, hostOOM, ncclTimeout, signalled},
 		func(pattern *regexp.Regexp) bool { return pattern.MatchString(line) })
 }
 
@@ -186,7 +191,7 @@ func causeOf(line string) Cause {
 		return HostOOM
 	case ncclTimeout.MatchString(line):
 		return NCCLTimeout
-	case !exception.MatchString(line) && !gaveUp.MatchString(line):
+	case !exception.MatchString(line) && !anyName.MatchString(line) && !gaveUp.MatchString(line):
 		return Unknown
 	case cudaOOM.MatchString(line):
 		return CUDAOOM

@@ -74,6 +74,9 @@ func TestJudge(t *testing.T) {
 			joblog.Exception, 1, "ValueError: bad",
 		},
 		{"a message of several lines", traceback("[rank1]: ", "ValueError: bad\nsecond\nthird\nfourth"), joblog.Exception, 1, "ValueError"},
+		{"an exception of any name", traceback("", "StopIteration"), joblog.Exception, none, "StopIteration"},
+		{"an exception of its own", traceback("[rank1]: ", "__main__.Diverged: nan") + torchrunGivesUp(1, 1), joblog.Exception, 1, "Diverged"},
+		{"a name with no traceback", "Loss: 0.53\n", joblog.Unknown, none, ""},
 		{"a message that names a rank", traceback("", "RuntimeError: [rank3]: bad"), joblog.Exception, 3, "RuntimeError"},
 		{
 			"chained", traceback("", "KeyError: 1") + "\nDuring handling of the above exception:\n\n" + traceback("", "OSError: 2"),
