@@ -83,6 +83,8 @@ func TestSkewThresholds(t *testing.T) {
 		{"", "skew! rank 1 GPU 1 3000", []int{20000, 23000}},
 		{"", "", []int{1000, 1500}},
 		{"", "", []int{20000, 20000, 20000, 9000}},
+		{"train.py --pipeline-parallel --lr 3", "skew rank 0 GPU 0 9000", []int{29000, 20000}},
+		{"train.py --no-pipeline-parallel", "skew! rank 0 GPU 0 9000", []int{29000, 20000}},
 		{"train.py --pipeline-model-parallel-size 2", "skew rank 0 GPU 0 9000", []int{29000, 20000}},
 	} {
 		s := newScene(t, 4)
@@ -166,6 +168,23 @@ func TestJump(t *testing.T) {
 		s.pass(10 * time.Minute)
 		s.Hold(job.Ranks[3], 3, 20000)
 		s.expect(2*time.Minute, "jump rank 3 GPU 3 8000")
+	})
+	t.Run("back to an earlier size", func(t *testing.T) {
+		s := newScene(t, 1)
+		job := s.torchrun(1, 30000)
+		s.pass(4 * time.Minute)
+		s.place(20000, job.Ranks...)
+		s.pass(20 * time.Minute)
+		s.place(30000, job.Ranks...)
+		s.expect(4*time.Minute, "jump rank 0 GPU 0 10000")
+		s.expect(2*time.Minute, "jump! rank 0 GPU 0 10000")
+	})
+	t.Run("just after warm-up", func(t *testing.T) {
+		s := newScene(t, 1)
+		job := s.torchrun(1, 9000)
+		s.pass(10*time.Minute + 20*time.Second)
+		s.place(30000, job.Ranks...)
+		s.expect(2*time.Minute, "jump! rank 0 GPU 0 21000")
 	})
 	t.Run("in warm-up", func(t *testing.T) {
 		s := newScene(t, 1)

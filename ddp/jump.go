@@ -27,7 +27,9 @@ type stepWatch struct {
 	least  opt.Value[int64]
 	// highest is the most that the rank has held for a minute, before the window.
 	highest int64
-	jump    *jump
+	// longestStay is that of its earlier jumps, before they fell back.
+	longestStay time.Duration
+	jump        *jump
 }
 
 type level struct {
@@ -41,7 +43,7 @@ type jump struct {
 	watched  time.Duration
 	from, to int64
 	together bool // most of its peers stepped too
-	familiar bool // it has held this much before
+	familiar bool // it has held this much before, and may yet give it back as it did then
 	fellAt   opt.Value[time.Duration]
 	// alone is true while the rank stands out from its peers, or has none.
 	alone bool
@@ -105,6 +107,15 @@ func (w *stepWatch) step(at moment) (from, to int64, ok bool) {
 	return before[(len(before)-1)/2].bytes, to, true
 }
 
+// reachedAt returns since when the rank has held this much.
+func (w *stepWatch) reachedAt(bytes int64) time.Duration {
+	i := len(w.recent) - 1
+	for i > 0 && w.recent[i-1].bytes >= bytes {
+		i--
+	}
+	return w.recent[i].watched
+}
+
 func isJump(from, to int64) bool {
 	return to-from >= jumpFloorBytes && float64(to-from) >= jumpShare*float64(from)
 }
@@ -115,12 +126,12 @@ func (d *jumpDetector) follow(j *job, r *rank, holders int, at moment) {
 	if !ok {
 		return
 	}
-	switch last := w.jump; {
+	switch last, stepped := w.jump, w.reachedAt((from+to)/2); {
 	case last != nil && at.watched-last.watched <= jumpBaseline+jumpStays && !last.fellAt.Known():
 		last.to = max(last.to, to) // the same step, still in the window
-	case isJump(from, to) && j.pastWarmUp(at.watched-jumpStays-jumpBaseline/2):
+	case isJump(from, to) && j.pastWarmUp(stepped):
 		w.jump = &jump{
-			rank: r, at: at.now.Add(-jumpStays), watched: at.watched - jumpStays, from: from, to: to,
+			rank: r, at: at.now.Add(stepped - at.watched), watched: at.watched - jumpStays, from: from, to: to,
 			together: d.peersStepped(j, r, to-from), familiar: to-w.highest < (to-from)/4,
 		}
 	}
@@ -128,7 +139,9 @@ func (d *jumpDetector) follow(j *job, r *rank, holders int, at moment) {
 	if last := w.jump; last != nil && !last.fellAt.Known() {
 		halfway, n := (last.from+last.to)/2, len(w.recent)
 		if max(w.recent[n-1].bytes, w.recent[n-2].bytes) < halfway {
-			last.fellAt = opt.Of(at.watched)
+			last.fellAt, w.longestStay = opt.Of(at.watched), max(w.longestStay, at.watched-last.watched)
+		} else if at.watched-last.watched > max(jumpReturnsWithin, 2*w.longestStay) {
+			last.familiar = false
 		}
 		// Peers that are exiting say nothing about whether it stands out.
 		if holders > 1 || len(j.ranks) == 1 {
@@ -160,7 +173,7 @@ func (d *jumpDetector) findings(j *job, at moment) []state.Finding {
 			continue
 		}
 		switch warns := last.warns(); {
-		case last.together || last.familiar && len(j.ranks) > 1:
+		case last.together:
 			if at.watched-last.watched <= newsLasts {
 				together = append(together, last)
 			}

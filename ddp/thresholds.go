@@ -23,6 +23,8 @@ const (
 	longestStep = 10 * time.Second
 	// A launcher that is not elastic and outlives its ranks by this long is doing something else.
 	launcherGrace = 30 * time.Second
+	// The clocks of a job's hosts differ by less than this.
+	clockSpread = 30 * time.Second
 
 	straySettles     = 5 * time.Second
 	sharedGPUSettles = 30 * time.Second
@@ -44,6 +46,8 @@ const (
 	jumpFloorBytes = 512 * sample.MiB
 	jumpStays      = time.Minute
 	jumpBaseline   = 2 * time.Minute
+	// A rank that returns to a size it had before is given this long to fall back again, or twice its longest stay.
+	jumpReturnsWithin = 5 * time.Minute
 	// A passing event, such as a harmless step or a restart, is shown for this long.
 	newsLasts = 10 * time.Minute
 

@@ -102,7 +102,8 @@ func ShowsPipeline(p *sample.Program) bool {
 		name = strings.TrimLeft(name[strings.LastIndex(name, ".")+1:], "_")
 		staged := strings.Contains(name, "pipeline") && (strings.Contains(name, "parallel") || strings.Contains(name, "stage")) ||
 			strings.HasPrefix(name, "pipe_parallel") || slices.Contains([]string{"pp", "pp_size", "pp_degree", "num_stages"}, name)
-		if staged && count(value).Or(0) > 1 {
+		isSwitch := strings.HasPrefix(arg, "--") && !assigns && (value == "" || strings.HasPrefix(value, "--"))
+		if staged && (count(value).Or(0) > 1 || isSwitch && !strings.HasPrefix(name, "no_") && !strings.HasPrefix(name, "disable_")) {
 			return true
 		}
 	}
