@@ -48,6 +48,8 @@ type seat struct {
 	kept     bool // from the previous layout
 }
 
+func (s *seat) declaredNumber() int { return s.identity.Rank.Or(s.identity.LocalRank.Or(0)) }
+
 type helper struct {
 	node *node
 	role launcher.Role
@@ -183,7 +185,7 @@ func (p *part) convincing() bool {
 	case p.launcher.Elastic || p.leader.isDedicatedStarter() && !p.launcher.Serves:
 		return true
 	case first.Doubtful: // LoRA ranks in a sweep do not count up from 0
-		numbers := mapped(p.seats, func(s *seat) int { return s.identity.Rank.Or(s.identity.LocalRank.Or(0)) })
+		numbers := mapped(p.seats, (*seat).declaredNumber)
 		return len(numbers) > 1 && slices.Min(numbers) == 0 && slices.Max(numbers) < 2*len(numbers)
 	}
 	return len(p.seats) > 1 || first.WorldSize.Or(0) > 1 || p.host.last.Origin == sample.FromGPULog

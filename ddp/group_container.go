@@ -22,7 +22,8 @@ func (l *layout) pairHostPIDs(before *layout) {
 			}
 		}
 	}
-	foreign := filter(l.nodes, func(n *node) bool { return !n.seen() && n.holds() && !n.rows[0].Dead })
+	// A sandbox such as gVisor puts every rank's memory on pid 1.
+	foreign := filter(l.nodes, func(n *node) bool { return n.isUnseenHolder() && n.PID != 1 })
 	local := filter(l.nodes, (*node).mayBeHiddenHolder)
 	if len(foreign) == 0 || len(local) == 0 {
 		return
@@ -79,7 +80,7 @@ func pairByGPU(foreign []*node, expected []opt.Value[int]) []*node {
 	return mapped(expected, func(gpu opt.Value[int]) *node {
 		there := filter(foreign, func(n *node) bool { return gpu == opt.Of(n.fullestGPU()) })
 		if len(there) > 1 { // leave out bare contexts, such as those of workers
-			there = filter(there, func(n *node) bool { return n.rows[0].Bytes.Or(0) > contextCeilingBytes })
+			there = filter(there, func(n *node) bool { return n.mostBytes() > contextCeilingBytes })
 		}
 		if len(there) != 1 || len(filter(expected, func(other opt.Value[int]) bool { return other == gpu })) > 1 {
 			return nil

@@ -22,6 +22,20 @@ func (l *layout) seatDeclared() {
 			}
 		}
 	}
+	for _, p := range l.parts {
+		p.seatWorkingLeader()
+	}
+}
+
+// seatWorkingLeader seats a script that starts ranks 1 and up, and then trains as rank 0 itself.
+func (p *part) seatWorkingLeader() {
+	works := p.leaderIsLauncher() && !p.leader.placed && p.leader.mayBeRank() && p.leader.mostBytes() > contextCeilingBytes
+	if !works || p.bereaved || p.launcher.Elastic || slices.Min(mapped(p.seats, (*seat).declaredNumber)) != 1 {
+		return
+	}
+	id := p.seats[0].identity
+	id.Rank, id.LocalRank = opt.If(0, id.Rank.Known()), opt.If(0, id.LocalRank.Known())
+	p.seat(p.leader, id).inferred = true
 }
 
 func (l *layout) seatAs(n *node, id launcher.Identity) {
@@ -151,8 +165,8 @@ func (n *node) leaderFor(id launcher.Identity) (leader *node, orphaned bool) {
 	if id.Launcher.Elastic && (top.Parent == 1 || parent != nil) && (!underPython || launcher.IsNotebook(parent.Program)) {
 		return nil, true
 	}
-	if top.Parent == 1 && !underPython {
-		return nil, false
+	if top.Parent == 1 && !underPython || parent != nil && id.Launcher.StaysParent && launcher.IsReaper(parent.Program) {
+		return nil, id.Launcher.StaysParent
 	}
 	return parent, false
 }

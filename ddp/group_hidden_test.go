@@ -2,6 +2,7 @@ package ddp_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/ddptop/ddptop/internal/opt"
 	"github.com/ddptop/ddptop/internal/sample"
@@ -96,6 +97,11 @@ func TestHiddenVariables(t *testing.T) {
 		{name: "denied srun", jobs: "srun 0?@0 1?@1", limit: denied, build: func(s *scene) []int {
 			return s.commands(s.stepd(), "python3 train.py --tag %d", sample.VarsDenied)
 		}},
+		{name: "hidepid in a container", limit: "hidepid", build: func(s *scene) []int {
+			s.Host.HidesPIDs, s.Host.InContainer = true, true
+			s.place(9000, 4001, 4002)
+			return nil
+		}},
 		{name: "hidepid", limit: "hidepid", build: func(s *scene) []int {
 			s.Host.HidesPIDs = true
 			s.place(9000, 4001, 4002)
@@ -133,6 +139,60 @@ func TestUnusualCards(t *testing.T) {
 		{name: "unified memory", jobs: "torchrun 0@0", limit: "no total", build: func(s *scene) []int {
 			s.GPUs[0].Memory = sample.Memory{}
 			return s.torchrun(1, 100000).Ranks
+		}},
+	})
+}
+
+func TestSandboxPIDIsNoRanks(t *testing.T) {
+	s := newScene(t, 2)
+	s.contained()
+	for gpu := range 2 {
+		s.Hold(1, gpu, 9000).Owner = 0
+	}
+	equal(t, "jobs", describeJobs(s.expect(time.Second, "")), "torchrun 0@- 1@-")
+}
+
+func TestWorkersOfOtherRanksKeepNothing(t *testing.T) {
+	s := newScene(t, 2)
+	job := s.torchrun(2, 9000)
+	s.Loaders(job.Ranks[0], 1)
+	holder := s.Loaders(job.Ranks[1], 1)[0]
+	s.Kill(job.All()...)
+	s.Hold(job.Ranks[1], 1, 9000)
+	equal(t, "pid", s.expect(time.Second, "orphan! rank 1 GPU 1 9000").Findings[0].Where[0].PID.Or(0), holder)
+}
+
+func TestIdleGPUOfALog(t *testing.T) {
+	for _, c := range []struct {
+		watts, idleMiB int
+		want           string
+	}{
+		{110, 12000, "unknown 0?@0 1?@1 2?@2"},
+		{110, 20000, "unknown 0?@0 1?@1"},
+		{600, 12000, "unknown 0?@0 1?@1"},
+	} {
+		s := newScene(t, 3)
+		s.origin, s.UnlistedMiB = sample.FromGPULog, map[int]int{0: 12000, 1: 12000, 2: c.idleMiB}
+		s.Work(0, 100, c.watts)
+		s.Work(1, 100, c.watts)
+		s.Work(2, 0, 70)
+		equal(t, "jobs", describeJobs(s.expect(time.Minute, "")), c.want)
+	}
+}
+
+func TestLaunchersThatDiedUnwatched(t *testing.T) {
+	const orphans = "orphan! ranks 0-1 GPUs 0-1 18000"
+	runGroupingCases(t, []groupingCase{
+		{name: "mpirun", jobs: "mpirun 0@0 1@1", findings: orphans, build: func(s *scene) []int {
+			return s.declared(1, "OMPI_COMM_WORLD_RANK=%[1]d OMPI_COMM_WORLD_LOCAL_RANK=%[1]d OMPI_COMM_WORLD_SIZE=2 PMIX_NAMESPACE=7")
+		}},
+		{name: "DeepSpeed under a subreaper", jobs: "deepspeed 0@0 1@1", findings: orphans, build: func(s *scene) []int {
+			reaper := s.Start(1, sim.Process{Command: "/lib/systemd/systemd --user", Name: "systemd"})
+			return s.declared(reaper, "RANK=%[1]d LOCAL_RANK=%[1]d LOCAL_SIZE=2 CROSS_RANK=0 MASTER_PORT=9")
+		}},
+		{name: "Lightning's parent", jobs: "lightning 1@0", findings: "missing_rank! rank 0", build: func(s *scene) []int {
+			own := vars("LOCAL_RANK=1 NODE_RANK=0 WORLD_SIZE=2 MASTER_PORT=9")
+			return s.place(9000, s.Start(1, sim.Process{Command: "python3 /src/train.py", Vars: own}))
 		}},
 	})
 }

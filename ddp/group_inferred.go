@@ -68,7 +68,7 @@ func areRanksOf(parent *node, siblings []*node) bool {
 		}
 	}
 	return !parent.holds() || slices.ContainsFunc(holders, func(n *node) bool {
-		return n.holds() && n.rows[0].Bytes.Or(0) > parent.rows[0].Bytes.Or(0)
+		return n.mostBytes() > min(parent.mostBytes(), contextCeilingBytes)
 	})
 }
 

@@ -24,6 +24,10 @@ func (l *layout) findRemnants(before *layout) {
 		workers := filter(leftover, func(n *node) bool {
 			return !n.placed && (slices.Contains(known, n.id()) || l.guessesWorkerOf(n, gone, len(dead)))
 		})
+		// torchrun gives each rank a session, which tells its workers from those that other ranks have left.
+		if own := filter(workers, func(n *node) bool { return n.Session == gone.PID || slices.Contains(known, n.id()) }); len(own) > 0 {
+			workers = own
+		}
 		if len(workers) == 0 {
 			continue
 		}

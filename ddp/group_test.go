@@ -165,12 +165,26 @@ func TestOtherLaunchers(t *testing.T) {
 			parent := s.Start(s.Shell, sim.Process{Command: "mpirun -np 2 python3 train.py", Name: "mpirun"})
 			return s.declared(parent, "OMPI_COMM_WORLD_RANK=%[1]d OMPI_COMM_WORLD_LOCAL_RANK=%[1]d OMPI_COMM_WORLD_SIZE=2 PMIX_NAMESPACE=7")
 		}},
+		{name: "Paddle", jobs: "paddle 0@0 1@1", build: func(s *scene) []int {
+			parent := s.run(s.Shell, "python3 -m paddle.distributed.launch train.py")
+			return s.declared(parent, "PADDLE_TRAINER_ID=%[1]d PADDLE_LOCAL_RANK=%[1]d PADDLE_TRAINERS_NUM=2")
+		}},
+		{name: "a parent that trains as rank 0", jobs: "multiproc 0?@0 1@1", build: func(s *scene) []int {
+			parent := s.run(s.Shell, "python3 train.py --n_gpus=2")
+			return s.place(9000, parent, s.run(parent, "python3 train.py --n_gpus=2 --rank=1"))
+		}},
+		{name: "a parent fuller than its ranks", jobs: "mp.spawn 0?@0 1?@1", findings: "stray! GPU 0 9500", build: func(s *scene) []int {
+			job := s.Spawn(sim.Process{Command: "python3 train.py"}, 2)
+			s.Hold(job.Launcher, 0, 9500)
+			return s.place(9000, job.Ranks...)
+		}},
 		{name: "Horovod", jobs: "horovod 0@0 1@1", build: func(s *scene) []int {
 			const command = "python3 /bin/horovodrun -np 2"
 			parent := s.run(s.Shell, command)
 			var pids []int
 			for rank := range 2 {
 				own := vars("HOROVOD_RANK=%[1]d HOROVOD_LOCAL_RANK=%[1]d HOROVOD_SIZE=2 HOROVOD_GLOO_RENDEZVOUS_PORT=9", rank)
+				own["HOROVOD_LOCAL_SIZE"] = "2"
 				pids = append(pids, s.Start(s.run(parent, command), sim.Process{Command: "python3 train.py", Vars: own}))
 			}
 			return s.place(9000, pids...)

@@ -11,7 +11,7 @@ import (
 // seatUnseen groups the pids that name no process here: all those of a table, and those that a container
 // or hidepid hides. One pid on several GPUs shows a stray in any namespace.
 func (l *layout) seatUnseen() {
-	unseen := filter(l.nodes, func(n *node) bool { return !n.seen() && !n.placed && n.holds() && !n.rows[0].Dead })
+	unseen := filter(l.nodes, func(n *node) bool { return !n.placed && n.isUnseenHolder() })
 	if l.host.last.Origin == sample.FromGPULog {
 		for _, n := range unseen {
 			l.part(fmt.Sprintf("run %d", n.rows[0].run), launcher.Unknown, nil).seat(n, launcher.Identity{Order: n.fullestGPU() + 1})

@@ -84,6 +84,23 @@ func TestPartsOnSeveralHosts(t *testing.T) {
 	}
 }
 
+func TestOrphansStayOutOfARelaunch(t *testing.T) {
+	c := oneJobOn(2, 2)
+	c.nodes[1].Kill(c.jobs[1].Launcher)
+	equal(t, "with one agent dead", describeJobs(c.pass(time.Minute)), "torchrun 0@0 1@1 2@0 3@1")
+	relaunch := func(host int) {
+		for gpu, pid := range c.nodes[host].Torchrun(sim.Launch{Ranks: 2, Node: host, Nodes: 2, Master: "node0"}).Ranks {
+			c.nodes[host].Hold(pid, 1-gpu, 9000)
+		}
+		c.tracker = ddp.NewTracker()
+	}
+	c.nodes[0].Kill(c.jobs[0].All()...)
+	relaunch(0)
+	equal(t, "on one host", describeJobs(c.pass(time.Second)), "torchrun 2@0 3@1; torchrun 0@1 1@0")
+	relaunch(1)
+	equal(t, "on both", describeJobs(c.pass(time.Second)), "torchrun 2@0 3@1; torchrun 0@1 1@0 2@1 3@0")
+}
+
 func TestJobTakesTheIDOfItsLowestRanksPart(t *testing.T) {
 	alone, both := oneJobOn(2, 2), oneJobOn(2, 2)
 	alone.down[1] = true

@@ -26,14 +26,14 @@ func (h *host) limits() []string {
 		}
 	}
 	host := h.last.Host
-	unseen := slices.ContainsFunc(h.layout.nodes, func(n *node) bool { return !n.seen() && n.holds() && !n.rows[0].Dead })
+	unseen := slices.ContainsFunc(h.layout.nodes, (*node).isUnseenHolder)
 	anyCard := func(test func(*card) bool) bool { return slices.ContainsFunc(h.cards, test) }
 
 	add(host.InContainer && len(h.layout.paired) > 0,
 		"The driver gives host pids here, so each rank's pid is a guess. Start the container with --pid=host.")
-	add(host.InContainer && unseen,
+	add(host.InContainer && !host.HidesPIDs && unseen,
 		"Some GPU processes are outside this container, or cannot be matched to it. Start it with --pid=host, or run on the host.")
-	add(!host.InContainer && host.HidesPIDs && unseen,
+	add(host.HidesPIDs && unseen,
 		"/proc hides other users' processes (hidepid). Run as root to see their jobs.")
 	add(h.guessesRanks(sample.VarsDenied),
 		"Another user's variables cannot be read, so their ranks are numbered by start order. Run as that user or as root.")

@@ -1,6 +1,7 @@
 package ddp
 
 import (
+	"slices"
 	"time"
 
 	"github.com/ddptop/ddptop/internal/opt"
@@ -42,11 +43,12 @@ func (r *logRuns) addHoldings(cards []*card, now time.Time) {
 		r.enrol(c)
 		busyBytes = max(busyBytes, c.UsedBytes.Or(0))
 	}
+	waiting := !slices.ContainsFunc(cards, func(c *card) bool { return c.inLog.run == r.latest && !c.spins(0) })
 	for _, c := range cards {
 		used := c.UsedBytes.Or(0)
-		// An idle GPU that holds about as much is a rank that is waiting, or stuck.
-		holdsAsMuch := used >= logHeldBytes && 2*used > busyBytes && used < 2*busyBytes
-		if c.inLog.run == 0 && holdsAsMuch && r.isOpen(now) {
+		// An idle GPU that holds about as much as those that spin is the rank they wait for. Any other is a neighbour's.
+		holdsAsMuch := used >= logHeldBytes && !isJump(min(used, busyBytes), max(used, busyBytes))
+		if c.inLog.run == 0 && waiting && holdsAsMuch && busyBytes > 0 && r.isOpen(now) {
 			r.enrol(c)
 		}
 		if in := &c.inLog; in.run != 0 {

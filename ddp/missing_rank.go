@@ -65,10 +65,16 @@ func (j *job) lacksAgent(place state.Place) bool {
 // vacantNumbers returns the ranks that should be on this host and have no process. That can be told only
 // where the launcher's children were listed: a rank that is still starting holds no GPU to be found by.
 func (p *part) vacantNumbers() []int {
-	if len(p.seats) == 0 || p.host.err != "" || !p.peersAreListed() {
+	if len(p.seats) == 0 || p.host.err != "" {
 		return nil
 	}
 	first := p.seats[0]
+	if p.launcher.ParentIsRankZero && p.leader == nil && first.local > 0 && first.node.Parent == 1 {
+		return []int{first.number - first.local} // it was their parent
+	}
+	if !p.peersAreListed() {
+		return nil
+	}
 	size := first.identity.LocalSize.Or(0)
 	if first.identity.Loopback && first.identity.Rendezvous != "" && size == 0 && p.leaderIsLauncher() {
 		size = first.identity.WorldSize.Or(0) // nobody on another host could reach it

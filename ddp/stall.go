@@ -35,13 +35,20 @@ func (d *stallDetector) activityOf(c *card) activity {
 	switch {
 	case known && util <= stallIdlePercent:
 		return idling
-	case util >= stallSpinPercent && powered && float64(power) < stallPowerShare*max(d.working[c], float64(c.PowerCapMilliW.Or(0))):
+	case c.spins(d.working[c]):
 		return spinning
 	case powered:
 		const smoothing = 0.05
 		d.working[c] += smoothing * (float64(power) - d.working[c])
 	}
 	return computing
+}
+
+// spins reports whether the card is busy at a small share of its cap, or of what it drew at work.
+func (c *card) spins(workingMilliW float64) bool {
+	power, powered := c.PowerMilliW.Get()
+	usual := max(workingMilliW, float64(c.PowerCapMilliW.Or(0)))
+	return c.UtilPercent.Or(0) >= stallSpinPercent && powered && float64(power) < stallPowerShare*usual
 }
 
 func (d *stallDetector) detect(j *job, at moment) []state.Finding {

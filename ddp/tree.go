@@ -35,6 +35,17 @@ func (n *node) id() sample.ProcessID {
 
 func (n *node) holds() bool { return len(n.rows) > 0 }
 
+// isUnseenHolder is true of a pid that names no process here, and is not known to have ended.
+func (n *node) isUnseenHolder() bool { return !n.seen() && n.holds() && !n.rows[0].Dead }
+
+// mostBytes is what it holds on its fullest GPU, or 0.
+func (n *node) mostBytes() int64 {
+	if !n.holds() {
+		return 0
+	}
+	return n.rows[0].Bytes.Or(0)
+}
+
 // mayBeRank rules out the processes that are known to be something else.
 func (n *node) mayBeRank() bool { return n.seen() && n.role == launcher.NoRole && n.starter == nil }
 
@@ -107,8 +118,8 @@ func buildTree(h *host) tree {
 			continue
 		}
 		n.parent, parent.children = parent, append(parent.children, n)
-		if n.starter != nil && parent.starter != nil && slices.Equal(n.Args, parent.Args) && n.holds() {
-			n.starter = nil // forked from a launcher, and at work
+		if n.starter != nil && parent.starter != nil && slices.Equal(n.Args, parent.Args) && (n.holds() || !n.starter.Elastic) {
+			n.starter = nil // forked from a launcher, to work or to watch over one rank
 		}
 	}
 	return t

@@ -20,6 +20,9 @@ type Launcher struct {
 	Shared bool
 	// OneStep marks a shared starter whose children are all tasks of one job.
 	OneStep bool
+	// StaysParent marks a starter that alone sets its ranks' variables, and lives as long as they do. A rank of its
+	// that has passed to init is an orphan.
+	StaysParent bool
 	// ParentIsRankZero is true where the first rank starts the others and declares nothing itself.
 	ParentIsRankZero bool
 	// Serves marks inference servers, which idle, jump and fill cards by design.

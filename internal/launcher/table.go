@@ -21,7 +21,7 @@ var table = []*Launcher{
 		identify: identifyElastic,
 	},
 	{
-		Name:     "deepspeed",
+		Name: "deepspeed", StaysParent: true,
 		programs: []string{"deepspeed.launcher.launch"},
 		vars:     []string{"LOCAL_SIZE", "CROSS_RANK"},
 		identify: byVars{
@@ -31,6 +31,15 @@ var table = []*Launcher{
 	},
 	{Name: "env", identify: torchVars("RANK", "LOCAL_RANK").identify},
 	Lightning,
+	{
+		Name:     "paddle",
+		programs: []string{"paddle.distributed.launch"},
+		vars:     []string{"PADDLE_TRAINER_ID", "PADDLE_TRAINERS_NUM", "PADDLE_LOCAL_RANK", "PADDLE_MASTER"},
+		identify: byVars{
+			needs: []string{"PADDLE_TRAINER_ID"}, rank: "PADDLE_TRAINER_ID", local: "PADDLE_LOCAL_RANK",
+			world: "PADDLE_TRAINERS_NUM", key: []string{"PADDLE_MASTER"},
+		}.identify,
+	},
 	{
 		Name:     "horovod",
 		programs: []string{"horovodrun"},
@@ -42,8 +51,8 @@ var table = []*Launcher{
 		}.identify,
 	},
 	{
-		Name:     "mpirun",
-		programs: []string{"mpirun", "mpiexec", "orterun", "orted", "prterun", "prted"},
+		Name: "mpirun", StaysParent: true,
+		programs: []string{"mpirun", "mpiexec", "mpirun.openmpi", "mpiexec.openmpi", "orterun", "orted", "prterun", "prted"},
 		vars:     []string{"OMPI_COMM_WORLD_*", "PMIX_NAMESPACE"},
 		identify: byVars{
 			needs: []string{"OMPI_COMM_WORLD_RANK"}, rank: "OMPI_COMM_WORLD_RANK", local: "OMPI_COMM_WORLD_LOCAL_RANK",
