@@ -74,7 +74,8 @@ func (e Exam) compare(ctx context.Context, look func() (sample.Sample, bool)) er
 	differing := slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(about string) bool { return agree(our[about], their[about]) })
 	e.fact("result", fmt.Sprintf("%d of %s differ", len(differing), words.Count(len(all), "figure")))
 	for _, about := range differing {
-		_, _ = fmt.Fprintf(e.Out, "  %s\n", safetext.Clean(fmt.Sprintf("%s: ddptop %s, nvidia-smi %s", about, spell(our[about]), spell(their[about]))))
+		line := fmt.Sprintf("  %s: ddptop %s, nvidia-smi %s", about, spell(our[about]), spell(their[about]))
+		_, _ = fmt.Fprintln(e.Out, safetext.Clean(line))
 	}
 	return ctx.Err()
 }

@@ -102,7 +102,8 @@ func (e Exam) terminal() {
 	e.section("Terminal")
 	width, height, err := term.GetSize(os.Stdout.Fd())
 	e.fact("size", choose(err == nil, fmt.Sprintf("%dx%d", width, height), "stdout is no terminal"))
-	e.fact("TERM", cmp.Or(os.Getenv("TERM"), "unset")+choose(os.Getenv("TMUX") != "", ", in tmux", "")+choose(os.Getenv("SSH_TTY") != "", ", over ssh", ""))
+	setting := choose(os.Getenv("TMUX") != "", ", in tmux", "") + choose(os.Getenv("SSH_TTY") != "", ", over ssh", "")
+	e.fact("TERM", cmp.Or(os.Getenv("TERM"), "unset")+setting)
 	e.fact("colours", colorprofile.Env(os.Environ()).String())
 	e.fact("characters", choose(e.UTF8, "UTF-8; these should be bars and dots: ▁▃▅▇ ⣀⠤⠒⠉", "ASCII, since the locale is not UTF-8"))
 }
@@ -134,7 +135,8 @@ func (e Exam) findings(s sample.Sample) {
 		for _, row := range g.Rows {
 			resolved += min(row.Owner, 1)
 		}
-		e.fact(fmt.Sprint("GPU ", g.Index), cmp.Or(g.Err, fmt.Sprintf("%s, %s, %d found in /proc", g.Name, words.Count(len(g.Rows), "process"), resolved)))
+		seen := fmt.Sprintf("%s, %s, %d found in /proc", g.Name, words.Count(len(g.Rows), "process"), resolved)
+		e.fact(fmt.Sprint("GPU ", g.Index), cmp.Or(g.Err, seen))
 	}
 	tracker := ddp.NewTracker()
 	tracker.Observe(s)

@@ -29,7 +29,8 @@ func TestDoctorListsWhatDiffersFromAnotherNvidiaSmi(t *testing.T) {
 		return node.Run("doctor").Stdout
 	}
 	expectMatches(t, other(""), `nvmlDeviceGetMemoryInfo_v2 +2 .* ms +Success`, `job A +torchrun, 2 ranks`, ` 0 of \d{3} figures differ`)
-	expectMatches(t, other("s/20000 MiB/20480 MiB/"), `GPU 1 memory used: ddptop 20000 MiB, nvidia-smi 20480 MiB`, `memory of pid \d+: ddptop 20000`)
+	expectMatches(t, other("s/20000 MiB/20480 MiB/"),
+		`GPU 1 memory used: ddptop 20000 MiB, nvidia-smi 20480 MiB`, `memory of pid \d+: ddptop 20000`)
 }
 
 func TestDoctorNamesTheCallThatHangs(t *testing.T) {

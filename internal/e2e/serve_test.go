@@ -78,7 +78,8 @@ func TestRealPrometheus(t *testing.T) {
 	dir, address := t.TempDir(), fmt.Sprint("127.0.0.1:", freePort(t))
 	config := write(t, filepath.Join(dir, "prometheus.yml"), fmt.Sprintf("global: {scrape_interval: 1s, evaluation_interval: 1s}\n"+
 		"rule_files: [%s]\nscrape_configs: [{job_name: ddptop, static_configs: [{targets: [%q]}]}]\n", rules, target), 0o600)
-	background(t, exec.Command(testnode.Need(t, "prometheus"), "--config.file="+config, "--storage.tsdb.path="+dir, "--web.listen-address="+address))
+	background(t, exec.Command(testnode.Need(t, "prometheus"),
+		"--config.file="+config, "--storage.tsdb.path="+dir, "--web.listen-address="+address))
 	query := "http://" + address + "/api/v1/query?query="
 	awaitPage(t, query+url.QueryEscape("sum(ddptop_rank_memory_bytes) / 2^20"), `"40000"`, true)
 	awaitPage(t, query+url.QueryEscape(`ALERTS{kind="stray"}`), "TrainingWarning", true)

@@ -35,7 +35,8 @@ func isEvent(before, after sample.Sample) bool {
 		return a.PID == b.PID && a.Owner == b.Owner && a.Bytes.Known() == b.Bytes.Known()
 	}
 	sameGPU := func(a, b sample.GPU) bool {
-		return a.Err == b.Err && a.UncorrectedECC == b.UncorrectedECC && len(a.Xids) == len(b.Xids) && a.ClockReasons&trouble == b.ClockReasons&trouble &&
+		return a.Err == b.Err && a.UncorrectedECC == b.UncorrectedECC && len(a.Xids) == len(b.Xids) &&
+			a.ClockReasons&trouble == b.ClockReasons&trouble &&
 			a.UsedBytes.Known() == b.UsedBytes.Known() && slices.EqualFunc(a.Rows, b.Rows, sameRow)
 	}
 	step := after.Time.Sub(before.Time)

@@ -65,7 +65,8 @@ func TestTheRemoteEndIsFoundInOrder(t *testing.T) {
 
 func TestStartTimesMoveToOurClock(t *testing.T) {
 	now := time.Unix(1_772_488_800, 0)
-	theirs := sample.Sample{Time: now.Add(time.Hour), Processes: []sample.Process{{Program: &sample.Program{Started: now.Add(50 * time.Minute)}}}}
+	program := &sample.Program{Started: now.Add(50 * time.Minute)}
+	theirs := sample.Sample{Time: now.Add(time.Hour), Processes: []sample.Process{{Program: program}}}
 	var clock clockShift
 	first, second := clock.apply(theirs, now).Processes[0], clock.apply(theirs, now.Add(time.Second)).Processes[0]
 	if now.Sub(first.Started) != 10*time.Minute || first.Program != second.Program {

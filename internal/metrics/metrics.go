@@ -44,9 +44,10 @@ func New(interval time.Duration) *Exporter {
 		gpuUp:      describe("gpu_up", "1 if the GPU can be read, 0 if it is lost.", "gpu", "uuid"),
 		rankMemory: describe("rank_memory_bytes", "Memory that a rank holds on its own GPUs.", "job_id", "rank"),
 		rankStray:  describe("rank_stray_bytes", "Memory that a rank and its workers hold on other GPUs.", "job_id", "rank"),
-		jobInfo:    describe("job_info", "1 for each job that has not ended.", "job_id", "user", "launcher", "script", "world_size", "slurm_job_id"),
-		findings:   describe("findings", "Findings that stand. job_id is empty for those of no job.", "job_id", "kind", "severity"),
-		age:        describe("sample_age_seconds", "Time since the driver last answered."),
+		jobInfo: describe("job_info", "1 for each job that has not ended.",
+			"job_id", "user", "launcher", "script", "world_size", "slurm_job_id"),
+		findings: describe("findings", "Findings that stand. job_id is empty for those of no job.", "job_id", "kind", "severity"),
+		age:      describe("sample_age_seconds", "Time since the driver last answered."),
 	}
 }
 

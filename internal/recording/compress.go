@@ -35,7 +35,8 @@ type Writer struct {
 // NewWriter starts a recording. Never append to an old one: a torn tail would hide all that follows it.
 func NewWriter(w io.Writer) *Writer {
 	compressor, _ := zstd.NewWriter(w, // it fails only on bad options
-		zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(windowBytes), zstd.WithEncoderConcurrency(1), zstd.WithLowerEncoderMem(true))
+		zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(windowBytes),
+		zstd.WithEncoderConcurrency(1), zstd.WithLowerEncoderMem(true))
 	return &Writer{w: w, zstd: compressor, encoder: NewEncoder(compressor)}
 }
 
@@ -72,7 +73,8 @@ func Unpack(r io.Reader) (content io.Reader, isRecording bool, err error) {
 	switch {
 	case bytes.HasPrefix(magic, []byte{0x28, 0xb5, 0x2f, 0xfd}):
 		// With a concurrency of 1 it starts no goroutine, and so needs no Close.
-		unpacked, err = zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true), zstd.WithDecoderMaxMemory(mostWindowBytes))
+		unpacked, err = zstd.NewReader(buffered,
+			zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true), zstd.WithDecoderMaxMemory(mostWindowBytes))
 	case bytes.HasPrefix(magic, []byte{0x1f, 0x8b}):
 		unpacked, err = gzip.NewReader(buffered)
 	}

@@ -104,7 +104,9 @@ func (d *Decoder) take(text []byte) (s sample.Sample, isSample bool, err error) 
 	}
 	latest.Time = time.UnixMilli(*l.UnixMillis)
 	if l.Load != nil {
-		latest.Load = sample.Load{CPUPercent: l.Load.intAt(loadCPUPercent), RAMUsedBytes: l.Load.at(loadRAMUsed), RAMTotalBytes: l.Load.at(loadRAMTotal)}
+		latest.Load = sample.Load{
+			CPUPercent: l.Load.intAt(loadCPUPercent), RAMUsedBytes: l.Load.at(loadRAMUsed), RAMTotalBytes: l.Load.at(loadRAMTotal),
+		}
 	}
 	latest.GPUs, latest.Processes, latest.Exits = l.nextGPUs(latest.GPUs), l.nextProcesses(latest.Processes), l.exits()
 	return *latest, true, nil
@@ -132,9 +134,10 @@ func gpusOf(cards []card) []sample.GPU {
 			PowerCapMilliW: opt.FromPointer(c.PowerCapMilliW), UncorrectedECC: opt.FromPointer(c.UncorrectedECC),
 		}
 		for _, in := range c.Instances {
-			gpus[i].Instances = append(gpus[i].Instances, sample.Instance{ID: in.ID, UUID: clean(in.UUID), Name: clean(in.Name), Memory: sample.Memory{
-				TotalBytes: size(in.TotalBytes), UsedBytes: size(in.UsedBytes), FreeBytes: size(in.FreeBytes),
-			}})
+			gpus[i].Instances = append(gpus[i].Instances, sample.Instance{
+				ID: in.ID, UUID: clean(in.UUID), Name: clean(in.Name),
+				Memory: sample.Memory{TotalBytes: size(in.TotalBytes), UsedBytes: size(in.UsedBytes), FreeBytes: size(in.FreeBytes)},
+			})
 		}
 	}
 	return gpus
@@ -231,7 +234,8 @@ func (l *line) exits() []sample.Exit {
 			x.Log[i] = clean(safetext.Mask(text))
 		}
 		exits = append(exits, sample.Exit{
-			ProcessID: sample.ProcessID{PID: x.PID, StartTicks: x.StartTicks}, LogRead: x.LogRead, Log: x.Log, HostOOMKills: x.HostOOMKills, Stopped: x.Stopped,
+			ProcessID: sample.ProcessID{PID: x.PID, StartTicks: x.StartTicks},
+			LogRead:   x.LogRead, Log: x.Log, HostOOMKills: x.HostOOMKills, Stopped: x.Stopped,
 		})
 	}
 	return exits

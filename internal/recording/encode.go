@@ -70,7 +70,9 @@ func (w *written) addGPUs(l *line, s sample.Sample) {
 			opt.If(int64(g.ClockReasons&(1<<32-1)), g.ClockReasons != 0),
 		})
 		for _, r := range g.Rows {
-			rows = append(rows, numbers{known(position), known(r.PID), known(r.Owner), known(int(r.Kinds)), r.Bytes, wide(r.SMPercent), wide(r.Instance), flag(r.Dead)})
+			rows = append(rows, numbers{
+				known(position), known(r.PID), known(r.Owner), known(int(r.Kinds)), r.Bytes, wide(r.SMPercent), wide(r.Instance), flag(r.Dead),
+			})
 			if names = append(names, r.Name); r.Name != "" {
 				l.RowNames = []string{}
 			}
@@ -92,7 +94,9 @@ func cardsOf(gpus []sample.GPU) []card {
 			PowerCapMilliW: g.PowerCapMilliW.Pointer(), UncorrectedECC: g.UncorrectedECC.Pointer(), RowsUnavailable: g.RowsUnavailable,
 		}
 		for _, in := range g.Instances {
-			cards[i].Instances = append(cards[i].Instances, slice{in.ID, in.UUID, in.Name, in.TotalBytes.Pointer(), in.UsedBytes.Pointer(), in.FreeBytes.Pointer()})
+			cards[i].Instances = append(cards[i].Instances, slice{
+				in.ID, in.UUID, in.Name, in.TotalBytes.Pointer(), in.UsedBytes.Pointer(), in.FreeBytes.Pointer(),
+			})
 		}
 	}
 	return cards
@@ -107,7 +111,8 @@ func (w *written) addProcesses(l *line, s sample.Sample) {
 		isNew := len(before) == 0 || before[0].Program != p.Program
 		if isNew {
 			l.Programs = append(l.Programs, program{
-				p.PID, p.StartTicks, p.Started.UnixMilli(), p.Name, p.Args, p.Vars, string(p.VarsAccess), p.UID, p.User, p.Container, p.SlurmJob, p.OpensGPU,
+				p.PID, p.StartTicks, p.Started.UnixMilli(), p.Name, p.Args, p.Vars, string(p.VarsAccess),
+				p.UID, p.User, p.Container, p.SlurmJob, p.OpensGPU,
 			})
 		}
 		moved = moved || isNew || before[0].Parent != p.Parent || before[0].Session != p.Session || before[0].Children != p.Children

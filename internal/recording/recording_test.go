@@ -48,7 +48,8 @@ func everyFact() []sample.Sample {
 			samples = append(samples, sample.Sample{Time: n.Now, Host: sample.Host{Name: "node7"}, Err: "no answer"})
 			continue
 		case 65:
-			n.Crash(sample.Exit{LogRead: true, Log: []string{"[rank1]: torch.OutOfMemoryError: CUDA out of memory.", ""}, HostOOMKills: 1}, job.All()...)
+			log := []string{"[rank1]: torch.OutOfMemoryError: CUDA out of memory.", ""}
+			n.Crash(sample.Exit{LogRead: true, Log: log, HostOOMKills: 1}, job.All()...)
 		case 68:
 			n.Crash(sample.Exit{Stopped: true}, hidden)
 			n.GPUs[2].Err = "GPU is lost"
