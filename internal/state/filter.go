@@ -21,7 +21,7 @@ type Filter struct {
 }
 
 // KeepsAll is true of the zero Filter.
-func (f Filter) KeepsAll() bool { return f.Job == "" && f.User == "" && !f.Mine && f.GPUs == nil }
+func (f Filter) KeepsAll() bool { return f.Job == "" && f.User == "" && !f.Mine && len(f.GPUs) == 0 }
 
 // Owns reports whether a process of a host passes User and Mine.
 func (f Filter) Owns(host sample.Host, user string, uid int) bool {
@@ -34,6 +34,11 @@ func NamesGPU(id string, g sample.GPU) bool {
 	return id == strconv.Itoa(g.Index) ||
 		strings.HasPrefix(id, "GPU-") && strings.HasPrefix(strings.ToLower(g.UUID), strings.ToLower(id)) ||
 		len(id) >= shortestBusID && strings.HasSuffix(strings.ToLower(g.BusID), strings.ToLower(id))
+}
+
+// KeepsGPU reports whether a card passes GPUs.
+func (f Filter) KeepsGPU(g sample.GPU) bool {
+	return len(f.GPUs) == 0 || slices.ContainsFunc(f.GPUs, func(id string) bool { return NamesGPU(id, g) })
 }
 
 type cardKey struct {
@@ -53,9 +58,7 @@ func (f Filter) Apply(s *State) *State {
 	cards := map[cardKey]bool{}
 	for i := range out.Hosts {
 		h := &out.Hosts[i]
-		h.GPUs = keep(h.GPUs, func(g GPU) bool {
-			return f.GPUs == nil || slices.ContainsFunc(f.GPUs, func(id string) bool { return NamesGPU(id, g.GPU) })
-		})
+		h.GPUs = keep(h.GPUs, func(g GPU) bool { return f.KeepsGPU(g.GPU) })
 		for _, g := range h.GPUs {
 			cards[cardKey{h.Name, g.Index}] = true
 		}
@@ -70,7 +73,7 @@ func (f Filter) Apply(s *State) *State {
 		for _, card := range touched {
 			used[card] = true
 		}
-		jobs[j.ID] = f.GPUs == nil || slices.ContainsFunc(touched, func(card cardKey) bool { return cards[card] })
+		jobs[j.ID] = len(f.GPUs) == 0 || slices.ContainsFunc(touched, func(card cardKey) bool { return cards[card] })
 		return jobs[j.ID]
 	})
 	everyones := f.Job == "" && f.User == "" && !f.Mine
@@ -81,7 +84,7 @@ func (f Filter) Apply(s *State) *State {
 			if aboutCard {
 				return cards[card] && (everyones || used[card])
 			}
-			return f.GPUs == nil || cards[card] || !p.GPU.Known()
+			return len(f.GPUs) == 0 || cards[card] || !p.GPU.Known()
 		}))
 	}
 	out.Findings, out.Cleared = keep(s.Findings, passes), keep(s.Cleared, passes)

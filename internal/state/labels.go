@@ -67,6 +67,23 @@ func (j *Job) Facts(now time.Time) []string {
 	return facts
 }
 
+// LastSeen is when the job ended, or else when one of its hosts was last read.
+func (s *State) LastSeen(j *Job) time.Time {
+	if j.End != nil {
+		return j.End.At
+	}
+	var last time.Time
+	for _, h := range s.Hosts {
+		if h.SampledAt.After(last) && slices.ContainsFunc(j.Ranks, func(r Rank) bool { return r.Host == h.Name }) {
+			last = h.SampledAt
+		}
+	}
+	if last.IsZero() || last.After(s.Time) {
+		return s.Time
+	}
+	return last
+}
+
 // Span returns the time that the job's history covers.
 func (j *Job) Span(now time.Time) (from, to time.Time) {
 	if to = now; j.End != nil {

@@ -53,10 +53,11 @@ func bytesAt(historyMiB series.Series, t time.Time) opt.Value[int64] {
 
 func (g GPU) at(t time.Time) GPU {
 	used, util := bytesAt(g.UsedMiB, t), g.UtilHistory.At(t)
-	usable := opt.If(g.UsedBytes.Or(0)+g.FreeBytes.Or(0), g.FreeBytes.Known())
+	free := opt.If(max(g.UsedBytes.Or(0)+g.FreeBytes.Or(0)-used.Or(0), 0), g.FreeBytes.Known() && used.Known())
 	g.Holdings, g.GPU = nil, sample.GPU{
-		Index: g.Index, UUID: g.UUID, Name: g.Name, BusID: g.BusID, RowsUnavailable: true, UtilPercent: opt.If((util.Low+util.High)/2, util.Known),
-		Memory: sample.Memory{TotalBytes: g.TotalBytes, UsedBytes: used, FreeBytes: opt.If(usable.Or(0)-used.Or(0), usable.Known() && used.Known())},
+		Index: g.Index, UUID: g.UUID, Name: g.Name, BusID: g.BusID, RowsUnavailable: true,
+		UtilPercent: opt.If((util.Low+util.High)/2, util.Known),
+		Memory:      sample.Memory{TotalBytes: g.TotalBytes, UsedBytes: used, FreeBytes: free},
 	}
 	return g
 }

@@ -102,10 +102,7 @@ func (s *State) Job(id string) *Job {
 // GPU returns a host's card, or nil.
 func (s *State) GPU(host string, index int) *GPU {
 	for _, h := range s.Hosts {
-		for i := range h.GPUs {
-			if h.Name != host {
-				break
-			}
+		for i := 0; h.Name == host && i < len(h.GPUs); i++ {
 			if h.GPUs[i].Index == index {
 				return &h.GPUs[i]
 			}
