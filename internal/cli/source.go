@@ -35,13 +35,15 @@ type sourcing struct {
 	hub                               *hosts.Hub
 }
 
+// addHosts wraps the command's RunE, so that no connection outlives it.
 func (s *sourcing) addHosts(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&s.hostList, "hosts", "", "watch these `hosts` over ssh: a,b or node[01-16] or @file")
 	flags.StringVar(&s.slurmJob, "slurm", "", "watch the nodes of this Slurm `job`, through srun")
 	flags.StringVar(&s.remoteCommand, "remote-command", "", "the shell `command` that runs ddptop on those hosts")
 	cmd.MarkFlagsMutuallyExclusive("hosts", "slurm")
-	cmd.PreRunE = func(cmd *cobra.Command, _ []string) (err error) {
+	run := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		hub := &hosts.Hub{Transport: hosts.SSH, RemoteCommand: s.remoteCommand, FirstPatience: hostPatience}
 		switch {
 		case flags.Changed("hosts"):
@@ -51,11 +53,18 @@ func (s *sourcing) addHosts(cmd *cobra.Command) {
 		case s.remoteCommand != "":
 			return errors.New("--remote-command needs --hosts or --slurm")
 		default:
-			return nil
+			return run(cmd, args)
+		}
+		if err != nil {
+			return err
 		}
 		hub.OwnPath, _ = os.Executable()
 		s.hub = hub
-		return err
+		ctx, hangUp := context.WithCancel(cmd.Context())
+		defer hub.Wait()
+		defer hangUp()
+		cmd.SetContext(ctx)
+		return run(cmd, args)
 	}
 }
 

@@ -45,7 +45,8 @@ PartitionName=all Nodes=ALL Default=YES
 	}
 	key := filepath.Join(dir, "munge.key")
 	output(t, command("mungekey", "--keyfile="+key))
-	background(t, command("munged", "--foreground", "--force", "--key-file="+key, "--socket="+dir+"/munge", "--pid-file="+dir+"/munge.pid", "--seed-file="+dir+"/seed"))
+	background(t, command("munged", "--foreground", "--force", "--key-file="+key, "--socket="+dir+"/munge",
+		"--pid-file="+dir+"/munge.pid", "--seed-file="+dir+"/seed"))
 	testnode.Eventually(t, func() error { return command("munge", "--no-input", "--socket="+dir+"/munge").Run() })
 	background(t, command("slurmctld", "-D"))
 	background(t, command("slurmd", "-D", "-N", "gpu01"))
@@ -65,7 +66,7 @@ func TestRealSlurm(t *testing.T) {
 	}
 	awaitState("idle", "sinfo", "-h", "-o%T")
 	// The job's own step takes the node's only CPU, so ddptop's must overlap it.
-	job := output(t, command("sbatch", "--parsable", "--wrap=srun sleep 120"))
+	job := output(t, command("sbatch", "--parsable", "--array=0-1", "--wrap=srun sleep 120"))
 	t.Cleanup(func() {
 		output(t, command("scancel", job))
 		awaitState("", "squeue", "-h")
@@ -75,7 +76,7 @@ func TestRealSlurm(t *testing.T) {
 
 	node, _ := healthyJob(t, 2)
 	node.Env = append(node.Env, conf, "SLURM_NTASKS=64") // as inside another allocation
-	doc := node.Look("--slurm", job)
+	doc := node.Look("--slurm", job+"_0")                // which runs under an id of its own
 	expect(t, "the host", doc.Hosts[0].Name+" "+show(doc.Hosts[0].Error), "gpu01 null")
 	expect(t, "ranks", len(doc.Jobs[0].Ranks), 2)
 	awaitState("sleep\nbatch", steps...) // ddptop's step has gone with it

@@ -3,6 +3,7 @@ package hosts
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/ddptop/ddptop/internal/monitor"
@@ -25,6 +26,15 @@ type Hub struct {
 	Interval               time.Duration
 	// FirstPatience is how long the first look waits for every host to answer or fail.
 	FirstPatience time.Duration
+
+	// connected is held for reading by each connection, for as long as its process lives.
+	connected sync.RWMutex
+}
+
+// Wait returns once the processes of all connections are gone. The context of Watch must have ended.
+func (h *Hub) Wait() {
+	h.connected.Lock()
+	defer h.connected.Unlock()
 }
 
 // Watch is a monitor.Source's Live. Each look is stamped by this machine's clock, since hosts' clocks may differ.

@@ -97,6 +97,8 @@ func (l *link) keepConnected(ctx context.Context, h *Hub) {
 
 // connect streams until that fails, and says why it did.
 func (l *link) connect(ctx context.Context, h *Hub) string {
+	h.connected.RLock()
+	defer h.connected.RUnlock()
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
 	cmd := h.Transport(ctx, l.name, remoteProgram(h.OwnPath, h.RemoteCommand, h.Interval))

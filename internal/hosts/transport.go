@@ -3,6 +3,7 @@
 package hosts
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,7 +38,8 @@ func shellQuote(arg string) string { return "'" + strings.ReplaceAll(arg, "'", `
 func detached(ctx context.Context, name string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, name, args...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) } // srun must get to cancel its step
+	// TERM, since srun must get to cancel its step. The whole group, since ssh may have started a ProxyCommand.
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
 	cmd.WaitDelay = time.Second
 	return cmd
 }
@@ -46,33 +48,47 @@ var slurmJobID = regexp.MustCompile(`^\d+([_+]\d+)?$`)
 
 // Slurm returns a running job's nodes, and a Transport that starts one step on each inside its allocation.
 func Slurm(ctx context.Context, job string) ([]string, Transport, error) {
-	const patience = 20 * time.Second
 	if !slurmJobID.MatchString(job) {
 		return nil, nil, fmt.Errorf("%q is no Slurm job id", job)
 	}
+	nodes, err := askSqueue(ctx, job, "%N")
+	if err == nil && strings.Contains(job, "_") { // srun takes an array's task only by the id that is its own
+		job, err = askSqueue(ctx, job, "%A")
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	names, err := Expand(nodes)
+	return names, func(ctx context.Context, host string, program []string) *exec.Cmd {
+		step := []string{
+			"--jobid=" + job, "--overlap", "--nodes=1", "--ntasks=1", "--nodelist=" + host, "--job-name=ddptop", "--mpi=none", "--quiet",
+		}
+		cmd := detached(ctx, "srun", append(step, program...)...)
+		cmd.Env = withoutSlurmSettings()
+		return cmd
+	}, err
+}
+
+// askSqueue returns one field of one job.
+func askSqueue(ctx context.Context, job, field string) (string, error) {
+	const patience = 20 * time.Second
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	query := detached(ctx, "squeue", "--noheader", "--jobs="+job, "--format=%N")
+	query := detached(ctx, "squeue", "--noheader", "--jobs="+job, "--format="+field)
 	query.Env = withoutSlurmSettings()
-	nodes, err := query.Output()
+	said, err := query.Output()
 	var failed *exec.ExitError
 	if errors.As(err, &failed) && len(failed.Stderr) > 0 {
 		err = errors.New(lastLine(failed.Stderr))
 	}
 	if err != nil {
-		return nil, nil, fmt.Errorf("asking squeue for job %s: %w", job, err)
+		return "", fmt.Errorf("asking squeue for job %s: %w", job, cmp.Or(ctx.Err(), err))
 	}
-	list := strings.Fields(string(nodes))
+	list := strings.Fields(string(said))
 	if len(list) != 1 || strings.Contains(list[0], "@") {
-		return nil, nil, fmt.Errorf("job %s is not one running job; of an array, name one task, as in %s_0", job, job)
+		return "", fmt.Errorf("job %s is not one running job; of an array, name one task, as in 812_0", job)
 	}
-	names, err := Expand(list[0])
-	return names, func(ctx context.Context, host string, program []string) *exec.Cmd {
-		step := []string{"--jobid=" + job, "--overlap", "--nodes=1", "--ntasks=1", "--nodelist=" + host, "--job-name=ddptop", "--mpi=none", "--quiet"}
-		cmd := detached(ctx, "srun", append(step, program...)...)
-		cmd.Env = withoutSlurmSettings()
-		return cmd
-	}, err
+	return list[0], nil
 }
 
 // withoutSlurmSettings drops what an enclosing allocation exported, which Slurm's commands would take as options.
