@@ -14,6 +14,7 @@ import (
 	"github.com/ddptop/ddptop/internal/collect"
 	"github.com/ddptop/ddptop/internal/document"
 	"github.com/ddptop/ddptop/internal/monitor"
+	"github.com/ddptop/ddptop/internal/sample"
 	"github.com/ddptop/ddptop/internal/state"
 	"github.com/ddptop/ddptop/internal/text"
 )
@@ -68,16 +69,19 @@ func (c *checking) run(ctx context.Context) error {
 	c.stops = &collect.Stops{}
 	alerts := alert.New(c.minded(), c.onFinding)
 	defer alerts.Wait(commandPatience)
-	s, stale, err := c.watch(ctx, monitor.Start(ctx, c.source(), monitor.Options{Filter: c.minded(), OnLook: alerting(alerts)}))
+	if c.span > 0 { // the last look must not lie far beyond the span
+		c.interval.duration = min(c.interval.duration, max(c.span, duration(time.Second)))
+	}
+	onLook := func(_ []sample.Sample, s *state.State) { alerts.Observe(c.heeded(s)) }
+	s, stale, err := c.watch(ctx, monitor.Start(ctx, c.source(), monitor.Options{Filter: c.minded(), OnLook: onLook}))
 	if err != nil {
 		return err
 	}
-	judged := *s
-	judged.Findings = slices.DeleteFunc(slices.Clone(s.Findings), func(f state.Finding) bool { return slices.Contains(c.ignored, string(f.Kind)) })
+	judged := c.heeded(s)
 	if c.json {
-		err = document.Write(os.Stdout, document.Look(&judged), true)
+		err = document.Write(os.Stdout, document.Look(judged), true)
 	} else {
-		_, err = os.Stdout.WriteString(text.Findings(&judged))
+		_, err = os.Stdout.WriteString(text.Findings(judged))
 	}
 	if stale {
 		complain(monitor.ErrNoAnswer.Error() + " any more; these findings are from " + s.Time.Format(time.TimeOnly))
@@ -91,6 +95,15 @@ func (c *checking) run(ctx context.Context) error {
 		return exitStatus(exitUnreadable)
 	}
 	return nil
+}
+
+// heeded returns s without the findings that are ignored.
+func (c *checking) heeded(s *state.State) *state.State {
+	out := *s
+	out.Findings = slices.DeleteFunc(slices.Clone(s.Findings), func(f state.Finding) bool {
+		return slices.Contains(c.ignored, string(f.Kind))
+	})
+	return &out
 }
 
 // watch returns the last State of the span, and whether the driver had stopped answering by then.

@@ -10,9 +10,11 @@ import (
 	"runtime"
 	"runtime/debug"
 	"syscall"
+	"time"
 
 	"github.com/ddptop/ddptop/gpu"
 	"github.com/ddptop/ddptop/internal/monitor"
+	"github.com/ddptop/ddptop/internal/patience"
 	"github.com/ddptop/ddptop/internal/safetext"
 )
 
@@ -22,7 +24,12 @@ const (
 	exitUsage      = 2
 	exitNoDriver   = 3
 	exitUnreadable = 4
+	// exitSignalled is added to the number of a signal that cut the work short, as a shell does.
+	exitSignalled = 128
 )
+
+// exitPatience is how long a command may take to end after a signal. It may be stuck in a pipe or a mount.
+const exitPatience = 5 * time.Second
 
 // exitStatus is an outcome that has been reported already.
 type exitStatus int
@@ -56,21 +63,37 @@ func Run(args []string) int {
 	defer stop()
 	interrupts := make(chan os.Signal, 1)
 	signal.Notify(interrupts, signals...)
-	go func() {
-		<-interrupts
-		stop()
-	}()
 	root := Command()
 	root.AddCommand(smiCommand())
 	root.SetArgs(routed(args))
-	return exitCode(root.ExecuteContext(ctx))
+	done := make(chan error, 1)
+	go func() { done <- root.ExecuteContext(ctx) }()
+	select {
+	case err := <-done:
+		return exitCode(err)
+	case received := <-interrupts:
+		stop()
+		if err, ended := patience.Within(exitPatience, func() error { return <-done }); ended && !errors.Is(err, context.Canceled) {
+			return exitCode(err)
+		}
+		number, _ := received.(syscall.Signal)
+		return exitSignalled + int(number)
+	}
+}
+
+// untilStopped is for the commands that a signal ends in the ordinary way.
+func untilStopped(err error) error {
+	if errors.Is(err, context.Canceled) {
+		return nil
+	}
+	return err
 }
 
 func exitCode(err error) int {
 	var status exitStatus
 	var unavailable *gpu.UnavailableError
 	switch {
-	case err == nil || errors.Is(err, context.Canceled):
+	case err == nil:
 		return 0
 	case errors.As(err, &status):
 		return int(status)
@@ -80,14 +103,6 @@ func exitCode(err error) int {
 	}
 	complain(err.Error())
 	return exitUsage
-}
-
-// causeOf returns the error that a context was cancelled with, or nil if it was simply told to stop.
-func causeOf(ctx context.Context) error {
-	if err := context.Cause(ctx); !errors.Is(err, context.Canceled) {
-		return err
-	}
-	return nil
 }
 
 func complain(message string) { fmt.Fprintln(os.Stderr, "ddptop: "+safetext.Clean(message)) }

@@ -133,14 +133,16 @@ func (m *moment) Set(text string) error {
 		m.Time = now.Add(-ago.value())
 		return nil
 	}
-	if clock, err := time.Parse("15:04", text); err == nil {
-		if m.Time = time.Date(now.Year(), now.Month(), now.Day(), clock.Hour(), clock.Minute(), 0, 0, time.Local); m.After(now) {
-			m.Time = m.AddDate(0, 0, -1)
+	for _, layout := range []string{"15:04", time.TimeOnly} {
+		if t, err := time.Parse(layout, text); err == nil {
+			if m.Time = time.Date(now.Year(), now.Month(), now.Day(), t.Hour(), t.Minute(), t.Second(), 0, time.Local); m.After(now) {
+				m.Time = m.AddDate(0, 0, -1)
+			}
+			return nil
 		}
-		return nil
 	}
-	for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02T15:04:05", "2006-01-02 15:04", "2006-01-02T15:04", time.DateOnly} {
-		if t, err := time.ParseInLocation(layout, text, time.Local); err == nil {
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
+		if t, err := time.ParseInLocation(layout, strings.Replace(text, " ", "T", 1), time.Local); err == nil {
 			m.Time = t
 			return nil
 		}

@@ -46,7 +46,11 @@ func (in *inputs) unpack(f history.File, count func(int)) (unpacked, error) {
 	return unpacked{content, file, isRecording}, nil
 }
 
-func (in *inputs) sniff(f history.File) (isRecording bool, err error) {
+// holdsRecording looks into a file that the user named. A folder's files are all recordings.
+func (in *inputs) holdsRecording(f history.File) (bool, error) {
+	if !f.Named {
+		return true, nil
+	}
 	content, err := in.unpack(f, func(int) {})
 	switch {
 	case err != nil:

@@ -13,7 +13,6 @@ type output struct {
 	file   *os.File
 	packed *recording.Writer
 	plain  *recording.Encoder
-	looks  int
 }
 
 // createOutput never overwrites, since what is there may be the only record of a run.
@@ -36,7 +35,7 @@ func (o *output) write(look []sample.Sample) error {
 	if len(look) == 0 {
 		return nil
 	}
-	if o.looks++; o.packed != nil {
+	if o.packed != nil {
 		return o.packed.Write(look...)
 	}
 	for _, s := range look {
@@ -52,7 +51,7 @@ func (o *output) finish(workErr error) error {
 	if o.file == nil {
 		return workErr
 	}
-	if info, err := o.file.Stat(); workErr != nil && o.looks == 0 && err == nil && info.Mode().IsRegular() {
+	if info, err := o.file.Stat(); workErr != nil && err == nil && info.Mode().IsRegular() && info.Size() == 0 {
 		_ = os.Remove(o.file.Name())
 	}
 	if closeErr := errors.Join(o.packed.Close(), o.file.Close()); workErr == nil {

@@ -37,41 +37,80 @@ func (r *reading) addTo(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&r.fields, "fields", nil, "the `names` of a CSV log's columns, as given to --query-gpu, if it has no header")
 }
 
-// track plays everything through a tracker. onLook, which may be nil, sees each look once it is taken in.
-func (r *reading) track(ctx context.Context, onLook func([]sample.Sample, *ddp.Tracker) error) (*state.State, []string, error) {
+// track returns all that happened, and notes on how it was read.
+func (r *reading) track(ctx context.Context) (*state.State, []string, error) {
 	tracker := ddp.NewHistoryTracker()
-	var failure error
-	notes, err := r.play(ctx, func(look ...sample.Sample) bool {
-		if len(look) > 0 && !look[0].Time.Before(r.since.Time) {
-			if tracker.Observe(look...); onLook != nil && failure == nil {
-				failure = onLook(look, tracker)
-			}
+	var first time.Time
+	notes, err := r.each(ctx, func(look []sample.Sample) error {
+		if tracker.Observe(look...); first.IsZero() || look[0].Time.Before(first) {
+			first = look[0].Time
 		}
-		return failure == nil
+		return nil
 	})
-	if err = cmp.Or(failure, ctx.Err(), err); err != nil {
+	if err != nil {
 		return nil, nil, err
 	}
-	s := tracker.State()
-	if len(s.Hosts) == 0 {
-		return nil, nil, r.nothingRead(notes)
+	// Logs come in any order, so the span is not that from the first look to the last.
+	whole := *tracker.State()
+	if !whole.Since.Equal(whole.Time) { // one look is one moment, however many hosts are in it
+		whole.Since = first
 	}
-	if err := r.checkGPUs(s); err != nil {
-		return nil, nil, err
+	for _, h := range whole.Hosts {
+		if h.SampledAt.After(whole.Time) {
+			whole.Time = h.SampledAt
+		}
 	}
-	if s = r.shown().Apply(s); r.job != "" && len(s.Jobs) == 0 {
-		return nil, nil, fmt.Errorf("no job matches %q", r.job)
+	s := r.shown().Apply(&whole)
+	return s, notes, r.checkMatched(s, len(s.Jobs) > 0)
+}
+
+// follow gives each look with the State that it led to. That State forgets what ended long ago, so that a
+// look costs no more late in a long history than early.
+func (r *reading) follow(ctx context.Context, onLook func([]sample.Sample, *state.State) error) ([]string, error) {
+	tracker, filter, matched := ddp.NewTracker(), r.shown(), false
+	notes, err := r.each(ctx, func(look []sample.Sample) error {
+		tracker.Observe(look...)
+		s := tracker.State()
+		matched = matched || len(filter.Apply(s).Jobs) > 0
+		return onLook(look, s)
+	})
+	if err != nil {
+		return nil, err
 	}
-	return s, notes, nil
+	return notes, r.checkMatched(tracker.State(), matched)
+}
+
+func (r *reading) checkMatched(s *state.State, anyJob bool) error {
+	if err := r.checkGPUs(s); err != nil || anyJob || r.job == "" {
+		return err
+	}
+	return fmt.Errorf("no job matches %q", r.job)
+}
+
+// each gives every look from --since on. That there is none is an error.
+func (r *reading) each(ctx context.Context, onLook func([]sample.Sample) error) ([]string, error) {
+	var failure error
+	looks := 0
+	notes, err := r.play(ctx, func(look ...sample.Sample) bool {
+		if failure == nil && len(look) > 0 && !look[0].Time.Before(r.since.Time) {
+			looks++
+			failure = onLook(look)
+		}
+		return failure == nil && ctx.Err() == nil
+	})
+	if err = cmp.Or(failure, ctx.Err(), err); err == nil && looks == 0 {
+		err = r.nothingRead(notes)
+	}
+	return notes, err
 }
 
 func (r *reading) nothingRead(notes []string) error {
 	folder, _ := history.DefaultFolder()
 	switch {
-	case len(notes) > 0:
-		return errors.New("nothing could be read. " + notes[0])
 	case !r.since.IsZero():
 		return errors.New("nothing was recorded since " + r.since.String())
+	case len(notes) > 0:
+		return errors.New("nothing could be read. " + notes[0])
 	case len(r.paths) > 0:
 		return errors.New("the input holds no samples")
 	}
@@ -85,13 +124,9 @@ func (r *reading) play(ctx context.Context, observe func(...sample.Sample) bool)
 	}
 	in := &inputs{ctx: ctx, progress: newProgress(files)}
 	defer in.progress.finish()
-	player := history.Player{Open: in.open, Strict: len(r.paths) > 0 && !r.namesFolder(), Observe: observe}
-	if !player.Strict {
-		return player.Play(files)
-	}
 	var recordings, logs []history.File
 	for _, file := range files {
-		switch isRecording, err := in.sniff(file); {
+		switch isRecording, err := in.holdsRecording(file); {
 		case err != nil:
 			return nil, err
 		case isRecording:
@@ -100,6 +135,7 @@ func (r *reading) play(ctx context.Context, observe func(...sample.Sample) bool)
 			logs = append(logs, file)
 		}
 	}
+	player := history.Player{Open: in.open, Observe: observe}
 	notes, err := player.Play(recordings)
 	for _, file := range logs {
 		if err != nil {
@@ -112,10 +148,11 @@ func (r *reading) play(ctx context.Context, observe func(...sample.Sample) bool)
 	return notes, err
 }
 
-func (r *reading) namesFolder() bool {
-	return slices.ContainsFunc(r.paths, func(path string) bool {
+// canReread is false if an input is a pipe.
+func (r *reading) canReread() bool {
+	return !slices.ContainsFunc(r.paths, func(path string) bool {
 		info, err := os.Stat(path)
-		return err == nil && info.IsDir()
+		return path == stdinName || err == nil && !info.IsDir() && !info.Mode().IsRegular()
 	})
 }
 
@@ -134,19 +171,25 @@ func (r *reading) files() ([]history.File, error) {
 		var more []history.File
 		switch {
 		case path == stdinName:
-			more, err = []history.File{history.Describe(path, 0)}, nil
+			more, err = named(path, 0), nil
 		case err != nil:
 		case info.IsDir():
 			more, err = history.Folder(path).Recordings(want)
 		default:
-			more = []history.File{history.Describe(path, info.Size())}
+			more = named(path, info.Size())
 		}
 		if err != nil {
 			return nil, err
 		}
 		files = append(files, more...)
 	}
-	return files, nil
+	return history.Distinct(files), nil
+}
+
+func named(path string, bytes int64) []history.File {
+	file := history.Describe(path, bytes)
+	file.Named = true
+	return []history.File{file}
 }
 
 // playLog reads nvidia-smi's own output. Each file counts as a host, since nothing says that two are of one.
@@ -162,7 +205,8 @@ func (r *reading) playLog(in *inputs, file history.File, amongOthers bool, obser
 	} else if amongOthers {
 		name = safetext.Clean(file.Path)
 	}
-	notes, err := smilog.Read(content, smilog.Options{Fields: r.fields, Host: name, Location: time.Local}, func(s sample.Sample) { observe(s) })
+	options := smilog.Options{Fields: r.fields, Host: name, Location: time.Local}
+	notes, err := smilog.Read(content, options, func(s sample.Sample) { observe(s) })
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}

@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -38,6 +37,7 @@ type recordingRun struct {
 	narrowing
 	path                       string
 	span                       duration
+	timed                      bool
 	untilEnded, untilStdinEnds bool
 	onFinding                  string
 }
@@ -48,12 +48,15 @@ func recordCommand() *cobra.Command {
 		Use: "record", Short: "Record history with no screen, for nohup or a batch script",
 		Example: "  nohup ddptop record --until-ended &\n  ddptop record -o run.zst --for 2h",
 		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return r.run(cmd.Context()) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			r.timed = cmd.Flags().Changed("for")
+			return r.run(cmd.Context())
+		},
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVarP(&r.path, "output", "o", "", "write to this new `file` instead of history; - is plain JSON lines on stdout")
-	flags.Var(&r.span, "for", "stop after this long")
+	flags.Var(&r.span, "for", "stop after this long; 0 takes one look")
 	flags.BoolVar(&r.untilEnded, "until-ended", false, "stop once a job has been seen, and all have ended")
 	flags.BoolVar(&r.untilStdinEnds, "until-stdin-closes", false, "stop when stdin closes, as when an ssh connection drops")
 	r.addNarrowing(flags)
@@ -63,42 +66,13 @@ func recordCommand() *cobra.Command {
 	return cmd
 }
 
-// sink is where record's looks go.
-type sink struct {
-	write   func([]sample.Sample, *state.State) error
-	problem func() string
-	finish  func(error) error
-}
-
-func (r *recordingRun) sink() (sink, error) {
-	if r.path != "" {
-		out, err := createOutput(r.path)
-		return sink{func(look []sample.Sample, _ *state.State) error { return out.write(look) }, func() string { return "" }, out.finish}, err
-	}
-	folder, err := history.DefaultFolder()
-	if err != nil {
-		return sink{}, err
-	}
-	recorder := folder.Record()
-	write := func(look []sample.Sample, s *state.State) error {
-		recorder.Write(look, s)
-		return nil
-	}
-	return sink{write, recorder.Problem, func(err error) error {
-		if recorder.Close(); err == nil && recorder.Problem() != "" {
-			return exitStatus(exitUsage)
-		}
-		return err
-	}}, nil
-}
-
 func (r *recordingRun) run(ctx context.Context) error {
-	to, err := r.sink()
-	if err != nil {
-		return err
-	}
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
+	to, err := openSink(r.path, stop)
+	if err != nil {
+		return err
+	}
 	if r.untilStdinEnds {
 		go func() {
 			_, _ = io.Copy(io.Discard, os.Stdin)
@@ -109,24 +83,23 @@ func (r *recordingRun) run(ctx context.Context) error {
 	alerts := alert.New(r.minded(), r.onFinding)
 	defer alerts.Wait(commandPatience)
 	narrow := r.narrower()
-	var writing sync.Mutex // the source may still be running when the sink is finished
 	m := monitor.Start(ctx, r.source(), monitor.Options{Filter: r.minded(), OnLook: func(look []sample.Sample, s *state.State) {
 		alerts.Observe(s)
-		writing.Lock()
-		defer writing.Unlock()
 		if ctx.Err() == nil {
-			if err := to.write(narrow(look, s), s); err != nil {
-				stop(err)
-			}
+			to.Write(narrow(look, s), s)
 		}
 	}})
-	if err = r.wait(ctx, m, to.problem); errors.Is(err, context.Canceled) {
-		err = causeOf(ctx)
+	var said troubles
+	err = r.wait(ctx, m, func(now ...string) { said.update(append(now, to.Problem(), alerts.Problem())...) })
+	if errors.Is(err, context.Canceled) {
+		err = untilStopped(context.Cause(ctx))
 	}
 	stop(nil)
-	writing.Lock()
-	defer writing.Unlock()
-	return to.finish(err)
+	if err = to.finish(err); err != nil || to.Problem() == "" {
+		return err
+	}
+	said.update(to.Problem())
+	return exitStatus(exitUsage)
 }
 
 func (r *recordingRun) narrower() func([]sample.Sample, *state.State) []sample.Sample {
@@ -140,8 +113,8 @@ func (r *recordingRun) narrower() func([]sample.Sample, *state.State) []sample.S
 	}
 }
 
-// wait returns when recording should end. It says each problem once.
-func (r *recordingRun) wait(ctx context.Context, m *monitor.Monitor, problem func() string) error {
+// wait returns when recording should end. After each look, or the lack of one, it tells what is wrong with the source.
+func (r *recordingRun) wait(ctx context.Context, m *monitor.Monitor, tell func(troubles ...string)) error {
 	s, err := m.Next(ctx, driverPatience)
 	if err != nil {
 		return err
@@ -149,33 +122,46 @@ func (r *recordingRun) wait(ctx context.Context, m *monitor.Monitor, problem fun
 	if err := r.checkGPUs(s); err != nil {
 		return err
 	}
-	if r.span > 0 {
+	if r.timed {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithCancel(ctx)
 		defer time.AfterFunc(r.span.value(), cancel).Stop()
 	}
-	said, seenJob := "", false
-	for {
-		trouble := problem()
-		if err != nil {
-			trouble = err.Error()
+	for seenJob := false; ; s, err = m.Next(ctx, r.interval.value()+driverPatience) {
+		if errors.Is(err, monitor.ErrNoAnswer) {
+			tell(err.Error())
+			continue
+		} else if err != nil {
+			return err
 		}
-		if trouble != said && trouble != "" {
-			complain(trouble)
-		}
-		if said = trouble; s != nil {
-			running := slices.ContainsFunc(s.Jobs, func(j state.Job) bool { return j.End == nil && (!j.Lone || !hasRealJob(s)) })
-			if seenJob = seenJob || running; r.untilEnded && seenJob && !running {
-				return nil
+		var down []string
+		for _, h := range s.Hosts {
+			if h.Err != "" {
+				down = append(down, h.Name+": "+h.Err)
 			}
 		}
-		if s, err = m.Next(ctx, r.interval.value()+driverPatience); err != nil && !errors.Is(err, monitor.ErrNoAnswer) {
-			return err
+		tell(down...)
+		running := isRunning(s)
+		if seenJob = seenJob || running; r.untilEnded && seenJob && !running {
+			return nil
 		}
 	}
 }
 
-// hasRealJob is false where there are only lone processes, which --until-ended then waits for instead.
-func hasRealJob(s *state.State) bool {
-	return slices.ContainsFunc(s.Jobs, func(j state.Job) bool { return !j.Lone })
+// isRunning counts lone processes only where there has been no job.
+func isRunning(s *state.State) bool {
+	onlyLone := !slices.ContainsFunc(s.Jobs, func(j state.Job) bool { return !j.Lone })
+	return slices.ContainsFunc(s.Jobs, func(j state.Job) bool { return j.End == nil && (!j.Lone || onlyLone) })
+}
+
+// troubles are those that stand and have been said.
+type troubles []string
+
+func (said *troubles) update(now ...string) {
+	for _, trouble := range now {
+		if trouble != "" && !slices.Contains(*said, trouble) {
+			complain(trouble)
+		}
+	}
+	*said = now
 }

@@ -4,14 +4,12 @@ import (
 	"bufio"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"slices"
+	"strings"
 
-	"github.com/charmbracelet/x/term"
 	"github.com/spf13/cobra"
 
-	"github.com/ddptop/ddptop/ddp"
 	"github.com/ddptop/ddptop/internal/document"
 	"github.com/ddptop/ddptop/internal/history"
 	"github.com/ddptop/ddptop/internal/sample"
@@ -57,7 +55,7 @@ func (r *reporting) run(ctx context.Context) error {
 	case r.output != "":
 		return r.pack(ctx)
 	}
-	s, notes, err := r.track(ctx, nil)
+	s, notes, err := r.track(ctx)
 	if err != nil {
 		return err
 	}
@@ -71,9 +69,8 @@ func (r *reporting) run(ctx context.Context) error {
 func (r *reporting) printCSV(ctx context.Context) error {
 	out := bufio.NewWriter(os.Stdout)
 	table := text.NewCSV(out)
-	_, notes, err := r.track(ctx, func(_ []sample.Sample, tracker *ddp.Tracker) error {
-		return table.Add(r.shown().Apply(tracker.State()))
-	})
+	filter := r.shown()
+	notes, err := r.follow(ctx, func(look []sample.Sample, s *state.State) error { return table.Add(look, filter.Apply(s)) })
 	if err != nil {
 		return err
 	}
@@ -84,9 +81,9 @@ func (r *reporting) printCSV(ctx context.Context) error {
 }
 
 func (r *reporting) pack(ctx context.Context) error {
-	filter := r.shown()
-	if !slices.Contains(r.paths, stdinName) { // which can be read only once
-		s, _, err := r.track(ctx, nil)
+	excerpt, packed := history.Excerpt{Filter: r.shown()}, "every job that matches, since a pipe can be read only once"
+	if r.canReread() {
+		s, _, err := r.track(ctx)
 		if err != nil {
 			return err
 		}
@@ -94,18 +91,17 @@ func (r *reporting) pack(ctx context.Context) error {
 		if j == nil {
 			return errors.New("there is no job to pack")
 		}
-		filter.Job = j.ID
-		defer func() { complain(fmt.Sprintf("job %s: %s", j.ID, j.Title)) }()
+		excerpt.Filter, packed = state.Filter{Job: j.ID}, strings.TrimSpace("job "+j.ID+" "+j.Title)
 	}
 	out, err := createOutput(r.output)
 	if err != nil {
 		return err
 	}
-	excerpt := history.Excerpt{Filter: filter}
-	_, _, err = r.track(ctx, func(look []sample.Sample, tracker *ddp.Tracker) error {
-		return out.write(excerpt.Of(look, tracker.State()))
-	})
-	return out.finish(err)
+	_, err = r.follow(ctx, func(look []sample.Sample, s *state.State) error { return out.write(excerpt.Of(look, s)) })
+	if err = out.finish(err); err == nil {
+		complain("packed " + packed)
+	}
+	return err
 }
 
 func jobToPack(s *state.State) *state.Job {
@@ -132,11 +128,11 @@ func replayCommand() *cobra.Command {
 			"or else at the end. Left and Right move in time, + and - zoom, [ and ] go to events. It needs no GPU.",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			r.paths = args
-			s, notes, err := r.track(cmd.Context(), nil)
+			s, notes, err := r.track(cmd.Context())
 			if err != nil {
 				return err
 			}
-			if !term.IsTerminal(os.Stdout.Fd()) {
+			if !hasScreen() {
 				_, err = os.Stdout.WriteString(text.Report(s, notes, v.ascii))
 				return err
 			}
@@ -145,7 +141,7 @@ func replayCommand() *cobra.Command {
 			if len(notes) > 0 {
 				view.Notice = notes[0]
 			}
-			return ui.Run(cmd.Context(), view)
+			return untilStopped(ui.Run(cmd.Context(), view))
 		},
 	}
 	r.addTo(cmd.Flags())

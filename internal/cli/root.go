@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/charmbracelet/x/term"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -104,13 +103,9 @@ func demoCommand() *cobra.Command {
 	return cmd
 }
 
-func alerting(alerts *alert.Watcher) func([]sample.Sample, *state.State) {
-	return func(_ []sample.Sample, s *state.State) { alerts.Observe(s) }
-}
-
 func (w *watching) run(ctx context.Context) error {
 	looping := w.loop.value() > 0
-	live := !w.once && !w.json && !looping && term.IsTerminal(os.Stdout.Fd()) && os.Getenv("TERM") != "dumb"
+	live := !w.once && !w.json && !looping && hasScreen()
 	if looping {
 		w.interval = w.loop
 	}
@@ -118,12 +113,16 @@ func (w *watching) run(ctx context.Context) error {
 		w.stops = &collect.Stops{}
 	}
 	alerts := alert.New(w.minded(), w.onFinding)
-	options := monitor.Options{Filter: w.shown(), OnLook: alerting(alerts)}
+	options := monitor.Options{Filter: w.shown(), OnLook: func(_ []sample.Sample, s *state.State) { alerts.Observe(s) }}
 	if live {
-		return w.view(ctx, options, alerts)
+		return untilStopped(w.view(ctx, options, alerts))
 	}
 	defer alerts.Wait(commandPatience)
-	return w.print(ctx, monitor.Start(ctx, w.source(), options), looping)
+	err := w.print(ctx, monitor.Start(ctx, w.source(), options), looping)
+	if looping {
+		return untilStopped(err)
+	}
+	return err
 }
 
 func (w *watching) print(ctx context.Context, m *monitor.Monitor, looping bool) error {

@@ -56,7 +56,7 @@ func (s *serving) run(ctx context.Context) error {
 		case errors.Is(err, monitor.ErrNoAnswer): // the age of the sample says so
 			continue
 		case errors.Is(err, context.Canceled):
-			return causeOf(ctx)
+			return untilStopped(context.Cause(ctx))
 		case err != nil:
 			return err
 		case !announced:

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/charmbracelet/x/term"
 	"github.com/spf13/pflag"
 
 	"github.com/ddptop/ddptop/internal/alert"
@@ -46,6 +47,8 @@ func addASCII(flags *pflag.FlagSet, ascii *bool) {
 	flags.BoolVar(ascii, "ascii", !localeIsUTF8(), "draw with ASCII only (the default outside a UTF-8 locale)")
 }
 
+func hasScreen() bool { return term.IsTerminal(os.Stdout.Fd()) && os.Getenv("TERM") != "dumb" }
+
 func (v *viewing) options(first *state.State) ui.Options {
 	return ui.Options{First: first, ASCII: v.ascii, NoMouse: v.noMouse, Save: v.saveReport}
 }
@@ -67,16 +70,8 @@ func (w *watching) view(ctx context.Context, options monitor.Options, alerts *al
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	feed := &feed{watching: w, alerts: alerts, heard: time.Now()}
-	if folder, err := history.DefaultFolder(); err == nil && w.isLocal() {
-		if options.Restore = folder.Restore; !w.noRecord {
-			feed.recorder = folder.Record()
-			defer feed.recorder.Close()
-			redact := w.redacting()
-			options.OnLook = func(look []sample.Sample, s *state.State) {
-				alerts.Observe(s)
-				feed.recorder.Write(redact(look), s)
-			}
-		}
+	if feed.recorder = w.useHistory(&options); feed.recorder != nil {
+		defer feed.recorder.Close()
 	}
 	if w.hub != nil {
 		w.hub.FirstPatience = staleAfter / 2 // the slower hosts join as they answer
@@ -92,17 +87,39 @@ func (w *watching) view(ctx context.Context, options monitor.Options, alerts *al
 	}
 	view := w.options(first.State)
 	view.Next = func() ui.Update { return feed.next(ctx) }
-	switch {
-	case w.scene != nil:
-		view.NoStop = "Nothing can be stopped in the demo."
-	case w.hub != nil:
-		view.NoStop = "Jobs on other hosts cannot be stopped from here."
-	case w.readOnly:
-		view.NoStop = "Stopping is off: ddptop was started with --read-only."
-	default:
+	if view.NoStop = w.whyNoStop(); view.NoStop == "" {
 		view.Stop = w.stop
 	}
 	return ui.Run(ctx, view)
+}
+
+// useHistory has a view of this host restore history and add to it. It returns nil if nothing is recorded.
+func (w *watching) useHistory(options *monitor.Options) *history.Recorder {
+	folder, err := history.DefaultFolder()
+	if err != nil || !w.isLocal() {
+		return nil
+	}
+	if options.Restore = folder.Restore; w.noRecord {
+		return nil
+	}
+	recorder, redact, onLook := folder.Record(), w.redacting(), options.OnLook
+	options.OnLook = func(look []sample.Sample, s *state.State) {
+		onLook(look, s)
+		recorder.Write(redact(look), s)
+	}
+	return recorder
+}
+
+func (w *watching) whyNoStop() string {
+	switch {
+	case w.scene != nil:
+		return "Nothing can be stopped in the demo."
+	case w.hub != nil:
+		return "Jobs on other hosts cannot be stopped from here."
+	case w.readOnly:
+		return "Stopping is off: ddptop was started with --read-only."
+	}
+	return ""
 }
 
 func (w *watching) stop(targets []stop.Target, signal syscall.Signal) error {

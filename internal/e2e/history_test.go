@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/ddptop/ddptop/internal/testnode"
 )
@@ -143,9 +144,68 @@ func TestReportRefusesClearly(t *testing.T) {
 		os.WriteFile(filepath.Join(node.Dir, "future"), []byte(`{"ddptop_recording":99}`), 0o600)); err != nil {
 		t.Fatal(err)
 	}
-	for args, phrase := range map[string]string{"": "no history", "absent": "no such file", "prose": "prose", "future": "newer ddptop", "--since=soon": "--since"} {
+	for args, phrase := range map[string]string{
+		"": "no history", "absent": "no such file", "prose": "prose", "future": "newer ddptop", "--since=soon": "--since",
+	} {
 		if got := node.Run(strings.Fields("report " + args)...); got.Code != 2 || !strings.Contains(got.Stderr, phrase) {
 			t.Errorf("report %s: %+v", args, got)
 		}
 	}
+}
+
+func TestRecordForNoTimeIsOneLookAndAFileGivenTwiceCountsOnce(t *testing.T) {
+	t.Parallel()
+	node, _ := healthyJob(t, 2)
+	expect(t, "exit status", node.Run("record", "--for=0", "-o", "run.zst").Code, 0)
+	expect(t, "lines of CSV", strings.Count(node.Run("report", "--csv", "run.zst", "run.zst").Stdout, "\n"), 3)
+	expect(t, "with no such job", node.Run("record", "--for=0", "--job=absent").Code, 0)
+	expect(t, "with one GPU", node.Run("record", "--for=0", "-i", "1", "--job=train", "-o", "one.zst").Code, 0)
+	expect(t, "its job stays whole", len(node.Look("report", "one.zst").Jobs[0].Ranks), 2)
+
+	node.Env = append(node.Env, "XDG_STATE_HOME=/dev/null")
+	if got := node.Run("record", "--for=0"); got.Code != 2 || strings.Count(got.Stderr, "History is not being saved") != 1 {
+		t.Errorf("with nowhere to write: %+v", got)
+	}
+}
+
+func TestLogsGiveOneSpanInEitherOrder(t *testing.T) {
+	t.Parallel()
+	node := testnode.New(t, 0)
+	for name, day := range map[string]string{"early": "2026/03/01", "late": "2026/03/02"} {
+		log := fmt.Sprintf("timestamp, index, memory.used [MiB]\n%s 10:00:00.000, 0, 9000 MiB\n%[1]s 10:00:01.000, 0, 9000 MiB\n", day)
+		write(t, filepath.Join(node.Dir, name), log, 0o600)
+	}
+	awaitReport(t, node, "2026-03-01 10:00:00 to 2026-03-02 10:00:01", "early", "late")
+	awaitReport(t, node, "2026-03-01 10:00:00 to 2026-03-02 10:00:01", "late", "early")
+}
+
+// fullPipe returns the writing end of a pipe that takes no more.
+func fullPipe(t *testing.T) *os.File {
+	t.Helper()
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _, _ = reader.Close(), writer.Close() })
+	_ = writer.SetWriteDeadline(time.Now().Add(100 * time.Millisecond))
+	_, _ = writer.Write(make([]byte, 4<<20))
+	return writer
+}
+
+func TestAStalledOutputDoesNotHoldUpTheExit(t *testing.T) {
+	t.Parallel()
+	node, job := healthyJob(t, 2)
+	node.Hold(job.Children[1].PID, 0, 520)
+	recorder, looper := node.Command("record", "-o", "-", "--for=0.2"), node.Command("--json", "-l", "1", "--on-finding", "touch looked")
+	recorder.Stdout, looper.Stdout = fullPipe(t), fullPipe(t)
+	background(t, looper)
+	_ = recorder.Run()
+	expect(t, "record's exit status", recorder.ProcessState.ExitCode(), 2)
+	testnode.Eventually(t, func() error {
+		_, err := os.Stat(filepath.Join(node.Dir, "looked"))
+		return err
+	})
+	_ = looper.Process.Signal(syscall.SIGTERM)
+	_ = looper.Wait()
+	expect(t, "the exit status after TERM", looper.ProcessState.ExitCode(), 128+int(syscall.SIGTERM))
 }

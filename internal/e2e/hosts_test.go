@@ -133,7 +133,8 @@ func TestOneRealTorchrunJobOnTwoHostsOverRealSSH(t *testing.T) {
 	nodes[1].Place(agents[1]().Children, 20000, 31000)
 	nodes[0].Publish()
 	nodes[1].Publish()
-	login := loginNode(t, fmt.Sprintf(`exec %s -F %s "$@"`, testnode.Need(t, "ssh"), write(t, filepath.Join(t.TempDir(), "config"), config, 0o600)))
+	configPath := write(t, filepath.Join(t.TempDir(), "config"), config, 0o600)
+	login := loginNode(t, fmt.Sprintf(`exec %s -F %s "$@"`, testnode.Need(t, "ssh"), configPath))
 
 	stream := login.Follow("--hosts", "alpha,beta")
 	doc := stream.Until("one job of four", func(d testnode.Doc) bool { return len(d.Jobs) == 1 && len(d.Jobs[0].Ranks) == 4 })
@@ -186,5 +187,27 @@ func TestAHostNameIsNeverAnOptionOrACommand(t *testing.T) {
 	expect(t, "a Slurm id", login.Run("--once", "--slurm=--x").Code, 2)
 	if _, err := os.Stat(filepath.Join(login.Dir, "ran")); err == nil {
 		t.Error("ssh was run")
+	}
+}
+
+func TestAHungConnectionEndsWithDdptop(t *testing.T) {
+	t.Parallel()
+	login := loginNode(t, "sleep 60 & echo $$ $! >next; mv next pids; wait")
+	look := background(t, login.Command("--once", "--hosts=hung"))
+	var pids []byte
+	testnode.Eventually(t, func() (err error) {
+		pids, err = os.ReadFile(filepath.Join(login.Dir, "pids"))
+		return err
+	})
+	_ = look.Process.Signal(os.Interrupt)
+	_ = look.Wait()
+	expect(t, "the exit status of a look that was cut short", look.ProcessState.ExitCode(), 130)
+	for pid := range strings.FieldsSeq(string(pids)) {
+		testnode.Eventually(t, func() error {
+			if command, _ := os.ReadFile("/proc/" + pid + "/cmdline"); len(command) > 0 {
+				return fmt.Errorf("%q lives on", command)
+			}
+			return nil
+		})
 	}
 }

@@ -16,17 +16,19 @@ type Excerpt struct {
 }
 
 // Of returns the part of a look that concerns the jobs, given the State that it led to. It is empty while
-// none of them runs, except for the look that shows their end.
+// none of them runs, except for the look that shows their end, or where only GPUs are named.
 func (e *Excerpt) Of(look []sample.Sample, s *state.State) []sample.Sample {
 	now := pidsOf(e.Filter.Apply(s))
 	var kept []sample.Sample
 	for _, one := range look {
 		pids, former := now[one.Host.Name], e.before[one.Host.Name]
-		if pids == nil && former == nil {
+		if pids == nil && former == nil && (e.Filter.Job != "" || e.Filter.User != "") {
 			continue
 		}
 		concerns := func(pid int) bool { return pids[pid] || former[pid] }
-		kept = append(kept, e.redactor.Redact(recording.Narrow(one, concerns), func(p *sample.Program) bool { return concerns(p.PID) }))
+		part := recording.Narrow(one, concerns)
+		part.GPUs = slices.DeleteFunc(part.GPUs, func(g sample.GPU) bool { return len(g.Rows) == 0 && !e.Filter.KeepsGPU(g) })
+		kept = append(kept, e.redactor.Redact(part, func(p *sample.Program) bool { return concerns(p.PID) }))
 		if e.before == nil {
 			e.before = map[string]map[int]bool{}
 		}

@@ -46,10 +46,14 @@ const (
 // ownName is every name that ddptop gives a file. It never touches another.
 var ownName = regexp.MustCompile(`^([\w.-]+)_(\d{8}T\d{6}Z)_([0-9a-f]{8})(\.jsonl\.zst|\.thin\.jsonl\.zst|\.jobs|\.\w+\.draft)$`)
 
-// File is one of ddptop's own files.
+// File is one to read, or one of the folder's own.
 type File struct {
-	Path         string
-	Bytes        int64
+	Path  string
+	Bytes int64
+	// Named is true of a file that the user gave, in which damage is an error. Of any other, what can be read
+	// is used, and a note says so.
+	Named bool
+
 	host, writer string
 	start        time.Time
 	suffix       string
@@ -61,9 +65,11 @@ func (f Folder) stem(host string, start time.Time, writer string) string {
 	return filepath.Join(string(f), fmt.Sprintf("%s_%s_%s", hostInName(host), start.UTC().Format(stampLayout), writer))
 }
 
+var unsafeInName = regexp.MustCompile(`[^\w.-]`)
+
 func hostInName(host string) string {
 	const mostBytes = 100
-	safe := regexp.MustCompile(`[^\w.-]`).ReplaceAllString(host, "-")
+	safe := unsafeInName.ReplaceAllString(host, "-")
 	return cmp.Or(safe[:min(len(safe), mostBytes)], "host")
 }
 
@@ -71,10 +77,11 @@ func hostInName(host string) string {
 func Describe(path string, bytes int64) File {
 	parts := ownName.FindStringSubmatch(filepath.Base(path))
 	if parts == nil {
-		return File{Path: path, Bytes: bytes, writer: path}
+		whole, _ := filepath.Abs(path)
+		return File{Path: path, Bytes: bytes, writer: cmp.Or(whole, path)}
 	}
 	start, _ := time.Parse(stampLayout, parts[2])
-	return File{path, bytes, parts[1], parts[3], start, parts[4]}
+	return File{Path: path, Bytes: bytes, host: parts[1], writer: parts[3], start: start, suffix: parts[4]}
 }
 
 // files lists all of ddptop's own, the oldest first.
@@ -111,16 +118,33 @@ func (f Folder) Recordings(want Selection) ([]File, error) {
 		return nil, err
 	}
 	from, to := spanOfJob(files, want.Job)
-	thinned := map[string]bool{}
-	for _, file := range files {
-		thinned[file.stem()] = thinned[file.stem()] || file.suffix == thinnedSuffix
-	}
 	host := hostInName(want.Host)
-	return slices.DeleteFunc(files, func(file File) bool {
-		isRecording := file.suffix == thinnedSuffix || file.suffix == rawSuffix && !thinned[file.stem()]
+	return slices.DeleteFunc(Distinct(files), func(file File) bool {
 		outside := !to.IsZero() && (file.start.Before(from) || file.start.After(to))
-		return !isRecording || outside || file.start.Add(fileSpan).Before(want.Since) || want.Host != "" && file.host != host
+		return outside || file.start.Add(fileSpan).Before(want.Since) || want.Host != "" && file.host != host
 	}), nil
+}
+
+// Distinct leaves each recording once, however many copies of it are listed, and drops indexes and drafts.
+// Of a raw and a thinned copy it keeps the thinned, since the other is about to be removed.
+func Distinct(files []File) []File {
+	type identity struct {
+		host, writer string
+		start        time.Time
+	}
+	var kept []File
+	places := map[identity]int{}
+	for _, file := range files {
+		id := identity{file.host, file.writer, file.start}
+		switch at, seen := places[id]; {
+		case file.suffix == indexSuffix || strings.HasSuffix(file.suffix, draftSuffix):
+		case !seen:
+			places[id], kept = len(kept), append(kept, file)
+		case file.suffix == thinnedSuffix:
+			kept[at] = file
+		}
+	}
+	return kept
 }
 
 func spanOfJob(files []File, job string) (from, to time.Time) {

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -53,19 +54,19 @@ func (n *busyNode) at(second int) *busyNode {
 	return n
 }
 
-// writer records without the goroutine, so that no look is dropped however fast they come.
-type writer struct {
+// testWriter records without the goroutine, so that no look is dropped however fast they come.
+type testWriter struct {
 	testing.TB
 	*Recorder
 	tracker *ddp.Tracker
 }
 
-func newWriter(t testing.TB, f Folder, id string) writer {
+func newWriter(t testing.TB, f Folder, id string) testWriter {
 	t.Helper()
-	return writer{t, &Recorder{folder: f, writer: id, open: map[string]*openFile{}}, ddp.NewTracker()}
+	return testWriter{t, &Recorder{folder: f, writer: id, open: map[string]*openFile{}}, ddp.NewTracker()}
 }
 
-func (w writer) add(s sample.Sample) {
+func (w testWriter) add(s sample.Sample) {
 	w.tracker.Observe(s)
 	if err := w.write(s, w.tracker.State()); err != nil {
 		w.Fatal(err)
@@ -79,7 +80,7 @@ func play(t testing.TB, f Folder, want Selection) (s *state.State, samples, open
 		t.Fatal(err)
 	}
 	tracker := ddp.NewHistoryTracker()
-	player := Player{Strict: true}
+	player := Player{}
 	player.Open = func(file File) (io.ReadCloser, error) {
 		opened++
 		return openPlain(file)
@@ -89,8 +90,8 @@ func play(t testing.TB, f Folder, want Selection) (s *state.State, samples, open
 		tracker.Observe(look...)
 		return true
 	}
-	if _, err := player.Play(files); err != nil {
-		t.Fatal(err)
+	if notes, err := player.Play(files); err != nil || notes != nil {
+		t.Fatal(notes, err)
 	}
 	return tracker.State(), samples, opened
 }
@@ -264,6 +265,75 @@ func TestAnExcerptHoldsOneJobOnly(t *testing.T) {
 	s := part.State()
 	if len(s.Jobs) != 1 || s.Jobs[0].Title != "mine.py" || s.Jobs[0].End.Cause != joblog.Exception || s.Time.Sub(s.Since) != 10*time.Second {
 		t.Errorf("from %v to %v: %+v", s.Since, s.Time, s.Jobs)
+	}
+}
+
+func TestRecordingsOfOneJobEachAddUp(t *testing.T) {
+	f, n := Folder(t.TempDir()), sim.NewNode("node7", midnight, 2, sim.H100())
+	whole := ddp.NewTracker()
+	var jobs []sim.Job
+	var writers []testWriter
+	var excerpts []*Excerpt
+	for gpu, script := range []string{"first.py", "second.py"} {
+		jobs = append(jobs, n.Torchrun(sim.Launch{Script: script, Ranks: 1, Port: 29500 + gpu}))
+		n.Hold(jobs[gpu].Ranks[0], gpu, 9000)
+		writers = append(writers, newWriter(t, f, "0000000"+strconv.Itoa(gpu)))
+		excerpts = append(excerpts, &Excerpt{Filter: state.Filter{Job: script}})
+	}
+	for at := range 30 {
+		if n.Now = midnight.Add(time.Duration(at) * time.Second); at == 10 || at == 20 {
+			n.Crash(sample.Exit{LogRead: true, Log: []string{"ValueError: no"}}, jobs[at/10-1].All()...)
+		}
+		look := []sample.Sample{n.Sample()}
+		whole.Observe(look...)
+		for i, w := range writers {
+			for _, s := range excerpts[i].Of(look, whole.State()) {
+				s.Time = s.Time.Add(time.Duration(i) * 300 * time.Millisecond)
+				w.add(s)
+			}
+		}
+	}
+	s, _, _ := play(t, f, Selection{})
+	if len(s.Jobs) != 2 {
+		t.Fatalf("jobs: %+v", s.Jobs)
+	}
+	for i, j := range s.Jobs {
+		from, to := j.Span(s.Time)
+		if j.End == nil || j.End.Cause != joblog.Exception || from.Sub(midnight) > time.Second || int(to.Sub(midnight).Seconds()) != 10*(i+1) {
+			t.Errorf("%s ran from %v to %v, and ended %+v", j.Title, from, to, j.End)
+		}
+	}
+}
+
+func TestAWriterThatFollowsAnotherLosesNoLook(t *testing.T) {
+	f, n := Folder(t.TempDir()), newBusyNode("node7")
+	for at := range 5 {
+		newWriter(t, f, "0000000"+strconv.Itoa(at)).add(n.at(at).Sample())
+	}
+	if _, samples, _ := play(t, f, Selection{}); samples != 5 {
+		t.Errorf("%d samples", samples)
+	}
+}
+
+func TestDistinctLeavesEachRecordingOnce(t *testing.T) {
+	const stem = "a_20260301T000000Z_0000000a"
+	var files []File
+	for _, path := range []string{
+		"run.zst", "./run.zst", stem + indexSuffix, stem + rawSuffix, "copy/" + stem + rawSuffix, stem + thinnedSuffix, stem + ".b" + draftSuffix,
+	} {
+		files = append(files, Describe(path, 1))
+	}
+	if got := Distinct(files); len(got) != 2 || got[0].Path != "run.zst" || got[1].Path != stem+thinnedSuffix {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAnEmptyLookIsNotRecorded(t *testing.T) {
+	f := Folder(t.TempDir())
+	r := f.Record()
+	r.Write(nil, &state.State{})
+	if r.Close(); r.Problem() != "" || f.bytes() != 0 || !r.tidiedAt.IsZero() {
+		t.Errorf("%q, %d bytes", r.Problem(), f.bytes())
 	}
 }
 

@@ -13,31 +13,18 @@ import (
 	"github.com/ddptop/ddptop/internal/words"
 )
 
-// takeoverAfter is how long a host's writer must be silent before another's Samples are used instead.
-const takeoverAfter = 1500 * time.Millisecond
-
-// Player merges recordings by time. Where two writers recorded one host, it follows one and keeps the other
-// in reserve, so that nothing counts twice.
+// Player merges recordings by time. Nothing counts twice, even where two writers recorded one host.
 type Player struct {
 	// Open returns a file's plain JSON lines.
 	Open func(File) (io.ReadCloser, error)
-	// Strict makes a damaged file an error. Otherwise what can be read of it is used, and a note says so.
-	Strict bool
 	// Observe gets each look, and returns false to stop.
 	Observe func(...sample.Sample) bool
 
-	hosts   map[string]*followedHost
+	hosts   map[string]*writers
 	look    []sample.Sample
 	inLook  map[string]bool
 	skipped int
 	notes   []string
-}
-
-type followedHost struct {
-	stream *stream
-	last   time.Time
-	// spareExits come from the writers in reserve. One may have seen more of a log, and a repeat does no harm.
-	spareExits []sample.Exit
 }
 
 // stream is one writer's files of one host, in order.
@@ -50,6 +37,8 @@ type stream struct {
 	primed  bool
 }
 
+func (s *stream) ended() bool { return len(s.files) == 0 }
+
 type streams []*stream
 
 func (s streams) Len() int           { return len(s) }
@@ -60,7 +49,7 @@ func (s *streams) Pop() any          { *s = (*s)[:len(*s)-1]; return nil }
 
 // Play reads the files, and returns notes on what it had to skip. A file is opened only when its time comes.
 func (p *Player) Play(files []File) ([]string, error) {
-	p.hosts, p.inLook = map[string]*followedHost{}, map[string]bool{}
+	p.hosts, p.inLook = map[string]*writers{}, map[string]bool{}
 	files = slices.Clone(files)
 	slices.SortStableFunc(files, func(a, b File) int { return a.start.Compare(b.start) })
 	var queue streams
@@ -111,7 +100,7 @@ func (p *Player) advance(s *stream) error {
 			return nil
 		}
 		if !errors.Is(err, io.EOF) {
-			if err = fmt.Errorf("%s: %w", s.files[0].Path, err); p.Strict {
+			if err = fmt.Errorf("%s: %w", s.files[0].Path, err); s.files[0].Named {
 				return err
 			}
 			p.notes = append(p.notes, "Not read to its end: "+err.Error()+".")
@@ -140,18 +129,15 @@ func (p *Player) read(s *stream) (err error) {
 
 // take adds a stream's next Sample to the look that is being gathered, unless another writer covers that time.
 func (p *Player) take(s *stream) bool {
-	next := s.next
-	h := p.hosts[next.Host.Name]
+	h := p.hosts[s.next.Host.Name]
 	if h == nil {
-		h = &followedHost{stream: s}
-		p.hosts[next.Host.Name] = h
+		h = &writers{ended: map[sample.ProcessID]time.Time{}}
+		p.hosts[s.next.Host.Name] = h
 	}
-	if h.stream != s && next.Time.Sub(h.last) < takeoverAfter {
-		h.spareExits = append(h.spareExits, next.Exits...)
+	next, counts := h.take(s, s.next)
+	if !counts {
 		return true
 	}
-	next.Exits = slices.Concat(h.spareExits, next.Exits)
-	*h = followedHost{stream: s, last: next.Time}
 	if len(p.look) > 0 && (p.inLook[next.Host.Name] || next.Time.Sub(p.look[0].Time).Abs() >= time.Second) {
 		if !p.Observe(p.look...) {
 			return false

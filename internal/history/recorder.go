@@ -25,6 +25,8 @@ const (
 	tidyPeriod    = 5 * time.Minute
 )
 
+var errStalled = errors.New("the disk does not answer")
+
 // Recorder writes history from a goroutine of its own, so that a stalled mount holds up nothing else.
 type Recorder struct {
 	folder  Folder
@@ -70,7 +72,7 @@ func (r *Recorder) Write(samples []sample.Sample, s *state.State) {
 	select {
 	case r.looks <- look{samples, s}:
 		if len(r.looks) > backlogLooks/6 {
-			r.report(errors.New("the disk does not answer"))
+			r.report(errStalled)
 		}
 	default:
 	}
@@ -90,6 +92,7 @@ func (r *Recorder) Close() {
 	select {
 	case <-r.done:
 	case <-time.After(closePatience):
+		r.report(errStalled)
 	}
 }
 
@@ -119,7 +122,7 @@ func (r *Recorder) run() {
 }
 
 func (r *Recorder) take(l look) {
-	if time.Since(r.failedAt) < retryAfter {
+	if len(l.samples) == 0 || time.Since(r.failedAt) < retryAfter {
 		return
 	}
 	var err error

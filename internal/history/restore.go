@@ -23,10 +23,10 @@ func (f Folder) Restore(first []sample.Sample, observe func(...sample.Sample)) {
 			since = p.Started
 		}
 	}
-	files, _ := f.Recordings(Selection{Since: since, Host: live.Host.Name})
 	if since.Equal(live.Time) {
 		return
 	}
+	files, _ := f.Recordings(Selection{Since: since, Host: live.Host.Name})
 	player := Player{Open: openPlain, Observe: func(look ...sample.Sample) bool {
 		for _, s := range look {
 			if s.Time.UnixMilli() >= live.Time.UnixMilli() {

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ddptop/ddptop/internal/opt"
+	"github.com/ddptop/ddptop/internal/sample"
 	"github.com/ddptop/ddptop/internal/state"
 	"github.com/ddptop/ddptop/internal/words"
 )
@@ -28,32 +28,40 @@ func (c *CSV) start() error {
 	return c.out.Write([]string{"time", "host", "job", "command", "rank", "pid", "gpus", "memory_mib", "stray_mib"})
 }
 
-// Add writes the ranks that were read in this look.
-func (c *CSV) Add(s *state.State) error {
-	fresh := map[string]bool{}
-	for _, h := range s.Hosts {
-		fresh[h.Name] = h.Err == "" && s.Time.Sub(h.SampledAt).Seconds() < 1
+// Add writes the ranks that were read in a look, given the State that it led to.
+func (c *CSV) Add(look []sample.Sample, s *state.State) error {
+	readAt := map[string]string{}
+	for _, one := range look {
+		if one.Err == "" {
+			readAt[one.Host.Name] = one.Time.UTC().Format("2006-01-02T15:04:05.000Z")
+		}
 	}
-	cell := func(value opt.Value[int64]) string { return strings.TrimPrefix(mib(value), words.Unknown) }
-	when := s.Time.UTC().Format("2006-01-02T15:04:05.000Z")
 	err := c.start()
-	for _, j := range s.Jobs {
-		for _, r := range j.Ranks {
-			if err != nil || r.Gone || !fresh[r.Host] {
-				continue
+	for i := range s.Jobs {
+		j := &s.Jobs[i]
+		for k := 0; err == nil && j.End == nil && k < len(j.Ranks); k++ {
+			if r := &j.Ranks[k]; !r.Gone && readAt[r.Host] != "" {
+				err = c.out.Write(csvRow(readAt[r.Host], j, r))
 			}
-			job, number, pid := j.ID, strconv.Itoa(r.Number), strings.TrimPrefix(words.Maybe(r.PID, strconv.Itoa), words.Unknown)
-			if j.Lone {
-				job, number = "", ""
-			}
-			gpus := make([]string, len(r.GPUs))
-			for i, index := range r.SortedGPUs() {
-				gpus[i] = strconv.Itoa(index)
-			}
-			err = c.out.Write([]string{when, inert(r.Host), job, inert(j.Title), number, pid, strings.Join(gpus, " "), cell(r.Bytes), cell(r.StrayBytes)})
 		}
 	}
 	return err
+}
+
+func csvRow(when string, j *state.Job, r *state.Rank) []string {
+	cell := func(text string) string { return strings.TrimPrefix(text, words.Unknown) }
+	job, number := j.ID, strconv.Itoa(r.Number)
+	if j.Lone {
+		job, number = "", ""
+	}
+	var gpus []string
+	for _, index := range r.SortedGPUs() {
+		gpus = append(gpus, strconv.Itoa(index))
+	}
+	return []string{
+		when, inert(r.Host), job, inert(j.Title), number, cell(words.Maybe(r.PID, strconv.Itoa)), strings.Join(gpus, " "),
+		cell(mib(r.Bytes)), cell(mib(r.StrayBytes)),
+	}
 }
 
 // Close writes what is left.

@@ -39,17 +39,18 @@ func Report(s *state.State, notes []string, asciiOnly bool) string {
 }
 
 func (p *page) jobHistory(j *state.Job, asciiOnly bool) {
-	from, to := j.Span(p.state.Time)
+	from, to := j.Span(p.state.LastSeen(j))
 	p.jobHeading(j)
+	switch {
+	case j.End != nil:
+		p.line("  started %s, ended %s (%s)", j.Started.Format(timeLayout), j.End.At.Format(timeLayout), j.End.Cause)
+	case j.Started.Before(to):
+		p.line("  started %s, still running at %s", j.Started.Format(timeLayout), to.Format(timeLayout))
+	}
 	if !from.Before(to) {
 		p.ranks(j, state.NotesOf(p.state.Findings))
 		return
 	}
-	ending := "still running at " + to.Format(timeLayout)
-	if j.End != nil {
-		ending = fmt.Sprintf("ended %s (%s)", j.End.At.Format(timeLayout), j.End.Cause)
-	}
-	p.line("  started %s, %s", j.Started.Format(timeLayout), ending)
 	topMiB := 1
 	for _, r := range j.Ranks {
 		topMiB = max(topMiB, int(max(r.CeilingBytes.Or(0), r.PeakBytes.Or(0))/sample.MiB))

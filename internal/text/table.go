@@ -3,7 +3,7 @@ package text
 import (
 	"strings"
 
-	"github.com/charmbracelet/x/ansi"
+	"github.com/ddptop/ddptop/internal/words"
 )
 
 // table aligns columns by their width on screen, which text/tabwriter cannot do for wide characters.
@@ -40,13 +40,13 @@ func (t *table) write(p *page, indent string) {
 	widths := make([]int, len(t.left))
 	for _, row := range t.rows {
 		for i, cell := range row {
-			widths[i] = max(widths[i], ansi.StringWidthWc(cell))
+			widths[i] = max(widths[i], words.Width(cell))
 		}
 	}
 	for _, row := range t.rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			padding := strings.Repeat(" ", widths[i]-ansi.StringWidthWc(cell))
+			padding := strings.Repeat(" ", widths[i]-words.Width(cell))
 			if cells[i] = padding + cell; t.left[i] {
 				cells[i] = cell + padding
 			}

@@ -4,6 +4,7 @@ package text
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -85,15 +86,46 @@ func (p *page) findings(findings []state.Finding, timed bool) {
 		p.line("No findings.")
 	}
 	for _, f := range findings {
-		summary := f.Summary
+		summary := f.Summary + p.hostsOf(f)
 		if timed && f.LastSeen.After(f.FirstSeen) {
-			summary += fmt.Sprintf(" Seen from %s to %s.", words.Clock(f.FirstSeen, p.state.Time), words.Clock(f.LastSeen, p.state.Time))
+			summary += p.whenSeen(f)
 		}
 		p.wrapped(fmt.Sprintf("%-3s", f.Severity.Mark()), string(f.Kind)+": "+summary)
 		for _, advice := range f.Advice {
 			p.wrapped("   - ", advice)
 		}
 	}
+}
+
+func (p *page) whenSeen(f state.Finding) string {
+	from, to := words.Clock(f.FirstSeen, p.state.Time), words.Clock(f.LastSeen, p.state.Time)
+	if from == to {
+		return " Seen at " + from + "."
+	}
+	return " Seen from " + from + " to " + to + "."
+}
+
+// hostsOf is a sentence that says where a finding is, if there are several hosts and its summary leaves one out.
+func (p *page) hostsOf(f state.Finding) string {
+	const mostNamed = 4
+	var hosts []string
+	for _, place := range f.Where {
+		// A rank on a host that is not watched has neither a pid nor a GPU.
+		if (place.PID.Known() || place.GPU.Known()) && !slices.Contains(hosts, place.Host) {
+			hosts = append(hosts, place.Host)
+		}
+	}
+	said := strings.Fields(f.Summary)
+	unsaid := func(host string) bool {
+		return !slices.ContainsFunc(said, func(word string) bool { return strings.Trim(word, "().,:;") == host })
+	}
+	switch {
+	case len(p.state.Hosts) < 2 || !slices.ContainsFunc(hosts, unsaid):
+		return ""
+	case len(hosts) > mostNamed:
+		hosts = append(hosts[:mostNamed-1], strconv.Itoa(len(hosts)-mostNamed+1)+" more hosts")
+	}
+	return " On " + words.List(hosts) + "."
 }
 
 func (p *page) jobHeading(j *state.Job) {
@@ -103,7 +135,7 @@ func (p *page) jobHeading(j *state.Job) {
 	} else {
 		p.line("%s", strings.TrimSpace("Job "+j.Label+"  "+j.Title))
 	}
-	p.line("  %s", strings.Join(append(j.Facts(p.state.Time), "id "+j.ID), ", "))
+	p.line("  %s", strings.Join(append(j.Facts(p.state.LastSeen(j)), "id "+j.ID), ", "))
 }
 
 func (p *page) ranks(j *state.Job, notes state.Notes) {
@@ -177,7 +209,11 @@ func (p *page) others() {
 func (p *page) limits(notes []string) {
 	for _, h := range p.state.Hosts {
 		if h.Err != "" {
-			notes = append(notes, h.Name+" cannot be read: "+h.Err)
+			age := ""
+			if !h.SampledAt.IsZero() {
+				age = " (last read " + words.Span(p.state.Time.Sub(h.SampledAt)) + " ago)"
+			}
+			notes = append(notes, h.Name+" cannot be read"+age+": "+h.Err)
 		}
 		for _, limit := range h.Limits {
 			if len(p.state.Hosts) > 1 {

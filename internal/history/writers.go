@@ -1,0 +1,105 @@
+package history
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/ddptop/ddptop/internal/sample"
+)
+
+const (
+	// takeoverAfter is how long a host's writer must be silent before another's Samples are used instead.
+	takeoverAfter = 1500 * time.Millisecond
+	// handoverAfter stands in for it once that writer's files have ended.
+	handoverAfter = 500 * time.Millisecond
+	// reserveLasts is how long a reserve's Sample holds good. It spans those of a thinned file.
+	reserveLasts = 2 * thinWindow
+)
+
+// writers makes one run of Samples out of all that recorded a host. It follows one and keeps the others in
+// reserve, so that nothing counts twice. A reserve adds only the processes that the followed one leaves out,
+// as a recording of a single job does.
+type writers struct {
+	all      []*writer
+	followed *writer
+	// spareExits come from the reserves. One may have seen more of a log, and a repeat does no harm.
+	spareExits []sample.Exit
+	// ended keeps a reserve that lags from bringing a process back.
+	ended map[sample.ProcessID]time.Time
+}
+
+type writer struct {
+	stream *stream
+	latest sample.Sample
+}
+
+// take returns false for a Sample whose time another writer covers.
+func (h *writers) take(from *stream, s sample.Sample) (sample.Sample, bool) {
+	at := slices.IndexFunc(h.all, func(w *writer) bool { return w.stream == from })
+	if at < 0 {
+		at, h.all = len(h.all), append(h.all, &writer{stream: from})
+	}
+	w := h.all[at]
+	if h.all = slices.DeleteFunc(h.all, func(w *writer) bool { return w.stream.ended() }); len(h.all) > 1 {
+		h.noteEnded(w.latest, s)
+	}
+	w.latest = s
+	if f := h.followed; f != nil && f != w {
+		silence := s.Time.Sub(f.latest.Time)
+		if silence < handoverAfter || silence < takeoverAfter && !f.stream.ended() {
+			h.spareExits = append(h.spareExits, s.Exits...)
+			return s, false
+		}
+	}
+	s.Exits = slices.Concat(h.spareExits, s.Exits)
+	h.followed, h.spareExits = w, nil
+	for _, other := range h.all {
+		current := s.Time.Sub(other.latest.Time).Abs() < reserveLasts && other.latest.Host.BootID == s.Host.BootID
+		if other != w && current && s.Err == "" {
+			s = h.widened(s, other.latest)
+		}
+	}
+	return s, true
+}
+
+func (h *writers) noteEnded(before, now sample.Sample) {
+	maps.DeleteFunc(h.ended, func(_ sample.ProcessID, at time.Time) bool { return now.Time.Sub(at).Abs() > reserveLasts })
+	for _, p := range before.Processes {
+		if now.Err == "" && !hasPID(now.Processes, p.PID) {
+			h.ended[p.ProcessID] = now.Time
+		}
+	}
+}
+
+// widened returns s with the living processes that only the reserve has, and their rows.
+func (h *writers) widened(s, reserve sample.Sample) sample.Sample {
+	var more []sample.Process
+	for _, p := range reserve.Processes {
+		if _, ended := h.ended[p.ProcessID]; !ended && !hasPID(s.Processes, p.PID) {
+			more = append(more, p)
+		}
+	}
+	if more == nil {
+		return s
+	}
+	s = withOwnGPUs(s)
+	s.Processes = slices.Concat(s.Processes, more)
+	slices.SortFunc(s.Processes, func(a, b sample.Process) int { return cmp.Compare(a.PID, b.PID) })
+	for _, g := range reserve.GPUs {
+		rows := slices.DeleteFunc(slices.Clone(g.Rows), func(r sample.Row) bool { return !hasPID(more, r.Owner) })
+		at, found := slices.BinarySearchFunc(s.GPUs, g.Index, func(own sample.GPU, index int) int { return cmp.Compare(own.Index, index) })
+		if g.Rows = rows; found {
+			s.GPUs[at].Rows = append(s.GPUs[at].Rows, rows...)
+		} else {
+			s.GPUs = slices.Insert(s.GPUs, at, g)
+		}
+	}
+	return s
+}
+
+func hasPID(processes []sample.Process, pid int) bool {
+	_, found := slices.BinarySearchFunc(processes, pid, func(p sample.Process, pid int) int { return cmp.Compare(p.PID, pid) })
+	return found
+}
