@@ -50,8 +50,8 @@ var ownName = regexp.MustCompile(`^([\w.-]+)_(\d{8}T\d{6}Z)_([0-9a-f]{8})(\.json
 type File struct {
 	Path  string
 	Bytes int64
-	// Named is true of a file that the user gave, in which damage is an error. Of any other, what can be read
-	// is used, and a note says so.
+	// Named is true of a file that the user gave, which is refused if it breaks a limit or the format. Of any
+	// other, and of one that is only damaged, what can be read is used, and a note says so.
 	Named bool
 
 	host, writer string

@@ -1,6 +1,8 @@
 package history
 
 import (
+	"bytes"
+	"errors"
 	"io"
 	"math/rand/v2"
 	"os"
@@ -15,6 +17,7 @@ import (
 	"github.com/ddptop/ddptop/ddp"
 	"github.com/ddptop/ddptop/internal/joblog"
 	"github.com/ddptop/ddptop/internal/opt"
+	"github.com/ddptop/ddptop/internal/recording"
 	"github.com/ddptop/ddptop/internal/sample"
 	"github.com/ddptop/ddptop/internal/sim"
 	"github.com/ddptop/ddptop/internal/state"
@@ -312,6 +315,41 @@ func TestAWriterThatFollowsAnotherLosesNoLook(t *testing.T) {
 	}
 	if _, samples, _ := play(t, f, Selection{}); samples != 5 {
 		t.Errorf("%d samples", samples)
+	}
+}
+
+func TestJoinedAndDamagedFilesGiveEachLookOnce(t *testing.T) {
+	n := newBusyNode("node7")
+	record := func(seconds ...int) []byte {
+		var packed bytes.Buffer
+		w := recording.NewWriter(&packed)
+		for _, second := range seconds {
+			if err := errors.Join(w.Write(n.at(second).Sample()), w.Close()); err != nil {
+				t.Fatal(err)
+			}
+		}
+		return packed.Bytes()
+	}
+	for name, c := range map[string]struct {
+		content      []byte
+		looks, notes int
+	}{
+		"two writers":            {slices.Concat(record(0, 1, 2, 3), record(1, 2, 3, 4)), 5, 0},
+		"one after another":      {slices.Concat(record(0, 1), record(2, 3)), 4, 0},
+		"a clock that went back": {record(0, 1, 2, 1, 2), 5, 0},
+		"a power cut":            {append(record(0, 1, 2), make([]byte, 512)...), 3, 1},
+	} {
+		file, looks := File{Path: filepath.Join(t.TempDir(), "run.zst"), Named: true}, 0
+		if err := os.WriteFile(file.Path, c.content, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		player := Player{Open: openPlain, Observe: func(look ...sample.Sample) bool {
+			looks += len(look)
+			return true
+		}}
+		if notes, err := player.Play([]File{file}); err != nil || looks != c.looks || len(notes) != c.notes {
+			t.Errorf("%s: %d looks, %q, %v", name, looks, notes, err)
+		}
 	}
 }
 

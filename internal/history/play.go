@@ -100,7 +100,7 @@ func (p *Player) advance(s *stream) error {
 			return nil
 		}
 		if !errors.Is(err, io.EOF) {
-			if err = fmt.Errorf("%s: %w", s.files[0].Path, err); s.files[0].Named {
+			if err = fmt.Errorf("%s: %w", s.files[0].Path, err); s.files[0].Named && !errors.Is(err, recording.ErrDamaged) {
 				return err
 			}
 			p.notes = append(p.notes, "Not read to its end: "+err.Error()+".")

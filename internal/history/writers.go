@@ -32,16 +32,31 @@ type writers struct {
 
 type writer struct {
 	stream *stream
+	first  time.Time
 	latest sample.Sample
+	// repeating is true while the stream goes over a time that it has covered.
+	repeating bool
+}
+
+// repeats tells a second recording of the same time, joined to the first, from a clock that went back.
+func (w *writer) repeats(s sample.Sample) bool {
+	if w.stream.decoder.Restarted && s.Host.BootID == w.latest.Host.BootID {
+		w.repeating = !s.Time.Before(w.first) && !s.Time.After(w.latest.Time)
+	}
+	w.repeating = w.repeating && s.Time.Sub(w.latest.Time) < handoverAfter
+	return w.repeating
 }
 
 // take returns false for a Sample whose time another writer covers.
 func (h *writers) take(from *stream, s sample.Sample) (sample.Sample, bool) {
 	at := slices.IndexFunc(h.all, func(w *writer) bool { return w.stream == from })
 	if at < 0 {
-		at, h.all = len(h.all), append(h.all, &writer{stream: from})
+		at, h.all = len(h.all), append(h.all, &writer{stream: from, first: s.Time})
 	}
 	w := h.all[at]
+	if w.repeats(s) {
+		return s, false
+	}
 	if h.all = slices.DeleteFunc(h.all, func(w *writer) bool { return w.stream.ended() }); len(h.all) > 1 {
 		h.noteEnded(w.latest, s)
 	}

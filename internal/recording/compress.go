@@ -102,6 +102,9 @@ func (c *countingReader) Read(p []byte) (int, error) {
 	return n, err
 }
 
+// ErrDamaged says that packed input cannot be unpacked any further, as after a power cut.
+var ErrDamaged = errors.New("it is damaged")
+
 // boundedReader refuses a file that unpacks without end.
 type boundedReader struct {
 	r      io.Reader
@@ -116,6 +119,8 @@ func (b *boundedReader) Read(p []byte) (int, error) {
 		return n, fmt.Errorf("it expands more than %d times, which no real log does", mostExpansion)
 	case errors.Is(err, zstd.ErrWindowSizeExceeded) || errors.Is(err, zstd.ErrDecoderSizeExceeded):
 		return n, fmt.Errorf("a zstd frame needs more than %d MiB to unpack", mostWindowBytes>>20)
+	case err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF):
+		return n, fmt.Errorf("%w (%w)", ErrDamaged, err)
 	}
 	return n, err
 }

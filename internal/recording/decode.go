@@ -30,6 +30,8 @@ type Decoder struct {
 	hosts     map[string]*sample.Sample // the latest of each
 	// Skipped counts the lines that made no sense. A torn last line, as kill -9 leaves, is not among them.
 	Skipped int
+	// Restarted is true if the latest Sample came after a second header of its host, as in files joined by cat.
+	Restarted bool
 }
 
 // NewDecoder reads from r, whose first line must be a header.
@@ -52,6 +54,7 @@ func (what tooMany) Error() string { return "too many " + string(what) }
 // Next returns the next Sample, or io.EOF.
 func (d *Decoder) Next() (sample.Sample, error) {
 	bad := 0
+	d.Restarted = false
 	for d.lines.Scan() {
 		d.number++
 		s, isSample, err := d.take(bytes.TrimPrefix(d.lines.Bytes(), []byte("\ufeff")))
@@ -92,6 +95,7 @@ func (d *Decoder) take(text []byte) (s sample.Sample, isSample bool, err error) 
 	case latest == nil && len(d.hosts) == mostHosts:
 		return s, false, tooMany(fmt.Sprintf("hosts: the limit is %d", mostHosts))
 	case l.Version > 0:
+		d.Restarted = latest != nil
 		d.hosts[l.Host] = &sample.Sample{Origin: sample.Origin(clean(l.Origin)), GPUs: gpusOf(l.GPUs), Host: sample.Host{
 			Name: clean(l.Host), BootID: clean(l.BootID), Driver: clean(l.Driver), CUDA: clean(l.CUDA),
 			InContainer: l.InContainer, HidesPIDs: l.HidesPIDs, ViewerUID: l.ViewerUID,
