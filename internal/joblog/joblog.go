@@ -50,8 +50,9 @@ var (
 	gaveUp = anyOf(`failed \(exitcode: `, `^[\w.]*(ChildFailedError|ProcessRaisedException|ProcessExitedException)`,
 		`exits with return code = -?[1-9]`, `^(mpirun|mpiexec|prterun) (detected|noticed) that`,
 		`^srun: error: .*Exited with exit code`, `Child process with PID \d+ terminated with code`)
-	// Who failed first, by torchrun's root cause and by mp.spawn's report.
-	firstFailed = anyOf(`^\s*rank\s+: (\d+)`, `-- Process (\d+) terminated`, `process (\d+) terminated with`)
+	// Who failed first, by torchrun's root cause and by mp.spawn's or Lightning's report.
+	firstFailed = anyOf(`^\s*rank\s+: (\d+)`, `-- Process (\d+) terminated`, `process (\d+) terminated with`, `^\[rank: (\d+)\] Child process`)
+	lostPeer    = anyOf(`Connection (closed|reset) by peer`, `remote process exited`)
 	cudaOOM     = anyOf(`CUDA out of memory`, `CUDA error: out of memory`, `(CUBLAS|CUDNN)_STATUS_ALLOC_FAILED`, `Cuda failure.*out of memory`)
 	hostOOM     = anyOf(`oom[-_]kill event`, `DefaultCPUAllocator: (can't|not enough)`, `^MemoryError`)
 	ncclTimeout = anyOf(`Watchdog caught collective operation timeout`, `NCCL.*(timed out|[Tt]imeout.*ran for)`)
@@ -139,6 +140,8 @@ func Judge(excerpt []string) Verdict {
 		best.Rank = opt.Value[int]{}
 	case culprit.Known() && (!best.Rank.Known() || best.Cause == Exception):
 		best.Rank = culprit
+	case lostPeer.MatchString(best.Evidence): // the rank that says so is the one that did not fail
+		best.Rank = opt.Value[int]{}
 	}
 	return best
 }
@@ -152,8 +155,10 @@ func (v Verdict) isBetterEvidence(earlier Verdict, culprit opt.Value[int]) bool 
 		return true
 	case v.Rank == earlier.Rank: // of a chain of exceptions, the last is the fatal one
 		return v.Cause == Exception
+	case !culprit.Known():
+		return lostPeer.MatchString(earlier.Evidence)
 	}
-	return culprit.Known() && v.Rank == culprit
+	return v.Rank == culprit
 }
 
 // lastWords drops the errors that the job lived through. Peers may print on after a fatal one, so where a

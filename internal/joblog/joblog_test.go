@@ -76,6 +76,9 @@ func TestJudge(t *testing.T) {
 		{"a message of several lines", traceback("[rank1]: ", "ValueError: bad\nsecond\nthird\nfourth"), joblog.Exception, 1, "ValueError"},
 		{"an exception of any name", traceback("", "StopIteration"), joblog.Exception, none, "StopIteration"},
 		{"an exception of its own", traceback("[rank1]: ", "__main__.Diverged: nan") + torchrunGivesUp(1, 1), joblog.Exception, 1, "Diverged"},
+		{"only a peer speaks", traceback("[rank0]: ", peerClosed), joblog.Exception, none, "closed by peer"},
+		{"a peer speaks first", traceback("[rank0]: ", peerClosed) + traceback("[rank1]: ", "KeyError: 1"), joblog.Exception, 1, "KeyError"},
+		{"Lightning", "[rank: 1] Child process with PID 4982 terminated with code -9. Forcefully terminating\n", joblog.Exception, 1, "code -9"},
 		{"a name with no traceback", "Loss: 0.53\n", joblog.Unknown, none, ""},
 		{"a message that names a rank", traceback("", "RuntimeError: [rank3]: bad"), joblog.Exception, 3, "RuntimeError"},
 		{
