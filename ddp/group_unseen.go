@@ -98,7 +98,7 @@ func lookAlikes(nodes []*node) [][]*node {
 	for _, n := range filter(nodes, func(n *node) bool { return len(n.rows) == 1 }) {
 		at := slices.IndexFunc(runs, func(run []*node) bool {
 			last := run[len(run)-1]
-			return last.Name == n.Name && n.PID-last.PID <= tableSiblingPIDs &&
+			return last.Name == n.Name && n.PID-last.PID <= tableLookAlikePIDs &&
 				!slices.ContainsFunc(run, func(other *node) bool { return other.fullestGPU() == n.fullestGPU() })
 		})
 		if at < 0 {

@@ -62,7 +62,7 @@ func jobID(p *part) string {
 	host := p.host.last.Host
 	identity := cmp.Or(host.BootID, host.Name) + " " + p.key
 	if p.host.last.Origin == sample.FromGPULog {
-		identity += p.host.last.Time.String()
+		identity += p.host.last.Time.UTC().String()
 	}
 	sum := sha256.Sum256([]byte(identity))
 	return hex.EncodeToString(sum[:4])

@@ -81,4 +81,6 @@ const (
 	logHeldBytes     = 256 * sample.MiB
 	logJoinsWithin   = 5 * time.Minute
 	tableSiblingPIDs = 2000
+	// Pids that nothing else links must be this close: a launcher starts its ranks one straight after another.
+	tableLookAlikePIDs = 300
 )

@@ -64,7 +64,6 @@ func Run(args []string) int {
 	interrupts := make(chan os.Signal, 1)
 	signal.Notify(interrupts, signals...)
 	root := Command()
-	root.AddCommand(smiCommand())
 	root.SetArgs(routed(args))
 	done := make(chan error, 1)
 	go func() { done <- root.ExecuteContext(ctx) }()

@@ -74,7 +74,8 @@ func Command() *cobra.Command {
 	root.Flags().BoolVar(&w.readOnly, "read-only", false, "turn off the key that stops jobs")
 	root.Flags().BoolVar(&w.noRecord, "no-record", false, "keep no history on disk")
 	w.addHosts(root)
-	root.AddCommand(demoCommand(), checkCommand(), recordCommand(), replayCommand(), reportCommand(), serveCommand(), doctorCommand())
+	root.AddCommand(demoCommand(), checkCommand(), recordCommand(), replayCommand(), reportCommand())
+	root.AddCommand(serveCommand(), smiCommand(), doctorCommand())
 	return root
 }
 

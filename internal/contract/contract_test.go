@@ -23,6 +23,7 @@ import (
 	"github.com/ddptop/ddptop/internal/cli"
 	"github.com/ddptop/ddptop/internal/document"
 	"github.com/ddptop/ddptop/internal/metrics"
+	"github.com/ddptop/ddptop/internal/smifield"
 	"github.com/ddptop/ddptop/internal/state"
 )
 
@@ -33,6 +34,11 @@ func TestPromisesAreKept(t *testing.T) {
 	offered := slices.Concat(exportedAPI(t), flagsOf(cli.Command()), fieldsOf("json ", reflect.TypeFor[document.Document]()), metricsOf())
 	for _, kind := range state.Kinds() {
 		offered = append(offered, "finding "+string(kind))
+	}
+	for query, fields := range map[string][]smifield.Field{"--query-gpu": smifield.OfGPU(), "--query-compute-apps": smifield.OfProcess()} {
+		for _, field := range fields {
+			offered = append(offered, "query "+query+"="+field.Spellings()[0])
+		}
 	}
 	text, err := os.ReadFile(path)
 	if err != nil {
