@@ -16,7 +16,7 @@ import (
 const (
 	looksPerFrame = 60
 	// A small window keeps the recorder light. A sample is most like the ones just before it anyway.
-	windowBytes = 64 << 10
+	windowBytes = 32 << 10
 
 	mostWindowBytes = 64 << 20
 	// Past freeBytes, input may expand this many times at most. Real logs expand by less than a hundred.

@@ -1,7 +1,7 @@
 package smi
 
 import (
-	"debug/buildinfo"
+	"bytes"
 	"fmt"
 	"os"
 	"os/exec"
@@ -42,9 +42,10 @@ func Real() (path string, env []string) {
 	return "", nil
 }
 
-// isDdptop knows a link, a copy and another release alike, by the module that it was built from.
+// isDdptop knows a link, a copy and another release alike, by the line of build information that names its
+// package. debug/buildinfo would link in readers of five executable formats, which stay resident.
 func isDdptop(path string) bool {
 	own, ok := debug.ReadBuildInfo()
-	other, err := buildinfo.ReadFile(path)
-	return ok && err == nil && other.Main.Path == own.Main.Path
+	program, err := os.ReadFile(path)
+	return ok && err == nil && bytes.Contains(program, []byte("path\t"+own.Path+"\n"))
 }
