@@ -25,8 +25,10 @@ install: build
 	mkdir -p $(PREFIX)/bin
 	install -m 755 ddptop $(PREFIX)/bin/ddptop
 
+# go test tells of skipped tests only with -v, most of whose other lines are noise.
+test: SHELL = bash
 test:
-	go test ./...
+	set -o pipefail; go test -v ./... | grep -Ev '^ *(=== |--- PASS|PASS$$|\? )'
 
 lint:
 	go vet ./...
