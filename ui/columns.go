@@ -1,6 +1,7 @@
 package ui
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -238,7 +239,7 @@ func (sc *scene) noteCell(j *state.Job, r *state.Rank, notes []state.Note, c col
 	}
 	switch {
 	case j.Lone:
-		cell.space(min(cell.width, 2)).add(muted, strings.TrimSpace(j.Title+"  "+j.User))
+		cell.space(min(cell.width, 2)).add(muted, cmp.Or(strings.TrimSpace(j.Title+"  "+j.User), notVisible))
 	case cell.width == 0 && r.Bytes == opt.Of[int64](0):
 		cell.add(muted, "no GPU yet")
 	case cell.width == 0 && !r.Gone && !r.Bytes.Known() && !sc.isPast:

@@ -64,7 +64,7 @@ func (d *document) rankDetails(chartHeight int) {
 	if r.Program != nil && !launcher.IsSpawned(r.Program) {
 		command = strings.Join(r.Program.Args, " ")
 	}
-	d.entry(muted, "command", cmp.Or(command, "not visible from here"))
+	d.entry(muted, "command", cmp.Or(command, notVisible))
 	d.jobFindings()
 	d.processTree()
 	d.variables(r.Program)

@@ -133,6 +133,16 @@ func TestEveryRankIsVisibleInEveryPane(t *testing.T) {
 	}
 }
 
+func TestWhatCannotBeSeenIsNotCalledIdle(t *testing.T) {
+	n := sim.NewNode("node7", opening, 3, sim.H100())
+	n.Hold(999999, 0, 900)
+	n.Work(1, 97, 600)
+	m := viewOf(Options{First: look(n)}, 120, 40)
+	if wantOnScreen(t, m, notVisible); strings.Count(m.screen(), "idle") != 1 {
+		t.Errorf("only GPU 2 is idle:\n%s", m.screen())
+	}
+}
+
 func TestSixtyFourRanksScroll(t *testing.T) {
 	n, job := leakingNode(64, "train.py")
 	m := viewOf(Options{First: look(n)}, 80, 24, "home")

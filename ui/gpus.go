@@ -128,7 +128,7 @@ func (sc *scene) tenants(g *state.GPU) *line {
 	if others > 0 {
 		l.space(min(l.width, 1)).add(muted, "+"+words.Count(others, "other"))
 	}
-	if l.width == 0 && !g.RowsUnavailable && unlistedBytes(*g) < sample.GiB/2 {
+	if l.width == 0 && isIdle(g) {
 		l.add(good, "idle")
 	}
 	return l

@@ -87,7 +87,9 @@ func TestStaleFiguresSaySo(t *testing.T) {
 	for _, size := range [][2]int{{120, 40}, {100, 12}, {45, 30}} {
 		m := viewOf(Options{First: played(t, "overview")}, size[0], size[1])
 		m.Update(Update{Stale: 7 * time.Second})
-		wantOnScreen(t, m, "STALE 7 s")
+		if wantOnScreen(t, m, "STALE 7 s"); strings.Contains(m.screen(), "healthy") {
+			t.Error("a job is called healthy on stale figures")
+		}
 	}
 }
 

@@ -14,6 +14,8 @@ import (
 	"github.com/ddptop/ddptop/internal/words"
 )
 
+const notVisible = "not visible from here"
+
 type rowKind int
 
 const (
@@ -187,7 +189,7 @@ func (sc *scene) listOthers(lone []*state.Job) {
 
 func (p *otherProcess) describe() string {
 	if p.Program == nil {
-		return cmp.Or(p.Command, "not visible from here")
+		return cmp.Or(p.Command, notVisible)
 	}
 	return p.Program.User + "  " + p.Command
 }
@@ -221,13 +223,19 @@ func (sc *scene) otherProcesses(lone []*state.Job) []*otherProcess {
 	return others
 }
 
+// isIdle reports whether a GPU is free to take. A desktop leaves it so; work from another container does not.
+func isIdle(g *state.GPU) bool {
+	const busyPercent = 50
+	computes := slices.ContainsFunc(g.Holdings, func(held state.Holding) bool { return held.Kinds.Computes() })
+	return !computes && g.UsedBytes.Or(sample.GiB) < sample.GiB && g.UtilPercent.Or(0) < busyPercent
+}
+
 // idleGPUs is the line that stands in for the GPU block where that has no room. It is nil if all are in use.
 func (sc *scene) idleGPUs() *line {
 	var idle []int
 	for _, h := range sc.Hosts {
 		for _, g := range h.GPUs {
-			computes := slices.ContainsFunc(g.Holdings, func(held state.Holding) bool { return held.Kinds.Computes() })
-			if !computes && g.UsedBytes.Known() && g.UsedBytes.Or(0) < sample.GiB {
+			if isIdle(&g) {
 				idle = append(idle, g.Index)
 			}
 		}
@@ -249,7 +257,7 @@ func (sc *scene) jobHeading(j *state.Job) *line {
 	switch {
 	case j.End != nil && !j.End.Cause.Failed():
 		title = text(muted, " "+j.Label+"  "+j.Title)
-	case !troubled && j.Phase == state.Running && !sc.isPast && sc.width >= 70:
+	case !troubled && j.Phase == state.Running && !sc.isPast && !sc.isStale && sc.width >= 70:
 		verdict.add(good, sc.ok+" healthy").space(2)
 	}
 	v, facts := sc.view(j), j.Facts(sc.Time)

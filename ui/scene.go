@@ -15,6 +15,7 @@ type scene struct {
 	*theme
 	width    int
 	isPast   bool
+	isStale  bool
 	rewound  bool // the cursor is before the State's end
 	findings []state.Finding
 	notes    state.Notes
@@ -30,7 +31,7 @@ type scene struct {
 // scene also settles the selection: it follows the process, and falls back on the worst finding.
 func (m *model) scene() *scene {
 	sc := &scene{State: m.present(), theme: m.theme, width: m.width, selected: -1, window: windows[0], tagged: m.tagged, views: map[string]*jobView{}}
-	if sc.State == nil {
+	if sc.isStale = m.stale > 0; sc.State == nil {
 		return sc
 	}
 	if sc.rewound, sc.isPast = !m.cursor.IsZero(), !m.cursor.IsZero() || m.isReplay(); sc.rewound {
