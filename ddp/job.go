@@ -6,7 +6,6 @@ import (
 	"encoding/hex"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/ddptop/ddptop/internal/launcher"
@@ -175,7 +174,7 @@ func (j *job) name() string {
 		return "job " + j.label
 	}
 	name := "pid " + strconv.Itoa(j.about.program.PID)
-	if program, _, _ := strings.Cut(j.about.title, " "); program != "" {
+	if program := words.First(j.about.title); program != "" {
 		name += " (" + program + ")"
 	}
 	return name

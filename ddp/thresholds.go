@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/ddptop/ddptop/internal/sample"
+	"github.com/ddptop/ddptop/internal/state"
 )
 
 // Every threshold of the detectors. docs/findings.md gives the reasons.
@@ -15,7 +16,7 @@ const (
 	// Two rows of a rank are a near-tie if the smaller is this share of the larger.
 	nearTieShare = 0.8
 
-	warmUp = 10 * time.Minute
+	warmUp = state.WarmUp
 	// Samples further apart than this, and than gapIntervals usual intervals, have a gap between them.
 	shortestGap  = 90 * time.Second
 	gapIntervals = 5

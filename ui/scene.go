@@ -101,7 +101,6 @@ type jobView struct {
 }
 
 func (sc *scene) view(j *state.Job) *jobView {
-	const warmUp = 10 * time.Minute
 	if v := sc.views[j.ID]; v != nil {
 		return v
 	}
@@ -111,7 +110,7 @@ func (sc *scene) view(j *state.Job) *jobView {
 	_, v.end = j.Span(sc.Time)
 	// Warm-up climbs from nothing, and would squash all that follows.
 	from := v.end.Add(-sc.window)
-	if warm := j.Started.Add(warmUp); warm.Add(time.Minute).Before(v.end) && warm.After(from) {
+	if warm := j.Started.Add(state.WarmUp); warm.Add(time.Minute).Before(v.end) && warm.After(from) {
 		from = warm
 	}
 	for _, r := range j.Ranks {

@@ -10,6 +10,9 @@ import (
 	"github.com/ddptop/ddptop/internal/series"
 )
 
+// WarmUp is how long a job, or a new attempt, may take to reach its size.
+const WarmUp = 10 * time.Minute
+
 // Phase is where a job is in its life.
 type Phase string
 
