@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/ddptop/ddptop/ddp"
-	"github.com/ddptop/ddptop/internal/sample"
-	"github.com/ddptop/ddptop/internal/sim"
-	"github.com/ddptop/ddptop/internal/state"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/source/sim"
 )
 
 // curve gives a rank's MiB at a second of its run.

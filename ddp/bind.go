@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ddptop/ddptop/internal/opt"
-	"github.com/ddptop/ddptop/internal/sample"
-	"github.com/ddptop/ddptop/internal/state"
-	"github.com/ddptop/ddptop/internal/words"
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
 type processKey struct {
@@ -110,7 +110,7 @@ func (t *Tracker) welcome(j *job) {
 	}
 	j.previous = t.earlierRun(j)
 	j.label, t.labels = label(t.labels), t.labels+1
-	t.ledger.note(state.Event{At: j.started, JobID: j.id, Text: words.Capital(j.name()) + " started" + titled(j)})
+	t.ledger.note(state.Event{At: j.started, JobID: j.id, Text: humanize.Capital(j.name()) + " started" + titled(j)})
 }
 
 func titled(j *job) string {
@@ -193,5 +193,5 @@ func (t *Tracker) restart(j *job) {
 	j.exits, j.warmUntil, j.emptySince = nil, opt.Value[time.Duration]{}, opt.Value[time.Time]{}
 	j.attemptBegan = j.watch.clock.watched
 	j.watch.detectors = jobDetectors(j.lone)
-	t.ledger.note(state.Event{At: t.now, JobID: j.id, Text: words.Capital(j.name()) + " restarted its ranks"})
+	t.ledger.note(state.Event{At: t.now, JobID: j.id, Text: humanize.Capital(j.name()) + " restarted its ranks"})
 }

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ddptop/ddptop/internal/sample"
-	"github.com/ddptop/ddptop/internal/sim"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/source/sim"
 )
 
 const day = 24 * time.Hour

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ddptop/ddptop/internal/opt"
-	"github.com/ddptop/ddptop/internal/state"
-	"github.com/ddptop/ddptop/internal/words"
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
 // creepDetector finds ranks whose memory keeps growing, and forecasts when their card is full.
@@ -85,13 +85,13 @@ func (d *creepDetector) findings(j *job, at moment) []state.Finding {
 
 func (c creeping) place(at moment) state.Place {
 	place := c.rank.place()
-	place.Bytes, place.Note = opt.Of(c.high-c.base), "grew "+words.Size(c.high-c.base)+", then stopped"
+	place.Bytes, place.Note = opt.Of(c.high-c.base), "grew "+humanize.Size(c.high-c.base)+", then stopped"
 	if c.course == growing {
 		place.Note = "GROWING " + rate(c.bytesPerSecond())
 	}
 	if left, known := c.timeLeft(at).Get(); known {
 		place.FullAt = at.now.Add(left).Truncate(time.Second)
-		place.Note += ", full in ~" + words.Span(left)
+		place.Note += ", full in ~" + humanize.Span(left)
 	}
 	return place
 }
@@ -100,7 +100,7 @@ func (c creeping) lead(at moment) lead {
 	if c.course != growing {
 		return lead{}
 	}
-	clause := fmt.Sprintf("after growing %s %s over %s", words.Size(c.high-c.base), c.manner(), words.Span(at.watched-c.firstHigh))
+	clause := fmt.Sprintf("after growing %s %s over %s", humanize.Size(c.high-c.base), c.manner(), humanize.Span(at.watched-c.firstHigh))
 	return lead{clause: clause, steady: !c.inRareSteps()}
 }
 
@@ -115,7 +115,7 @@ func (c creeping) isSerious() bool {
 
 func (t *trend) manner() string {
 	if t.inRareSteps() {
-		return "in " + words.Count(t.steps, "jump")
+		return "in " + humanize.Count(t.steps, "jump")
 	}
 	return "steadily"
 }
@@ -123,23 +123,23 @@ func (t *trend) manner() string {
 // rate picks the unit of time that gives a readable figure.
 func rate(bytesPerSecond float64) string {
 	if perMinute := int64(bytesPerSecond * 60); perMinute >= 50<<20 {
-		return words.Size(perMinute) + "/min"
+		return humanize.Size(perMinute) + "/min"
 	}
-	return words.Size(int64(bytesPerSecond*3600)) + "/h"
+	return humanize.Size(int64(bytesPerSecond*3600)) + "/h"
 }
 
 func creepSummary(j *job, all []creeping, worst creeping, fullAt time.Time, at moment) string {
 	subject := j.subject(mapped(all, func(c creeping) *rank { return c.rank })...)
 	if worst.course != growing {
-		return fmt.Sprintf("%s grew %s over %s, then %s.", subject, words.Size(worst.high-worst.base), words.Span(worst.lastHigh-worst.firstHigh),
+		return fmt.Sprintf("%s grew %s over %s, then %s.", subject, humanize.Size(worst.high-worst.base), humanize.Span(worst.lastHigh-worst.firstHigh),
 			map[course]string{levelled: "levelled off", fellBack: "fell back", atCeiling: "lived on with a full card"}[worst.course])
 	}
-	summary := fmt.Sprintf("%s %s %s, %s", subject, words.Verb(len(all), "grow"), rate(worst.bytesPerSecond()), worst.manner())
+	summary := fmt.Sprintf("%s %s %s, %s", subject, humanize.Verb(len(all), "grow"), rate(worst.bytesPerSecond()), worst.manner())
 	if fullAt.IsZero() {
-		return fmt.Sprintf("%s: %s so far.", summary, words.Size(worst.high-worst.base))
+		return fmt.Sprintf("%s: %s so far.", summary, humanize.Size(worst.high-worst.base))
 	}
 	return fmt.Sprintf("%s: at this rate %s is full in ~%s (%s).",
-		summary, worst.rank.fullestOrLast(), words.Span(fullAt.Sub(at.now)), words.Clock(fullAt, at.now))
+		summary, worst.rank.fullestOrLast(), humanize.Span(fullAt.Sub(at.now)), humanize.Clock(fullAt, at.now))
 }
 
 func (r *rank) fullestOrLast() string {

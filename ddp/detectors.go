@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ddptop/ddptop/internal/state"
+	"github.com/ddptop/ddptop/internal/model/state"
 )
 
 // detector watches one job or one card, and returns on each look the findings that stand.

@@ -5,11 +5,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ddptop/ddptop/internal/joblog"
-	"github.com/ddptop/ddptop/internal/opt"
-	"github.com/ddptop/ddptop/internal/sample"
-	"github.com/ddptop/ddptop/internal/state"
-	"github.com/ddptop/ddptop/internal/words"
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/pytorch/joblog"
+	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
 // exit is what one of a job's processes left behind.
@@ -174,7 +174,7 @@ func (t *Tracker) retireEnded() {
 		j.watch.detectors = []detector[*job]{diedDetector{}}
 		j.watch.run(j, moment{now: t.now, watched: j.watch.clock.watched}, &t.ledger)
 		if t.rememberRun(j); !j.lone && j.death == nil {
-			t.ledger.note(state.Event{At: j.end.At, JobID: j.id, Text: words.Capital(j.name()) + " " + state.Outcome(j.end.Cause)})
+			t.ledger.note(state.Event{At: j.end.At, JobID: j.id, Text: humanize.Capital(j.name()) + " " + state.Outcome(j.end.Cause)})
 		}
 		if !j.lone || j.death != nil || t.keepsAll {
 			t.ended = append(t.ended, j)

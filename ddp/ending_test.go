@@ -4,9 +4,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ddptop/ddptop/internal/joblog"
-	"github.com/ddptop/ddptop/internal/sample"
-	"github.com/ddptop/ddptop/internal/sim"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/pytorch/joblog"
+	"github.com/ddptop/ddptop/internal/source/sim"
 )
 
 const oomLog = "[rank1]: torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 9.50 GiB.\n"

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/ddptop/ddptop/internal/opt"
-	"github.com/ddptop/ddptop/internal/sample"
-	"github.com/ddptop/ddptop/internal/state"
-	"github.com/ddptop/ddptop/internal/words"
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
 // faultDetector finds a card that is lost, damaged or slowed. It raises at once, and clears slowly.
@@ -34,11 +34,11 @@ func (d *faultDetector) detect(c *card, at moment) []state.Finding {
 			"Look for an Xid in dmesg. A GPU that has fallen off the bus needs a reset or a reboot; check its power and cooling.")
 	}
 	if errors := c.UncorrectedECC.Or(0); errors > 0 {
-		see("ecc", state.Critical, "has "+words.Count(errors, "uncorrected ECC error"),
+		see("ecc", state.Critical, "has "+humanize.Count(errors, "uncorrected ECC error"),
 			"Results from this GPU may be wrong: restart from a checkpoint on another, and have it reset.")
 	}
 	if xids := filter(c.Xids, isFatalXid); len(xids) > 0 {
-		see("xid", state.Critical, "reported "+words.Numbered("Xid", xids),
+		see("xid", state.Critical, "reported "+humanize.Numbered("Xid", xids),
 			"dmesg has the driver's message. The GPU likely needs a reset before it is used again.")
 	}
 	switch reasons := c.ClockReasons; {
@@ -55,7 +55,7 @@ func (d *faultDetector) detect(c *card, at moment) []state.Finding {
 	return []state.Finding{{
 		Key: strconv.Itoa(c.Index), Kind: state.KindGPUFault,
 		Severity: slices.Max(mapped(faults, func(f fault) state.Severity { return f.severity })),
-		Summary:  fmt.Sprintf("%s %s.", slot{card: c}, words.List(mapped(faults, func(f fault) string { return f.what }))),
+		Summary:  fmt.Sprintf("%s %s.", slot{card: c}, humanize.List(mapped(faults, func(f fault) string { return f.what }))),
 		Advice:   mapped(faults, func(f fault) string { return f.advice }),
 		Where:    []state.Place{{Host: c.host.name, GPU: opt.Of(c.Index), Note: "FAULT GPU " + faults[0].what}},
 	}}

@@ -3,8 +3,8 @@ package ddp
 import (
 	"slices"
 
-	"github.com/ddptop/ddptop/internal/launcher"
-	"github.com/ddptop/ddptop/internal/opt"
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/pytorch/launcher"
 )
 
 // pairHostPIDs guesses which local process is behind each host pid, in a container whose driver does not

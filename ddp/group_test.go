@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ddptop/ddptop/internal/sample"
-	"github.com/ddptop/ddptop/internal/sim"
-	"github.com/ddptop/ddptop/internal/state"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/source/sim"
 )
 
 const spawned = "python3 -c spawn_main() --multiprocessing-fork"

@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/ddptop/ddptop/ddp"
-	"github.com/ddptop/ddptop/internal/opt"
-	"github.com/ddptop/ddptop/internal/sample"
-	"github.com/ddptop/ddptop/internal/sim"
-	"github.com/ddptop/ddptop/internal/state"
-	"github.com/ddptop/ddptop/internal/words"
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/source/sim"
+	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
 var start = time.Date(2026, 3, 2, 22, 0, 0, 0, time.UTC)
@@ -144,10 +144,10 @@ func describeFindings(findings []state.Finding) string {
 			}
 		}
 		if ranks != nil {
-			text += " " + words.Numbered("rank", ranks)
+			text += " " + humanize.Numbered("rank", ranks)
 		}
 		if gpus != nil {
-			text += " " + words.Numbered("GPU", gpus)
+			text += " " + humanize.Numbered("GPU", gpus)
 		}
 		if bytes, known := f.Bytes().Get(); known {
 			text += " " + strconv.FormatInt(bytes/sample.MiB, 10)

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/ddptop/ddptop/internal/opt"
-	"github.com/ddptop/ddptop/internal/state"
-	"github.com/ddptop/ddptop/internal/words"
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
 // headroomDetector finds a card with almost nothing free. That alone is no trouble: PyTorch keeps what it
@@ -78,24 +78,24 @@ func (f filling) finding(crowded bool) state.Finding {
 		Key: f.slot.String(), Kind: state.KindHeadroom, JobID: f.jobID,
 		Where: []state.Place{{
 			Host: f.slot.card.host.name, GPU: opt.Of(f.slot.card.Index),
-			Bytes: opt.Of(f.free), Note: "FULL " + words.Size(f.free) + " free",
+			Bytes: opt.Of(f.free), Note: "FULL " + humanize.Size(f.free) + " free",
 		}},
 	}
 	var holders []string
 	if f.largest != "" {
-		holders = append(holders, f.largest+" holds "+words.Size(f.largestBytes))
+		holders = append(holders, f.largest+" holds "+humanize.Size(f.largestBytes))
 	}
 	for _, share := range []struct {
 		bytes       int64
 		who, advice string
 	}{
-		{f.desktop, "the desktop " + words.MiB(f.desktop) + " MiB",
+		{f.desktop, "the desktop " + humanize.MiB(f.desktop) + " MiB",
 			"The desktop shares this card: close the browser, or move the display to another GPU."},
-		{f.strays, "strays " + words.Size(f.strays),
+		{f.strays, "strays " + humanize.Size(f.strays),
 			"Stray contexts take room here: fixing them gives it back."},
-		{f.neighbours, "other processes " + words.Size(f.neighbours),
+		{f.neighbours, "other processes " + humanize.Size(f.neighbours),
 			"Other processes share this card: move them, or the job, with CUDA_VISIBLE_DEVICES."},
-		{f.unknown, "unlisted processes " + words.Size(f.unknown),
+		{f.unknown, "unlisted processes " + humanize.Size(f.unknown),
 			"Some memory belongs to no listed process, likely one in another container."},
 	} {
 		if share.bytes > 0 {
@@ -105,9 +105,9 @@ func (f filling) finding(crowded bool) state.Finding {
 			}
 		}
 	}
-	out.Summary = fmt.Sprintf("%s has only %s free", f.slot, words.Size(f.free))
+	out.Summary = fmt.Sprintf("%s has only %s free", f.slot, humanize.Size(f.free))
 	if len(holders) > 0 {
-		out.Summary += ": " + words.List(holders)
+		out.Summary += ": " + humanize.List(holders)
 	}
 	out.Summary += "."
 	const cryptic = "On a card this full, CUDNN_STATUS_EXECUTION_FAILED or a cuBLAS error is likely lack of memory: lower the batch size."

@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/ddptop/ddptop/ddp"
-	"github.com/ddptop/ddptop/internal/joblog"
-	"github.com/ddptop/ddptop/internal/sample"
-	"github.com/ddptop/ddptop/internal/sim"
-	"github.com/ddptop/ddptop/internal/state"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/pytorch/joblog"
+	"github.com/ddptop/ddptop/internal/source/sim"
 )
 
 // cluster is several nodes under one tracker, each with one launch.

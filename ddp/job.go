@@ -8,11 +8,11 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/ddptop/ddptop/internal/launcher"
-	"github.com/ddptop/ddptop/internal/opt"
-	"github.com/ddptop/ddptop/internal/sample"
-	"github.com/ddptop/ddptop/internal/state"
-	"github.com/ddptop/ddptop/internal/words"
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/pytorch/launcher"
+	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
 // job is what is tracked of one job, or of a lone process.
@@ -174,7 +174,7 @@ func (j *job) name() string {
 		return "job " + j.label
 	}
 	name := "pid " + strconv.Itoa(j.about.program.PID)
-	if program := words.First(j.about.title); program != "" {
+	if program := humanize.First(j.about.title); program != "" {
 		name += " (" + program + ")"
 	}
 	return name
@@ -183,20 +183,20 @@ func (j *job) name() string {
 // subject names some of the job's ranks at the start of a sentence: "Job A ranks 1-3".
 func (j *job) subject(ranks ...*rank) string {
 	if j.lone {
-		return words.Capital(j.name())
+		return humanize.Capital(j.name())
 	}
 	if j.origin == sample.FromGPULog {
 		return j.rankNames(ranks...)
 	}
-	return words.Capital(j.name()) + " " + j.rankNames(ranks...)
+	return humanize.Capital(j.name()) + " " + j.rankNames(ranks...)
 }
 
 // rankNames gives "ranks 1-3", or "GPUs 1-3" where ranks are only assumed from GPUs.
 func (j *job) rankNames(ranks ...*rank) string {
 	if j.origin == sample.FromGPULog {
-		return words.Numbered("GPU", mapped(ranks, func(r *rank) int { return r.place().GPU.Or(0) }))
+		return humanize.Numbered("GPU", mapped(ranks, func(r *rank) int { return r.place().GPU.Or(0) }))
 	}
-	return words.Numbered("rank", mapped(ranks, (*rank).number))
+	return humanize.Numbered("rank", mapped(ranks, (*rank).number))
 }
 
 // severityUnlessByDesign softens what inference servers and notebooks do on purpose.

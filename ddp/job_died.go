@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/ddptop/ddptop/internal/joblog"
-	"github.com/ddptop/ddptop/internal/state"
-	"github.com/ddptop/ddptop/internal/words"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/pytorch/joblog"
+	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
 // diedDetector reports a failure that ended the job, or an attempt of it.
@@ -23,14 +23,14 @@ func (diedDetector) detect(j *job, at moment) []state.Finding {
 		Key: d.at.String(), Kind: state.KindJobDied, Severity: state.Critical,
 		Where: []state.Place{place}, Advice: deathAdvice(d),
 	}
-	f.Summary = fmt.Sprintf("%s %s at %s", words.Capital(j.name()), state.Outcome(d.Cause), d.at.Format("15:04"))
+	f.Summary = fmt.Sprintf("%s %s at %s", humanize.Capital(j.name()), state.Outcome(d.Cause), d.at.Format("15:04"))
 	if d.restarted.Known() {
 		f.Severity, f.Summary = state.Warning, f.Summary+", and restarted"
 	}
 	var clauses []string
 	switch free, known := d.free.Get(); {
 	case known && (d.Cause == joblog.CUDAOOM || d.Cause == joblog.LikelyOOM || d.onFullCard()):
-		clauses = append(clauses, fmt.Sprintf("had %s free on GPU %d", words.Size(free), place.GPU.Or(0)))
+		clauses = append(clauses, fmt.Sprintf("had %s free on GPU %d", humanize.Size(free), place.GPU.Or(0)))
 	case d.named && !j.lone:
 		clauses = append(clauses, "failed first")
 	}

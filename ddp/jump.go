@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/ddptop/ddptop/internal/opt"
-	"github.com/ddptop/ddptop/internal/state"
-	"github.com/ddptop/ddptop/internal/words"
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
 // jumpDetector finds a step in a rank's memory that stays. The allocator keeps what it takes, so one long
@@ -181,7 +181,7 @@ func (d *jumpDetector) findings(j *job, at moment) []state.Finding {
 			f := jumpFinding(j, at, last)
 			if f.Key = strconv.Itoa(r.number()); warns {
 				f.Severity = j.severityUnlessByDesign(state.Warning)
-				r.lead.clause = cmp.Or(r.lead.clause, "after a jump of "+words.Size(last.to-last.from))
+				r.lead.clause = cmp.Or(r.lead.clause, "after a jump of "+humanize.Size(last.to-last.from))
 			}
 			found = append(found, f)
 		}
@@ -199,7 +199,7 @@ func jumpFinding(j *job, at moment, jumps ...*jump) state.Finding {
 	f := state.Finding{Kind: state.KindJump, Where: mapped(jumps, func(one *jump) state.Place {
 		place := one.rank.place()
 		place.Bytes = opt.Of(one.to - one.from)
-		place.Note = "JUMPED " + words.Size(one.to-one.from) + " at " + words.Clock(one.at, at.now)
+		place.Note = "JUMPED " + humanize.Size(one.to-one.from) + " at " + humanize.Clock(one.at, at.now)
 		return place
 	})}
 	f.Advice = []string{
@@ -219,6 +219,6 @@ func jumpFinding(j *job, at moment, jumps ...*jump) state.Finding {
 		f.Advice = slices.Insert(f.Advice, 0, adviceValidation)
 	}
 	f.Summary = fmt.Sprintf("%s jumped from %s to %s at %s, %s.", j.subject(mapped(jumps, func(one *jump) *rank { return one.rank })...),
-		words.Size(largest.from), words.Size(largest.to), words.Clock(largest.at, at.now), outcome)
+		humanize.Size(largest.from), humanize.Size(largest.to), humanize.Clock(largest.at, at.now), outcome)
 	return f
 }

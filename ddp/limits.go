@@ -3,7 +3,7 @@ package ddp
 import (
 	"slices"
 
-	"github.com/ddptop/ddptop/internal/sample"
+	"github.com/ddptop/ddptop/internal/model/sample"
 )
 
 // limits says what cannot be seen on the host, and how to lift that. It names only what affects this look.

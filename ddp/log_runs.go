@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ddptop/ddptop/internal/opt"
-	"github.com/ddptop/ddptop/internal/sample"
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/sample"
 )
 
 // logRuns finds the jobs in a log that has no processes: GPUs that get busy together are one job's ranks,

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/ddptop/ddptop/internal/opt"
-	"github.com/ddptop/ddptop/internal/sample"
-	"github.com/ddptop/ddptop/internal/state"
-	"github.com/ddptop/ddptop/internal/words"
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
 // missingRankDetector finds a rank whose process is gone while its peers live on.
@@ -42,9 +42,9 @@ func (d *missingRankDetector) detect(j *job, at moment) []state.Finding {
 		"The rank likely crashed, and its peers will wait in their next collective: look for its traceback in the log, then stop the job.",
 		"If the log shows nothing, the kernel may have killed it for host memory: see dmesg.",
 	}}
-	f.Summary = fmt.Sprintf("%s has lost %s, while %s on.", words.Capital(j.name()),
-		words.Numbered("rank", mapped(where, func(p state.Place) int { return p.Rank.Or(0) })),
-		words.Count(len(j.present), "other")+" "+words.Verb(len(j.present), "live"))
+	f.Summary = fmt.Sprintf("%s has lost %s, while %s on.", humanize.Capital(j.name()),
+		humanize.Numbered("rank", mapped(where, func(p state.Place) int { return p.Rank.Or(0) })),
+		humanize.Count(len(j.present), "other")+" "+humanize.Verb(len(j.present), "live"))
 	switch p := j.lastPart; {
 	case !slices.ContainsFunc(where, j.lacksAgent):
 		f.Severity, f.Advice = state.Info, []string{"torchrun would have ended the job had the rank failed, so it likely finished early."}

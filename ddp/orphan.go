@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/ddptop/ddptop/internal/opt"
-	"github.com/ddptop/ddptop/internal/state"
-	"github.com/ddptop/ddptop/internal/words"
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
 // orphanDetector finds memory that is held after its launcher, or its rank, has died.
@@ -36,7 +36,7 @@ func orphanedRanks(j *job, ranks []*rank) state.Finding {
 		f.Where = append(f.Where, place)
 	}
 	f.Summary = fmt.Sprintf("%s has lost its launcher: %s still %s %s.",
-		words.Capital(j.name()), words.Count(len(ranks), "rank"), words.Verb(len(ranks), "hold"), heldOn(f))
+		humanize.Capital(j.name()), humanize.Count(len(ranks), "rank"), humanize.Verb(len(ranks), "hold"), heldOn(f))
 	return f
 }
 
@@ -61,14 +61,14 @@ func leftoverWorkers(j *job) state.Finding {
 		}
 	}
 	f.Summary = fmt.Sprintf("%s: %s of a dead process still %s %s.",
-		words.Capital(j.name()), words.Count(len(f.Where), "worker"), words.Verb(len(f.Where), "hold"), heldOn(f))
+		humanize.Capital(j.name()), humanize.Count(len(f.Where), "worker"), humanize.Verb(len(f.Where), "hold"), heldOn(f))
 	return f
 }
 
 func heldOn(f state.Finding) string {
 	amount := "memory"
 	if bytes, known := f.Bytes().Get(); known {
-		amount = words.Size(bytes)
+		amount = humanize.Size(bytes)
 	}
-	return amount + " on " + words.Numbered("GPU", mapped(f.Where, func(p state.Place) int { return p.GPU.Or(0) }))
+	return amount + " on " + humanize.Numbered("GPU", mapped(f.Where, func(p state.Place) int { return p.GPU.Or(0) }))
 }

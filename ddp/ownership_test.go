@@ -3,7 +3,7 @@ package ddp_test
 import (
 	"testing"
 
-	"github.com/ddptop/ddptop/internal/sim"
+	"github.com/ddptop/ddptop/internal/source/sim"
 )
 
 func TestOwnership(t *testing.T) {

@@ -6,10 +6,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ddptop/ddptop/internal/opt"
-	"github.com/ddptop/ddptop/internal/sample"
-	"github.com/ddptop/ddptop/internal/sim"
-	"github.com/ddptop/ddptop/internal/state"
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/source/sim"
 )
 
 func (d dice) pick(items []int) int { return items[d.IntN(len(items))] }

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/ddptop/ddptop/internal/opt"
-	"github.com/ddptop/ddptop/internal/state"
-	"github.com/ddptop/ddptop/internal/words"
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
 const mostRuns = 256
@@ -62,18 +62,18 @@ func (scalingDetector) detect(j *job, at moment) []state.Finding {
 	}
 	signed := func(bytes int64) string {
 		if bytes < 0 {
-			return words.GiB(bytes)
+			return humanize.GiB(bytes)
 		}
-		return "+" + words.GiB(bytes)
+		return "+" + humanize.GiB(bytes)
 	}
 	amounts := signed(least) + " to " + signed(most)
 	if len(differences) <= 4 {
-		amounts = words.List(mapped(differences, signed))
+		amounts = humanize.List(mapped(differences, signed))
 	}
 	return []state.Finding{{
 		Kind: state.KindScaling, Where: where,
 		Summary: fmt.Sprintf("%s takes %s GiB per rank against its earlier run on %s (%s).",
-			words.Capital(j.name()), amounts, words.Count(before.ranks, "GPU"), words.Size(before.peakBytes)),
+			humanize.Capital(j.name()), amounts, humanize.Count(before.ranks, "GPU"), humanize.Size(before.peakBytes)),
 		Advice: []string{
 			"DDP adds about one copy of the gradients, and NCCL its buffers. The rest cannot be explained from outside: " +
 				"compare torch.cuda.memory_summary() in both.",

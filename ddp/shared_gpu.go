@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/ddptop/ddptop/internal/sample"
-	"github.com/ddptop/ddptop/internal/state"
-	"github.com/ddptop/ddptop/internal/words"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
 // sharedGPUDetector finds ranks of one job that have the same GPU as their only one.
@@ -47,7 +47,7 @@ func (d *sharedGPUDetector) detect(j *job, at moment) []state.Finding {
 	slices.SortFunc(sharers, func(a, b sharer) int { return a.rank.number() - b.rank.number() })
 	ranks := mapped(sharers, func(s sharer) *rank { return s.rank })
 	where := mapped(sharers, func(s sharer) state.Place { return s.place })
-	gpus := words.Numbered("GPU", mapped(where, func(p state.Place) int { return p.GPU.Or(0) }))
+	gpus := humanize.Numbered("GPU", mapped(where, func(p state.Place) int { return p.GPU.Or(0) }))
 	return []state.Finding{{
 		Kind: state.KindSharedGPU, Severity: state.Warning, Where: where,
 		Summary: fmt.Sprintf("%s share %s instead of having one each.", j.subject(ranks...), gpus),

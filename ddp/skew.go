@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ddptop/ddptop/internal/opt"
-	"github.com/ddptop/ddptop/internal/state"
-	"github.com/ddptop/ddptop/internal/words"
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
 // skewDetector finds ranks that hold much more than their peers.
@@ -130,10 +130,10 @@ func (d *skewDetector) finding(j *job, heavy []heavyRank, at moment) state.Findi
 		course = ", but peers catch up over time"
 		f.Advice = []string{adviceVariation}
 	case onset.stepped && worst.rank.number() == 0:
-		course = ", since it stepped up " + words.Span(lasted) + " ago"
+		course = ", since it stepped up " + humanize.Span(lasted) + " ago"
 		f.Advice = []string{adviceValidation, adviceLongSample}
 	case lasted >= warmUp:
-		course = ", and has for " + words.Span(lasted)
+		course = ", and has for " + humanize.Span(lasted)
 		if len(heavy) > 1 {
 			course = ""
 		}
@@ -142,7 +142,7 @@ func (d *skewDetector) finding(j *job, heavy []heavyRank, at moment) state.Findi
 		f.Advice = []string{adviceValidation, adviceVariation, adviceLongSample}
 	}
 	f.Summary = fmt.Sprintf("%s %s %s (%d%%) more than %s%s.",
-		j.subject(mapped(heavy, func(h heavyRank) *rank { return h.rank })...), amount, words.Size(worst.excess), percent(worst), peers, course)
+		j.subject(mapped(heavy, func(h heavyRank) *rank { return h.rank })...), amount, humanize.Size(worst.excess), percent(worst), peers, course)
 	switch {
 	case j.about.pipeline:
 		f.Severity = state.Info

@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/ddptop/ddptop/internal/state"
-	"github.com/ddptop/ddptop/internal/words"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
 // stallDetector finds a job whose GPUs all idle or spin. A rank that waits in NCCL reads 100% but draws
@@ -104,7 +104,7 @@ func (d *stallDetector) finding(j *job, idle []*rank, holders int, at moment) st
 	}
 	f := state.Finding{Kind: state.KindStall}
 	suspects, note := idle, "IDLE while its peers wait"
-	opening := fmt.Sprintf("%s has likely stalled for %s: ", words.Capital(j.name()), words.Span(lasted))
+	opening := fmt.Sprintf("%s has likely stalled for %s: ", humanize.Capital(j.name()), humanize.Span(lasted))
 	switch len(idle) {
 	case 0:
 		suspects, note = filter(j.present, func(r *rank) bool { return r.fullest != nil }), "SPINNING at low power"
@@ -121,10 +121,10 @@ func (d *stallDetector) finding(j *job, idle []*rank, holders int, at moment) st
 			"The work may be over, with a thread or worker keeping the processes alive.",
 		}
 	default:
-		f.Summary = opening + fmt.Sprintf("%s %s idle while the others spin, waiting.", j.rankNames(idle...), words.Verb(len(idle), "sit"))
+		f.Summary = opening + fmt.Sprintf("%s %s idle while the others spin, waiting.", j.rankNames(idle...), humanize.Verb(len(idle), "sit"))
 		f.Advice = []string{
 			"The idle rank is stuck outside the collective, often loading data: py-spy dump --pid " +
-				words.Maybe(idle[0].pid(), strconv.Itoa) + " shows where. Try num_workers=0.",
+				humanize.Maybe(idle[0].pid(), strconv.Itoa) + " shows where. Try num_workers=0.",
 			"Ranks took different paths, as with an uneven number of batches: every rank must reach every collective.",
 		}
 	}

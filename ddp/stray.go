@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ddptop/ddptop/internal/launcher"
-	"github.com/ddptop/ddptop/internal/opt"
-	"github.com/ddptop/ddptop/internal/state"
-	"github.com/ddptop/ddptop/internal/words"
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/pytorch/launcher"
+	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
 // strayDetector finds memory that a job holds outside its ranks' own GPUs.
@@ -82,32 +82,32 @@ func timingOf(r *rank, onto slot) strayTiming {
 func straySummary(j *job, strays []stray, wasted opt.Value[int64]) string {
 	var holders []string
 	ranks := filter(strays, func(s stray) bool { return s.role == launcher.NoRole })
-	numbers := words.Distinct(mapped(ranks, func(s stray) int { return s.place.Rank.Or(0) }))
+	numbers := humanize.Distinct(mapped(ranks, func(s stray) int { return s.place.Rank.Or(0) }))
 	count := len(numbers)
 	if count > 0 {
-		holders = append(holders, words.Numbered("rank", numbers))
+		holders = append(holders, humanize.Numbered("rank", numbers))
 	}
 	roles := []launcher.Role{launcher.LoaderWorker, launcher.CompileWorker, launcher.Subprocess, launcher.Bookkeeper, launcher.JobLauncher}
 	for _, role := range roles {
 		ofRole := filter(strays, func(s stray) bool { return s.role == role })
-		n := len(words.Distinct(mapped(ofRole, func(s stray) int { return s.place.PID.Or(0) })))
+		n := len(humanize.Distinct(mapped(ofRole, func(s stray) int { return s.place.PID.Or(0) })))
 		if count += n; n == 1 && role == launcher.JobLauncher {
 			holders = append(holders, "the launcher")
 		} else if n > 0 {
-			holders = append(holders, words.Count(n, string(role)))
+			holders = append(holders, humanize.Count(n, string(role)))
 		}
 	}
 	victim := strays[0].slot.String()
 	if slices.ContainsFunc(strays, func(s stray) bool { return s.slot != strays[0].slot }) {
-		victim = words.Numbered("GPU", mapped(strays, func(s stray) int { return s.slot.card.Index }))
+		victim = humanize.Numbered("GPU", mapped(strays, func(s stray) int { return s.slot.card.Index }))
 	}
-	what := fmt.Sprintf("%s %s", words.Verb(count, "keep"), words.Count(len(strays), "stray context"))
+	what := fmt.Sprintf("%s %s", humanize.Verb(count, "keep"), humanize.Count(len(strays), "stray context"))
 	if bytes, known := wasted.Get(); known {
-		what += " on " + victim + ", wasting " + words.Size(bytes)
+		what += " on " + victim + ", wasting " + humanize.Size(bytes)
 	} else {
 		what = "likely " + what + " on " + victim
 	}
-	summary := fmt.Sprintf("%s: %s %s", words.Capital(j.name()), words.List(holders), what)
+	summary := fmt.Sprintf("%s: %s %s", humanize.Capital(j.name()), humanize.List(holders), what)
 	if len(ranks) > 0 && ranks[0].timing != timingUnknown {
 		when := [...]string{timingBefore: "before", timingWith: "along with", timingLater: "after"}[ranks[0].timing]
 		summary += ", opened " + when + " the rank's own GPU"

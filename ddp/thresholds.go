@@ -3,8 +3,8 @@ package ddp
 import (
 	"time"
 
-	"github.com/ddptop/ddptop/internal/sample"
-	"github.com/ddptop/ddptop/internal/state"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
 )
 
 // Every threshold of the detectors. docs/findings.md gives the reasons.

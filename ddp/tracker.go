@@ -10,7 +10,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ddptop/ddptop/internal/sample"
+	"github.com/ddptop/ddptop/internal/model/sample"
 )
 
 // mostEnded bounds the ended jobs that are kept, and so a tracker's memory over months.

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ddptop/ddptop/internal/opt"
-	"github.com/ddptop/ddptop/internal/sample"
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/sample"
 )
 
 // trend follows the floor of one rank's memory, in constant time and space.

@@ -8,9 +8,9 @@ import (
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 	"golang.org/x/sys/unix"
 
-	"github.com/ddptop/ddptop/internal/opt"
-	"github.com/ddptop/ddptop/internal/safetext"
-	"github.com/ddptop/ddptop/internal/sample"
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/text/sanitize"
 )
 
 // card is one GPU and what is remembered of it between reads.
@@ -121,7 +121,7 @@ func text(value string, code nvml.Return) string {
 	if code != nvml.SUCCESS {
 		return ""
 	}
-	return safetext.Clean(value)
+	return sanitize.Clean(value)
 }
 
 type memoryInfo struct {

@@ -10,8 +10,8 @@ import (
 	"github.com/NVIDIA/go-nvml/pkg/dl"
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
-	"github.com/ddptop/ddptop/internal/safetext"
-	"github.com/ddptop/ddptop/internal/sample"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/text/sanitize"
 )
 
 const libraryName = "libnvidia-ml.so.1"
@@ -64,7 +64,7 @@ func Open() (*Driver, error) {
 	// go-nvml drops the loader's message, and crashes on a library that is not NVML, so look first.
 	loaded := dl.New(libraryName, dl.RTLD_LAZY|dl.RTLD_GLOBAL)
 	if err := loaded.Open(); err != nil {
-		return nil, &UnavailableError{codeNoLibrary, "no NVIDIA driver found (" + safetext.Clean(err.Error()) + ")"}
+		return nil, &UnavailableError{codeNoLibrary, "no NVIDIA driver found (" + sanitize.Clean(err.Error()) + ")"}
 	}
 	l := &library{loaded: loaded, symbols: map[string]bool{}}
 	for _, symbol := range []string{"nvmlInit_v2", "nvmlErrorString", "nvmlDeviceGetCount_v2", "nvmlDeviceGetHandleByIndex_v2"} {
@@ -99,12 +99,12 @@ func unavailable(code nvml.Return) error {
 	return &UnavailableError{int(code), reason}
 }
 
-func describe(code nvml.Return) string { return safetext.Clean(strings.TrimSpace(code.Error())) }
+func describe(code nvml.Return) string { return sanitize.Clean(strings.TrimSpace(code.Error())) }
 
 // Versions returns the driver's version and the newest CUDA it supports, or "" for what it does not tell.
 func (d *Driver) Versions() (driver, cuda string) {
 	if version, code := call(d.library, "nvmlSystemGetDriverVersion", nvml.SystemGetDriverVersion); code == nvml.SUCCESS {
-		driver = safetext.Clean(version)
+		driver = sanitize.Clean(version)
 	}
 	if version, code := call(d.library, "nvmlSystemGetCudaDriverVersion", nvml.SystemGetCudaDriverVersion); code == nvml.SUCCESS {
 		cuda = fmt.Sprintf("%d.%d", version/1000, version%1000/10)

@@ -2,7 +2,7 @@
 
 package gpu
 
-import "github.com/ddptop/ddptop/internal/sample"
+import "github.com/ddptop/ddptop/internal/model/sample"
 
 // Driver is never opened in this build.
 type Driver struct{}

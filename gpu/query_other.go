@@ -3,8 +3,8 @@
 package gpu
 
 import (
-	"github.com/ddptop/ddptop/internal/sample"
-	"github.com/ddptop/ddptop/internal/smifield"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/smifield"
 )
 
 // Attributes returns nothing in this build.

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ddptop/ddptop/internal/sample"
-	"github.com/ddptop/ddptop/internal/state"
-	"github.com/ddptop/ddptop/internal/words"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
 func (m *model) header(sc *scene) *line {
@@ -30,7 +30,7 @@ func (sc *scene) hostFacts() []string {
 		return nil
 	}
 	if len(sc.Hosts) > 1 {
-		return []string{words.Count(len(sc.Hosts), "host"), sc.Models(sc.times)}
+		return []string{humanize.Count(len(sc.Hosts), "host"), sc.Models(sc.times)}
 	}
 	h := sc.Hosts[0]
 	facts := []string{h.Name, sc.Models(sc.times)}
@@ -38,7 +38,7 @@ func (sc *scene) hostFacts() []string {
 		facts = append(facts, "driver "+h.Driver)
 	}
 	if cpu, known := h.Load.CPUPercent.Get(); known {
-		facts = append(facts, "cpu "+words.Percent(cpu))
+		facts = append(facts, "cpu "+humanize.Percent(cpu))
 	}
 	if total, known := h.Load.RAMTotalBytes.Get(); known {
 		facts = append(facts, fmt.Sprintf("ram %d/%d GiB", h.Load.RAMUsedBytes.Or(0)/sample.GiB, total/sample.GiB))
@@ -56,7 +56,7 @@ func (m *model) status(sc *scene) *line {
 		l.add(warning, "simulated ")
 	}
 	if m.stale > 0 {
-		l.add(alarm, " STALE "+words.Span(m.stale)+" ")
+		l.add(alarm, " STALE "+humanize.Span(m.stale)+" ")
 		if sc.width >= 80 {
 			l.add(critical, " the driver does not answer")
 		}
@@ -70,7 +70,7 @@ func (m *model) status(sc *scene) *line {
 	case m.isReplay():
 		return l.add(badge, " replay ").add(strong, " "+sc.Time.Format("Jan 2 ")+clock)
 	case !m.cursor.IsZero():
-		return l.add(badge, " "+words.Span(m.latest.Time.Sub(sc.Time))+" ago ").add(strong, " "+clock)
+		return l.add(badge, " "+humanize.Span(m.latest.Time.Sub(sc.Time))+" ago ").add(strong, " "+clock)
 	case m.frozen != nil:
 		return l.add(badge, " paused ").add(strong, " "+clock)
 	}

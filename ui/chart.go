@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ddptop/ddptop/internal/sample"
-	"github.com/ddptop/ddptop/internal/series"
-	"github.com/ddptop/ddptop/internal/state"
-	"github.com/ddptop/ddptop/internal/words"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/series"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
 const (
@@ -150,7 +150,7 @@ func (c *chart) drawCeiling() {
 	if c.fullMiB > 0 {
 		row := c.rowOf(c.fullMiB)
 		c.canvas.write(0, row, faint, strings.Repeat(c.dash, c.canvas.width))
-		c.canvas.write(1, row, muted, " card full: "+words.GiB(int64(c.fullMiB)*sample.MiB)+" ")
+		c.canvas.write(1, row, muted, " card full: "+humanize.GiB(int64(c.fullMiB)*sample.MiB)+" ")
 	}
 }
 
@@ -194,7 +194,7 @@ func (c *chart) drawForecast(t trace) {
 		c.canvas.dot(c.pastDots+x, c.y(from+(to-from)*x/dots), t.style)
 	}
 	if x := (c.pastDots + dots) / dotsAcross; x < c.canvas.width {
-		label := " " + words.Clock(t.fullAt, c.Time) + " "
+		label := " " + humanize.Clock(t.fullAt, c.Time) + " "
 		c.canvas.write(x-len(label), c.rowOf(to), t.style, label+c.cross)
 	}
 }
@@ -233,7 +233,7 @@ func (c *chart) labels(traces []trace) map[int]*line {
 		if c.job.Lone {
 			name = ""
 		}
-		if labels[row] = text(e.style, name+words.GiB(int64(e.mib)*sample.MiB)); e.count > 1 {
+		if labels[row] = text(e.style, name+humanize.GiB(int64(e.mib)*sample.MiB)); e.count > 1 {
 			labels[row].add(muted, " +"+strconv.Itoa(e.count-1))
 		}
 	}
@@ -256,7 +256,7 @@ func (c *chart) xAxis(ahead time.Duration) *line {
 	for offset := -c.window; offset <= ahead; offset += c.window / 3 {
 		label := relative(offset)
 		if c.isPast || c.job.End != nil {
-			if label = words.Clock(c.end.Add(offset), c.end); c.window < 6*time.Minute {
+			if label = humanize.Clock(c.end.Add(offset), c.end); c.window < 6*time.Minute {
 				label = c.end.Add(offset).Format(time.TimeOnly)
 			}
 		}

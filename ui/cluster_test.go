@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/ddptop/ddptop/ddp"
-	"github.com/ddptop/ddptop/internal/demo"
-	"github.com/ddptop/ddptop/internal/recording"
+	"github.com/ddptop/ddptop/internal/history/recording"
+	"github.com/ddptop/ddptop/internal/source/demo"
 )
 
 func TestALargeJobFoldsAroundItsOutliers(t *testing.T) {

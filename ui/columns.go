@@ -7,11 +7,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ddptop/ddptop/internal/opt"
-	"github.com/ddptop/ddptop/internal/sample"
-	"github.com/ddptop/ddptop/internal/series"
-	"github.com/ddptop/ddptop/internal/state"
-	"github.com/ddptop/ddptop/internal/words"
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/series"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
 const (
@@ -45,23 +45,23 @@ type cellOf struct {
 
 func figuresBefore() []figure {
 	return []figure{
-		{"PEAK", sizeWidth, 104, func(c cellOf) (style, string) { return muted, words.Maybe(c.rank.PeakBytes, words.GiB) }},
+		{"PEAK", sizeWidth, 104, func(c cellOf) (style, string) { return muted, humanize.Maybe(c.rank.PeakBytes, humanize.GiB) }},
 		{"PEERS", sizeWidth + 1, 60, peersCell},
-		{"FREE", sizeWidth, 78, func(c cellOf) (style, string) { return muted, words.Maybe(c.rank.FreeBytes, words.GiB) }},
+		{"FREE", sizeWidth, 78, func(c cellOf) (style, string) { return muted, humanize.Maybe(c.rank.FreeBytes, humanize.GiB) }},
 		{"STRAY", sizeWidth, 112, func(c cellOf) (style, string) {
 			if c.rank.StrayBytes == opt.Of[int64](0) {
 				return faint, ""
 			}
-			return strayed, words.Maybe(c.rank.StrayBytes, words.GiB)
+			return strayed, humanize.Maybe(c.rank.StrayBytes, humanize.GiB)
 		}},
 	}
 }
 
 func figuresAfter() []figure {
 	return []figure{
-		{"UTIL", 5, 68, func(c cellOf) (style, string) { return muted, words.Maybe(c.gpu.UtilPercent, words.Percent) }},
-		{"TEMP", 6, 140, func(c cellOf) (style, string) { return muted, words.Maybe(c.gpu.TemperatureC, c.celsius) }},
-		{"WATTS", 6, 140, func(c cellOf) (style, string) { return muted, words.Maybe(c.gpu.PowerMilliW, words.Watts) }},
+		{"UTIL", 5, 68, func(c cellOf) (style, string) { return muted, humanize.Maybe(c.gpu.UtilPercent, humanize.Percent) }},
+		{"TEMP", 6, 140, func(c cellOf) (style, string) { return muted, humanize.Maybe(c.gpu.TemperatureC, c.celsius) }},
+		{"WATTS", 6, 140, func(c cellOf) (style, string) { return muted, humanize.Maybe(c.gpu.PowerMilliW, humanize.Watts) }},
 	}
 }
 
@@ -77,11 +77,11 @@ func peersCell(c cellOf) (style, string) {
 	case max(excess, -excess) < max(median/levelShare, sample.GiB/10):
 		return faint, "="
 	case excess < 0:
-		return muted, words.GiB(excess)
+		return muted, humanize.GiB(excess)
 	case c.ink != own:
-		return c.ink, "+" + words.GiB(excess)
+		return c.ink, "+" + humanize.GiB(excess)
 	default:
-		return muted, "+" + words.GiB(excess)
+		return muted, "+" + humanize.GiB(excess)
 	}
 }
 
@@ -96,7 +96,7 @@ func (sc *scene) columns(withLoad bool) columns {
 		if r.rank != nil {
 			c.rank, c.gpu, c.pid = max(c.rank, len(r.rank.NumberText())), max(c.gpu, len(r.rank.GPUText())+1), max(c.pid, len(r.rank.PIDText())+1)
 			if len(sc.Hosts) > 1 {
-				c.host = min(max(c.host, words.Width(r.rank.Host)+2), widestHost)
+				c.host = min(max(c.host, humanize.Width(r.rank.Host)+2), widestHost)
 			}
 		} else if r.other != nil {
 			c.gpu, c.pid = max(c.gpu, len(gpuList(r.other.gpus))+1), max(c.pid, len(strconv.Itoa(r.other.PID.Or(0)))+1)
@@ -137,7 +137,7 @@ func (sc *scene) columnHeadings(c columns) *line {
 	for _, f := range c.before {
 		l.right(muted, f.heading, f.width)
 	}
-	span := strings.ToUpper(words.Span(sc.window))
+	span := strings.ToUpper(humanize.Span(sc.window))
 	if c.spark >= len(span)+len("LAST ") {
 		span = "LAST " + span
 	}
@@ -188,7 +188,7 @@ func (sc *scene) rankLine(c columns, j *state.Job, r *state.Rank, tagged bool) *
 		last := r.HistoryMiB.Between(j.End.At.Add(-2*sc.window/60), j.End.At)
 		bytes = opt.If(int64(last.High)*sample.MiB, last.Known)
 	}
-	l := c.lead(sc.gutter(worst, marked, tagged), who, number, r.Host, r.GPUText(), r.PIDText()).right(size, words.Maybe(bytes, words.GiB), sizeWidth)
+	l := c.lead(sc.gutter(worst, marked, tagged), who, number, r.Host, r.GPUText(), r.PIDText()).right(size, humanize.Maybe(bytes, humanize.GiB), sizeWidth)
 	figures := func(list []figure) {
 		for _, f := range list {
 			s, content := f.cell(cell)
@@ -211,7 +211,7 @@ func strayBurden(g *state.GPU) (state.Note, bool) {
 			count++
 		}
 	}
-	note := fmt.Sprintf("+%s here, %s", words.Count(count, "stray"), words.Size(g.Bytes(state.Stray)))
+	note := fmt.Sprintf("+%s here, %s", humanize.Count(count, "stray"), humanize.Size(g.Bytes(state.Stray)))
 	return state.Note{Severity: state.Warning, Kind: state.KindStray, Place: state.Place{Note: note}}, count > 0
 }
 

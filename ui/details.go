@@ -8,11 +8,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ddptop/ddptop/internal/launcher"
-	"github.com/ddptop/ddptop/internal/opt"
-	"github.com/ddptop/ddptop/internal/sample"
-	"github.com/ddptop/ddptop/internal/state"
-	"github.com/ddptop/ddptop/internal/words"
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/pytorch/launcher"
+	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
 const (
@@ -34,9 +34,9 @@ func (m *model) detailsPager(sc *scene) []*line {
 }
 
 func (d *document) otherDetails(p *otherProcess) {
-	d.section("pid " + words.Maybe(p.PID, strconv.Itoa))
-	d.entry(muted, "memory", words.Maybe(p.Bytes, words.Size)+" on "+words.Numbered("GPU", p.gpus)+", type "+p.Kinds.String())
-	d.entry(muted, "SM use", words.Maybe(p.SMPercent, words.Percent))
+	d.section("pid " + humanize.Maybe(p.PID, strconv.Itoa))
+	d.entry(muted, "memory", humanize.Maybe(p.Bytes, humanize.Size)+" on "+humanize.Numbered("GPU", p.gpus)+", type "+p.Kinds.String())
+	d.entry(muted, "SM use", humanize.Maybe(p.SMPercent, humanize.Percent))
 	d.entry(muted, "command", p.describe())
 }
 
@@ -47,16 +47,16 @@ func (d *document) rankDetails(chartHeight int) {
 		d.section("pid " + r.PIDText())
 	} else {
 		d.section(fmt.Sprintf("job %s rank %s", j.Label, r.NumberText()))
-		d.entry(muted, "process", fmt.Sprintf("pid %s on %s, local rank %s", r.PIDText(), r.Host, words.Maybe(r.Local, strconv.Itoa)))
+		d.entry(muted, "process", fmt.Sprintf("pid %s on %s, local rank %s", r.PIDText(), r.Host, humanize.Maybe(r.Local, strconv.Itoa)))
 	}
-	d.entry(muted, "memory", fmt.Sprintf("%s on GPU %s, peak %s, %s free, %s stray", words.Maybe(r.Bytes, words.Size), r.GPUText(),
-		words.Maybe(r.PeakBytes, words.Size), words.Maybe(r.FreeBytes, words.Size), words.Maybe(r.StrayBytes, words.Size)))
+	d.entry(muted, "memory", fmt.Sprintf("%s on GPU %s, peak %s, %s free, %s stray", humanize.Maybe(r.Bytes, humanize.Size), r.GPUText(),
+		humanize.Maybe(r.PeakBytes, humanize.Size), humanize.Maybe(r.FreeBytes, humanize.Size), humanize.Maybe(r.StrayBytes, humanize.Size)))
 	d.entry(muted, "load", fmt.Sprintf("SM %s; with its workers, host CPU %s and RAM %s",
-		words.Maybe(r.SMPercent, words.Percent), words.Maybe(r.CPUPercent, words.Percent), words.Maybe(r.RSSBytes, words.Size)))
+		humanize.Maybe(r.SMPercent, humanize.Percent), humanize.Maybe(r.CPUPercent, humanize.Percent), humanize.Maybe(r.RSSBytes, humanize.Size)))
 	for _, index := range r.GPUs {
 		if g := d.GPU(r.Host, index); g != nil {
-			d.entry(muted, "GPU "+strconv.Itoa(index), fmt.Sprintf("%s, %s, %s W, %s %s", cmp.Or(g.Name, words.Unknown),
-				words.Maybe(g.TemperatureC, d.celsius), words.Maybe(g.PowerMilliW, words.Watts), g.BusID, g.UUID))
+			d.entry(muted, "GPU "+strconv.Itoa(index), fmt.Sprintf("%s, %s, %s W, %s %s", cmp.Or(g.Name, humanize.Unknown),
+				humanize.Maybe(g.TemperatureC, d.celsius), humanize.Maybe(g.PowerMilliW, humanize.Watts), g.BusID, g.UUID))
 		}
 	}
 	d.entry(muted, "job", strings.Join(append(j.Facts(d.Time), "id "+j.ID), ", "))
@@ -87,7 +87,7 @@ func (d *document) processTree() {
 	add := func(depth int, p *sample.Program, what string) {
 		l := new(line).space(1+2*depth).add(plain, strconv.Itoa(p.PID)).add(accent, " "+what)
 		if strays := d.strayBytesOf(p.PID); strays > 0 {
-			l.add(strayed, " stray "+words.Size(strays))
+			l.add(strayed, " stray "+humanize.Size(strays))
 		}
 		d.lines = append(d.lines, l.add(muted, "  "+strings.Join(p.Args, " ")))
 	}

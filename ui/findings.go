@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/ddptop/ddptop/internal/state"
-	"github.com/ddptop/ddptop/internal/words"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
 // findingLines are one finding's sentence and advice, wrapped, and how much of them there is room for.
@@ -102,7 +102,7 @@ func (p *findingsPanel) lines(sc *scene) []*line {
 func (sc *scene) eventLines(count int) []*line {
 	lines := []*line{sc.ruled(text(muted, " events"), new(line), sc.width)}
 	for _, e := range slices.Backward(sc.Events[len(sc.Events)-count:]) {
-		l := text(muted, " "+words.Clock(e.At, sc.Time)+" ")
+		l := text(muted, " "+humanize.Clock(e.At, sc.Time)+" ")
 		if e.Severity > state.Info {
 			l.add(styleOf(e.Severity), e.Severity.Mark()+" ")
 		}

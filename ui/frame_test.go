@@ -14,9 +14,9 @@ import (
 	"github.com/charmbracelet/x/exp/golden"
 
 	"github.com/ddptop/ddptop/ddp"
-	"github.com/ddptop/ddptop/internal/demo"
-	"github.com/ddptop/ddptop/internal/sim"
-	"github.com/ddptop/ddptop/internal/state"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/source/demo"
+	"github.com/ddptop/ddptop/internal/source/sim"
 )
 
 var opening = time.Date(2026, 3, 2, 6, 9, 0, 0, time.UTC)

@@ -6,9 +6,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ddptop/ddptop/internal/sample"
-	"github.com/ddptop/ddptop/internal/state"
-	"github.com/ddptop/ddptop/internal/words"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
 // narrowestGPUColumn fits an index, a short bar, the memory, the load and the temperature.
@@ -55,16 +55,16 @@ func (sc *scene) gpuLine(g *state.GPU, width int, hasFans bool) *line {
 	if g.Err != "" {
 		return l.add(critical, g.Err)
 	}
-	figures := new(line).right(plain, words.Maybe(g.UsedBytes, words.GiB), 6).add(muted, "/"+words.Maybe(g.TotalBytes, words.GiB))
+	figures := new(line).right(plain, humanize.Maybe(g.UsedBytes, humanize.GiB), 6).add(muted, "/"+humanize.Maybe(g.TotalBytes, humanize.GiB))
 	if width >= 56 {
 		figures.add(muted, " GiB")
 	}
-	figures.right(plain, words.Maybe(g.UtilPercent, words.Percent), 5).right(muted, words.Maybe(g.TemperatureC, sc.celsius), 6)
+	figures.right(plain, humanize.Maybe(g.UtilPercent, humanize.Percent), 5).right(muted, humanize.Maybe(g.TemperatureC, sc.celsius), 6)
 	if width >= 48 {
-		figures.right(muted, words.Maybe(g.PowerMilliW, words.Watts)+"/"+words.Maybe(g.PowerCapMilliW, words.Watts)+" W", 11)
+		figures.right(muted, humanize.Maybe(g.PowerMilliW, humanize.Watts)+"/"+humanize.Maybe(g.PowerCapMilliW, humanize.Watts)+" W", 11)
 	}
 	if hasFans && width >= 68 {
-		figures.add(muted, "  fan").right(muted, words.Maybe(g.FanPercent, words.Percent), 5)
+		figures.add(muted, "  fan").right(muted, humanize.Maybe(g.FanPercent, humanize.Percent), 5)
 	}
 	barWidth := width - l.width - figures.width
 	if width >= 78 {
@@ -109,7 +109,7 @@ func (sc *scene) tenants(g *state.GPU) *line {
 		case held.Use == state.Stray:
 			strays++
 		case j != nil && j.Lone:
-			names = append(names, cmp.Or(words.First(j.Title), "pid "+strconv.Itoa(held.PID.Or(0))))
+			names = append(names, cmp.Or(humanize.First(j.Title), "pid "+strconv.Itoa(held.PID.Or(0))))
 		case sc.IsOtherProcess(held):
 			others++
 		}
@@ -123,10 +123,10 @@ func (sc *scene) tenants(g *state.GPU) *line {
 	}
 	l.add(muted, strings.Join(names, ", "))
 	if strays > 0 {
-		l.space(min(l.width, 1)).add(strayed, "+"+words.Count(strays, "stray"))
+		l.space(min(l.width, 1)).add(strayed, "+"+humanize.Count(strays, "stray"))
 	}
 	if others > 0 {
-		l.space(min(l.width, 1)).add(muted, "+"+words.Count(others, "other"))
+		l.space(min(l.width, 1)).add(muted, "+"+humanize.Count(others, "other"))
 	}
 	if l.width == 0 && isIdle(g) {
 		l.add(good, "idle")

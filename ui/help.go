@@ -1,6 +1,6 @@
 package ui
 
-import "github.com/ddptop/ddptop/internal/state"
+import "github.com/ddptop/ddptop/internal/model/state"
 
 // document gathers a page of headed sections.
 type document struct {

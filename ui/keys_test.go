@@ -12,8 +12,8 @@ import (
 	"github.com/charmbracelet/colorprofile"
 
 	"github.com/ddptop/ddptop/ddp"
-	"github.com/ddptop/ddptop/internal/sim"
-	"github.com/ddptop/ddptop/internal/stop"
+	"github.com/ddptop/ddptop/internal/linux/stop"
+	"github.com/ddptop/ddptop/internal/source/sim"
 )
 
 // signals stands in for the processes that the stop key would signal.

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/ddptop/ddptop/internal/sample"
-	"github.com/ddptop/ddptop/internal/series"
-	"github.com/ddptop/ddptop/internal/state"
-	"github.com/ddptop/ddptop/internal/words"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/series"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
 const (
@@ -53,8 +53,8 @@ func (sc *scene) listLargeJob(j *state.Job) {
 	slices.SortStableFunc(blocks, func(a, b *hostBlock) int { return cmp.Compare(b.worst, a.worst) })
 	healthy := len(slices.DeleteFunc(slices.Clone(blocks), func(b *hostBlock) bool { return b.worst > 0 || b.unknown }))
 	sc.rows = append(sc.rows, row{key: rowKey{kind: foldRow, job: j.ID}, job: j, draw: func(columns) *line {
-		l := sc.gutter(state.Info, false, false).add(good, fmt.Sprintf("%d of %s healthy", healthy, words.Count(len(blocks), "host")))
-		return l.add(muted, fmt.Sprintf(" %s median %s %s Enter lists all ranks", sc.dot, words.Size(sc.view(j).medianBytes), sc.dot))
+		l := sc.gutter(state.Info, false, false).add(good, fmt.Sprintf("%d of %s healthy", healthy, humanize.Count(len(blocks), "host")))
+		return l.add(muted, fmt.Sprintf(" %s median %s %s Enter lists all ranks", sc.dot, humanize.Size(sc.view(j).medianBytes), sc.dot))
 	}})
 	sc.listHeatMap(j, blocks)
 }
@@ -64,7 +64,7 @@ func (sc *scene) listHeatMap(j *state.Job, blocks []*hostBlock) {
 	nameWidth, cells := 0, 0
 	for _, b := range blocks {
 		if cells = max(cells, len(b.ranks)); len(blocks) <= mostNamed {
-			nameWidth = min(max(nameWidth, words.Width(b.name)+1), widestName)
+			nameWidth = min(max(nameWidth, humanize.Width(b.name)+1), widestName)
 		}
 	}
 	blockWidth := nameWidth + cells + 1 + min(nameWidth, 1)

@@ -6,7 +6,7 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
-	"github.com/ddptop/ddptop/internal/words"
+	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
 // line is one row of the screen while it is being built.
@@ -27,7 +27,7 @@ type span struct {
 func text(s style, content string) *line { return new(line).add(s, content) }
 
 func (l *line) add(s style, content string) *line {
-	return l.addSized(s, content, words.Width(content))
+	return l.addSized(s, content, humanize.Width(content))
 }
 
 // addSized spares measuring what the caller drew cell by cell.
@@ -49,7 +49,7 @@ func (l *line) padTo(width int) *line { return l.space(width - l.width) }
 
 // right adds content flush right in a cell.
 func (l *line) right(s style, content string, width int) *line {
-	size := words.Width(content)
+	size := humanize.Width(content)
 	return l.space(width-size).addSized(s, content, size)
 }
 
@@ -63,7 +63,7 @@ func (l *line) cut(width int, mark string) *line {
 	if l.width <= width {
 		return l
 	}
-	spans, room := l.spans, max(width-words.Width(mark), 0)
+	spans, room := l.spans, max(width-humanize.Width(mark), 0)
 	l.spans, l.width = nil, 0
 	for _, s := range spans {
 		if l.width+s.width > room {
@@ -81,7 +81,7 @@ func (l *line) cut(width int, mark string) *line {
 // truncate checks its result, since the library cuts joined emoji by another measure than it counts them by.
 func truncate(content string, width int) string {
 	for limit := width; limit > 0; limit-- {
-		if cut := ansi.TruncateWc(content, limit, ""); words.Width(cut) <= width {
+		if cut := ansi.TruncateWc(content, limit, ""); humanize.Width(cut) <= width {
 			return cut
 		}
 	}
@@ -124,17 +124,17 @@ func toASCII(content string) string {
 		if r <= unicode.MaxASCII {
 			out.WriteRune(r)
 		} else {
-			out.WriteString(strings.Repeat("?", words.Width(string(r))))
+			out.WriteString(strings.Repeat("?", humanize.Width(string(r))))
 		}
 	}
-	return ansi.Truncate(out.String(), words.Width(content), "")
+	return ansi.Truncate(out.String(), humanize.Width(content), "")
 }
 
 // wrapped breaks content into lines that hang under the end of their lead.
 func wrapped(lead *line, s style, content string, width int) []*line {
 	indent := lead.width
 	var lines []*line
-	for _, part := range words.Wrap(content, width-indent) {
+	for _, part := range humanize.Wrap(content, width-indent) {
 		lines = append(lines, lead.add(s, part))
 		lead = new(line).space(indent)
 	}

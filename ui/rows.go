@@ -7,11 +7,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ddptop/ddptop/internal/launcher"
-	"github.com/ddptop/ddptop/internal/opt"
-	"github.com/ddptop/ddptop/internal/sample"
-	"github.com/ddptop/ddptop/internal/state"
-	"github.com/ddptop/ddptop/internal/words"
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/pytorch/launcher"
+	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
 const notVisible = "not visible from here"
@@ -100,7 +100,7 @@ func (sc *scene) listJob(j *state.Job, unfolded bool) {
 	}
 	if len(j.Ranks) == 0 {
 		sc.rows = append(sc.rows, row{key: rowKey{kind: foldRow, job: j.ID}, job: j, draw: func(columns) *line {
-			return sc.gutter(state.Warning, true, false).add(muted, " only "+words.Count(len(j.Helpers), "worker")+" left")
+			return sc.gutter(state.Warning, true, false).add(muted, " only "+humanize.Count(len(j.Helpers), "worker")+" left")
 		}})
 	}
 	sc.listStrayHelpers(j)
@@ -131,12 +131,12 @@ func (sc *scene) listStrayHelpers(j *state.Job) {
 	}
 	for _, f := range folds {
 		sc.addPlain(false, func(c columns) *line {
-			pids := words.Distinct(f.pids)
+			pids := humanize.Distinct(f.pids)
 			pid, who := strconv.Itoa(pids[0]), string(f.role)
 			if len(pids) > 1 {
-				pid, who = sc.times+strconv.Itoa(len(pids)), words.Count(len(pids), who)
+				pid, who = sc.times+strconv.Itoa(len(pids)), humanize.Count(len(pids), who)
 			}
-			l := c.lead(sc.gutter(state.Info, false, false), muted, "", "", gpuList(f.gpus), pid).right(strayed, words.Maybe(f.bytes, words.GiB), sizeWidth)
+			l := c.lead(sc.gutter(state.Info, false, false), muted, "", "", gpuList(f.gpus), pid).right(strayed, humanize.Maybe(f.bytes, humanize.GiB), sizeWidth)
 			return l.space(2).add(strayed, "stray: "+who)
 		})
 	}
@@ -152,7 +152,7 @@ func (sc *scene) listUnreachable() {
 		sc.addPlain(false, func(columns) *line {
 			age := "not reached yet"
 			if !h.SampledAt.IsZero() {
-				age = "stale for " + words.Span(sc.Time.Sub(h.SampledAt))
+				age = "stale for " + humanize.Span(sc.Time.Sub(h.SampledAt))
 			}
 			return sc.gutter(state.Warning, true, false).space(1).add(strong, h.Name).add(warning, " "+age+": ").add(muted, h.Err)
 		})
@@ -170,17 +170,17 @@ func (sc *scene) listOthers(lone []*state.Job) {
 	for _, p := range others {
 		key := rowKey{kind: otherRow, number: p.PID.Or(0), host: p.host}
 		sc.rows = append(sc.rows, row{key: key, other: p, spare: true, draw: func(c columns) *line {
-			l := c.lead(sc.gutter(state.Info, false, false), muted, "", p.host, gpuList(p.gpus), words.Maybe(p.PID, strconv.Itoa))
-			l.right(muted, words.Maybe(p.Bytes, words.GiB), sizeWidth).space(2)
-			return l.add(muted, fmt.Sprintf("%s MiB  %s  %s", words.Maybe(p.Bytes, words.MiB), p.Kinds, p.describe()))
+			l := c.lead(sc.gutter(state.Info, false, false), muted, "", p.host, gpuList(p.gpus), humanize.Maybe(p.PID, strconv.Itoa))
+			l.right(muted, humanize.Maybe(p.Bytes, humanize.GiB), sizeWidth).space(2)
+			return l.add(muted, fmt.Sprintf("%s MiB  %s  %s", humanize.Maybe(p.Bytes, humanize.MiB), p.Kinds, p.describe()))
 		}})
 	}
 	for _, h := range sc.Hosts {
 		for _, g := range h.GPUs {
 			if unlisted := unlistedBytes(g); unlisted >= sample.GiB/2 && len(sc.Hosts) == 1 {
 				sc.addPlain(true, func(c columns) *line {
-					l := c.lead(sc.gutter(state.Info, false, false), muted, "", "", strconv.Itoa(g.Index), words.Unknown)
-					return l.right(muted, words.GiB(unlisted), sizeWidth).add(muted, "  held by no listed process")
+					l := c.lead(sc.gutter(state.Info, false, false), muted, "", "", strconv.Itoa(g.Index), humanize.Unknown)
+					return l.right(muted, humanize.GiB(unlisted), sizeWidth).add(muted, "  held by no listed process")
 				})
 			}
 		}
@@ -244,9 +244,9 @@ func (sc *scene) idleGPUs() *line {
 	case len(idle) == 0:
 		return nil
 	case len(sc.Hosts) > 1:
-		return text(good, " idle: ").add(muted, words.Count(len(idle), "GPU"))
+		return text(good, " idle: ").add(muted, humanize.Count(len(idle), "GPU"))
 	}
-	return text(good, " idle: ").add(muted, words.Numbered("GPU", idle))
+	return text(good, " idle: ").add(muted, humanize.Numbered("GPU", idle))
 }
 
 func (sc *scene) jobHeading(j *state.Job) *line {
@@ -264,7 +264,7 @@ func (sc *scene) jobHeading(j *state.Job) *line {
 	scale := fmt.Sprintf("scale %d-%.0f GiB", v.lowMiB/1024, float64(v.highMiB)/1024)
 	facts = slices.Insert(facts, min(2, len(facts)), scale)
 	room := sc.width - min(title.width, shortestTitle) - verdict.width - 5
-	for len(facts) > 0 && words.Width(strings.Join(facts, " . ")) > room {
+	for len(facts) > 0 && humanize.Width(strings.Join(facts, " . ")) > room {
 		facts = facts[:len(facts)-1]
 	}
 	legend := verdict.add(muted, strings.Join(facts, " "+sc.dot+" "))

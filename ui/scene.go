@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ddptop/ddptop/internal/sample"
-	"github.com/ddptop/ddptop/internal/state"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
 )
 
 // scene is what one frame is drawn from: the State at the cursor, its rows, and what is selected.

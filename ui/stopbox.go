@@ -9,11 +9,11 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"github.com/ddptop/ddptop/internal/opt"
-	"github.com/ddptop/ddptop/internal/sample"
-	"github.com/ddptop/ddptop/internal/state"
-	"github.com/ddptop/ddptop/internal/stop"
-	"github.com/ddptop/ddptop/internal/words"
+	"github.com/ddptop/ddptop/internal/linux/stop"
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
 // stopBox asks before a job is stopped. Only y goes ahead: TERM first, and then it offers KILL.
@@ -57,7 +57,7 @@ func (m *model) askToStop() {
 	if j.Lone {
 		m.box.what = j.Title
 	} else if len(only) > 0 {
-		m.box.what = words.Numbered("rank", only) + " of " + m.box.what
+		m.box.what = humanize.Numbered("rank", only) + " of " + m.box.what
 	}
 }
 
@@ -122,9 +122,9 @@ func (b *stopBox) content(t *theme, width int) (body []*line, choices *line) {
 		bytes = opt.Sum(bytes, target.Bytes)
 	}
 	body = append(body, text(strong, question).cut(width, t.ellipsis))
-	body = append(body, text(muted, "owner ").add(plain, b.owner).add(muted, "  memory ").add(plain, words.Maybe(bytes, words.Size)))
+	body = append(body, text(muted, "owner ").add(plain, b.owner).add(muted, "  memory ").add(plain, humanize.Maybe(bytes, humanize.Size)))
 	for _, kind := range kinds {
-		lead := text(muted, fmt.Sprintf("%s: ", words.Count(len(pids[kind]), kind)))
+		lead := text(muted, fmt.Sprintf("%s: ", humanize.Count(len(pids[kind]), kind)))
 		body = append(body, wrapped(lead, plain, strings.Join(pids[kind], " "), width)...)
 	}
 	choices = text(badge, " Cancel ").add(muted, " Enter   ")

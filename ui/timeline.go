@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ddptop/ddptop/internal/state"
+	"github.com/ddptop/ddptop/internal/model/state"
 )
 
 const day = 24 * time.Hour

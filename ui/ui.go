@@ -12,8 +12,8 @@ import (
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/colorprofile"
 
-	"github.com/ddptop/ddptop/internal/state"
-	"github.com/ddptop/ddptop/internal/stop"
+	"github.com/ddptop/ddptop/internal/linux/stop"
+	"github.com/ddptop/ddptop/internal/model/state"
 )
 
 // framesPerSecond bounds the wait for a redraw. A lone change is drawn at once, so more would only cost wake-ups.

@@ -10,13 +10,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ddptop/ddptop/internal/alert"
-	"github.com/ddptop/ddptop/internal/collect"
-	"github.com/ddptop/ddptop/internal/document"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/monitor"
-	"github.com/ddptop/ddptop/internal/sample"
-	"github.com/ddptop/ddptop/internal/state"
-	"github.com/ddptop/ddptop/internal/text"
+	"github.com/ddptop/ddptop/internal/output/alert"
+	"github.com/ddptop/ddptop/internal/output/jsondoc"
+	"github.com/ddptop/ddptop/internal/output/plain"
+	"github.com/ddptop/ddptop/internal/source/local"
 )
 
 // commandPatience is how long ddptop waits for --on-finding's commands before it exits. They run on after that.
@@ -66,7 +66,7 @@ func (c *checking) run(ctx context.Context) error {
 			return fmt.Errorf("--ignore: %q is no kind of finding; they are %v", kind, state.Kinds())
 		}
 	}
-	c.stops = &collect.Stops{}
+	c.stops = &local.Stops{}
 	alerts := alert.New(c.minded(), c.onFinding)
 	defer alerts.Wait(commandPatience)
 	if c.span > 0 { // the last look must not lie far beyond the span
@@ -79,9 +79,9 @@ func (c *checking) run(ctx context.Context) error {
 	}
 	judged := c.heeded(s)
 	if c.json {
-		err = document.Write(os.Stdout, document.Look(judged), true)
+		err = jsondoc.Write(os.Stdout, jsondoc.Look(judged), true)
 	} else {
-		_, err = os.Stdout.WriteString(text.Findings(judged))
+		_, err = os.Stdout.WriteString(plain.Findings(judged))
 	}
 	if stale {
 		complain(monitor.ErrNoAnswer.Error() + " any more; these findings are from " + s.Time.Format(time.TimeOnly))

@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"github.com/ddptop/ddptop/gpu"
+	"github.com/ddptop/ddptop/internal/linux/deadline"
 	"github.com/ddptop/ddptop/internal/monitor"
-	"github.com/ddptop/ddptop/internal/patience"
-	"github.com/ddptop/ddptop/internal/safetext"
+	"github.com/ddptop/ddptop/internal/text/sanitize"
 )
 
 // Exit codes.
@@ -72,7 +72,7 @@ func Run(args []string) int {
 		return exitCode(err)
 	case received := <-interrupts:
 		stop()
-		if err, ended := patience.Within(exitPatience, func() error { return <-done }); ended && !errors.Is(err, context.Canceled) {
+		if err, ended := deadline.Within(exitPatience, func() error { return <-done }); ended && !errors.Is(err, context.Canceled) {
 			return exitCode(err)
 		}
 		number, _ := received.(syscall.Signal)
@@ -104,4 +104,4 @@ func exitCode(err error) int {
 	return exitUsage
 }
 
-func complain(message string) { fmt.Fprintln(os.Stderr, "ddptop: "+safetext.Clean(message)) }
+func complain(message string) { fmt.Fprintln(os.Stderr, "ddptop: "+sanitize.Clean(message)) }

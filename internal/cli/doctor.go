@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ddptop/ddptop/internal/doctor"
+	"github.com/ddptop/ddptop/internal/cli/doctor"
 )
 
 func doctorCommand() *cobra.Command {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/ddptop/ddptop/internal/state"
+	"github.com/ddptop/ddptop/internal/model/state"
 )
 
 // duration is a flag that takes a bare number as seconds, and days as well as Go's units.

@@ -7,7 +7,7 @@ import (
 	"os"
 
 	"github.com/ddptop/ddptop/internal/history"
-	"github.com/ddptop/ddptop/internal/recording"
+	"github.com/ddptop/ddptop/internal/history/recording"
 )
 
 // inputs opens files and unpacks them. A pipe can be read only once, so one that was sniffed is kept open.

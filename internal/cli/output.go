@@ -4,8 +4,8 @@ import (
 	"errors"
 	"os"
 
-	"github.com/ddptop/ddptop/internal/recording"
-	"github.com/ddptop/ddptop/internal/sample"
+	"github.com/ddptop/ddptop/internal/history/recording"
+	"github.com/ddptop/ddptop/internal/model/sample"
 )
 
 // output is a recording that the user named: zstd in a file, or plain lines on stdout.

@@ -14,10 +14,10 @@ import (
 
 	"github.com/ddptop/ddptop/ddp"
 	"github.com/ddptop/ddptop/internal/history"
-	"github.com/ddptop/ddptop/internal/safetext"
-	"github.com/ddptop/ddptop/internal/sample"
-	"github.com/ddptop/ddptop/internal/smilog"
-	"github.com/ddptop/ddptop/internal/state"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/source/smilog"
+	"github.com/ddptop/ddptop/internal/text/sanitize"
 )
 
 const stdinName = "-"
@@ -199,11 +199,11 @@ func (r *reading) playLog(in *inputs, file history.File, amongOthers bool, obser
 		return nil, err
 	}
 	defer func() { _ = content.Close() }()
-	name := safetext.Clean(filepath.Base(file.Path))
+	name := sanitize.Clean(filepath.Base(file.Path))
 	if file.Path == stdinName {
 		name = "stdin"
 	} else if amongOthers {
-		name = safetext.Clean(file.Path)
+		name = sanitize.Clean(file.Path)
 	}
 	options := smilog.Options{Fields: r.fields, Host: name, Location: time.Local}
 	notes, err := smilog.Read(content, options, func(s sample.Sample) { observe(s) })

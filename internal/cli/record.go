@@ -10,13 +10,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ddptop/ddptop/internal/alert"
-	"github.com/ddptop/ddptop/internal/collect"
 	"github.com/ddptop/ddptop/internal/history"
+	"github.com/ddptop/ddptop/internal/history/recording"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/monitor"
-	"github.com/ddptop/ddptop/internal/recording"
-	"github.com/ddptop/ddptop/internal/sample"
-	"github.com/ddptop/ddptop/internal/state"
+	"github.com/ddptop/ddptop/internal/output/alert"
+	"github.com/ddptop/ddptop/internal/source/local"
 )
 
 // redacting keeps other users' command lines out of what is recorded, unless the user is root or asks for them.
@@ -79,7 +79,7 @@ func (r *recordingRun) run(ctx context.Context) error {
 			stop(nil)
 		}()
 	}
-	r.stops = &collect.Stops{}
+	r.stops = &local.Stops{}
 	alerts := alert.New(r.minded(), r.onFinding)
 	defer alerts.Wait(commandPatience)
 	narrow := r.narrower()

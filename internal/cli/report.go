@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ddptop/ddptop/internal/document"
 	"github.com/ddptop/ddptop/internal/history"
-	"github.com/ddptop/ddptop/internal/sample"
-	"github.com/ddptop/ddptop/internal/state"
-	"github.com/ddptop/ddptop/internal/text"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/output/jsondoc"
+	"github.com/ddptop/ddptop/internal/output/plain"
 	"github.com/ddptop/ddptop/ui"
 )
 
@@ -60,15 +60,15 @@ func (r *reporting) run(ctx context.Context) error {
 		return err
 	}
 	if r.json {
-		return document.Write(os.Stdout, document.Report(s, notes), true)
+		return jsondoc.Write(os.Stdout, jsondoc.Report(s, notes), true)
 	}
-	_, err = os.Stdout.WriteString(text.Report(s, notes, r.ascii))
+	_, err = os.Stdout.WriteString(plain.Report(s, notes, r.ascii))
 	return err
 }
 
 func (r *reporting) printCSV(ctx context.Context) error {
 	out := bufio.NewWriter(os.Stdout)
-	table := text.NewCSV(out)
+	table := plain.NewCSV(out)
 	filter := r.shown()
 	notes, err := r.follow(ctx, func(look []sample.Sample, s *state.State) error { return table.Add(look, filter.Apply(s)) })
 	if err != nil {
@@ -133,7 +133,7 @@ func replayCommand() *cobra.Command {
 				return err
 			}
 			if !hasScreen() {
-				_, err = os.Stdout.WriteString(text.Report(s, notes, v.ascii))
+				_, err = os.Stdout.WriteString(plain.Report(s, notes, v.ascii))
 				return err
 			}
 			view := v.options(s)

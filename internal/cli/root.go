@@ -11,14 +11,14 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/ddptop/ddptop/internal/alert"
-	"github.com/ddptop/ddptop/internal/collect"
-	"github.com/ddptop/ddptop/internal/demo"
-	"github.com/ddptop/ddptop/internal/document"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/monitor"
-	"github.com/ddptop/ddptop/internal/sample"
-	"github.com/ddptop/ddptop/internal/state"
-	"github.com/ddptop/ddptop/internal/text"
+	"github.com/ddptop/ddptop/internal/output/alert"
+	"github.com/ddptop/ddptop/internal/output/jsondoc"
+	"github.com/ddptop/ddptop/internal/output/plain"
+	"github.com/ddptop/ddptop/internal/source/demo"
+	"github.com/ddptop/ddptop/internal/source/local"
 )
 
 // watching holds the flags of the root command and of demo.
@@ -111,7 +111,7 @@ func (w *watching) run(ctx context.Context) error {
 		w.interval = w.loop
 	}
 	if live || looping {
-		w.stops = &collect.Stops{}
+		w.stops = &local.Stops{}
 	}
 	alerts := alert.New(w.minded(), w.onFinding)
 	options := monitor.Options{Filter: w.shown(), OnLook: func(_ []sample.Sample, s *state.State) { alerts.Observe(s) }}
@@ -160,9 +160,9 @@ func noHostAnswered(s *state.State) error {
 
 func (w *watching) printLook(s *state.State, looping bool) error {
 	if w.json {
-		return document.Write(os.Stdout, document.Look(s), !looping)
+		return jsondoc.Write(os.Stdout, jsondoc.Look(s), !looping)
 	}
-	look := text.Look(s)
+	look := plain.Look(s)
 	if looping {
 		look += "\n"
 	}

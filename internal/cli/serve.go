@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ddptop/ddptop/internal/collect"
-	"github.com/ddptop/ddptop/internal/metrics"
 	"github.com/ddptop/ddptop/internal/monitor"
+	"github.com/ddptop/ddptop/internal/output/metrics"
+	"github.com/ddptop/ddptop/internal/source/local"
 )
 
 const loopback = "127.0.0.1"
@@ -47,7 +47,7 @@ func (s *serving) run(ctx context.Context) error {
 	}
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	s.stops = &collect.Stops{}
+	s.stops = &local.Stops{}
 	exporter, m := metrics.New(s.interval.value()), monitor.Start(ctx, s.source(), monitor.Options{Filter: s.shown()})
 	go func() { stop(exporter.Serve(ctx, listener)) }()
 	for announced := false; ; {

@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/ddptop/ddptop/internal/history"
-	"github.com/ddptop/ddptop/internal/patience"
-	"github.com/ddptop/ddptop/internal/sample"
-	"github.com/ddptop/ddptop/internal/state"
+	"github.com/ddptop/ddptop/internal/linux/deadline"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
 )
 
 // sink is where record's looks go. One that stalls holds up neither the looks nor the exit.
@@ -91,7 +91,7 @@ func (s *fileSink) drain(out *output) error {
 
 func (s *fileSink) finish(workErr error) error {
 	s.workErr <- workErr
-	if err, answered := patience.Within(outputPatience, func() error { return <-s.done }); answered {
+	if err, answered := deadline.Within(outputPatience, func() error { return <-s.done }); answered {
 		return err
 	}
 	return errors.New("the output is stalled, so the recording lacks its end")

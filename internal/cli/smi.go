@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ddptop/ddptop/internal/smi"
+	"github.com/ddptop/ddptop/internal/cli/smi"
 )
 
 // routed returns the arguments for cobra, with smi before those that are meant for nvidia-smi.

@@ -10,11 +10,11 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ddptop/ddptop/gpu"
-	"github.com/ddptop/ddptop/internal/collect"
-	"github.com/ddptop/ddptop/internal/demo"
-	"github.com/ddptop/ddptop/internal/hosts"
+	"github.com/ddptop/ddptop/internal/linux/proc"
 	"github.com/ddptop/ddptop/internal/monitor"
-	"github.com/ddptop/ddptop/internal/proc"
+	"github.com/ddptop/ddptop/internal/source/demo"
+	"github.com/ddptop/ddptop/internal/source/local"
+	"github.com/ddptop/ddptop/internal/source/remote"
 )
 
 const (
@@ -29,10 +29,10 @@ type sourcing struct {
 	interval period
 	scene    *demo.Scene
 	// stops is set where exits are watched, which a single look has no use for.
-	stops *collect.Stops
+	stops *local.Stops
 
 	hostList, slurmJob, remoteCommand string
-	hub                               *hosts.Hub
+	hub                               *remote.Hub
 }
 
 // addHosts wraps the command's RunE, so that no connection outlives it.
@@ -44,12 +44,12 @@ func (s *sourcing) addHosts(cmd *cobra.Command) {
 	cmd.MarkFlagsMutuallyExclusive("hosts", "slurm")
 	run := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		hub := &hosts.Hub{Transport: hosts.SSH, RemoteCommand: s.remoteCommand, FirstPatience: hostPatience}
+		hub := &remote.Hub{Transport: remote.SSH, RemoteCommand: s.remoteCommand, FirstPatience: hostPatience}
 		switch {
 		case flags.Changed("hosts"):
-			hub.Names, err = hosts.Expand(s.hostList)
+			hub.Names, err = remote.Expand(s.hostList)
 		case flags.Changed("slurm"):
-			hub.Names, hub.Transport, err = hosts.Slurm(cmd.Context(), s.slurmJob)
+			hub.Names, hub.Transport, err = remote.Slurm(cmd.Context(), s.slurmJob)
 		case s.remoteCommand != "":
 			return errors.New("--remote-command needs --hosts or --slurm")
 		default:
@@ -99,7 +99,7 @@ func (s *sourcing) watchThisHost(ctx context.Context, observe monitor.Observe) e
 	if err != nil {
 		return err
 	}
-	collector := collect.New(driver, fs)
+	collector := local.New(driver, fs)
 	if s.stops != nil {
 		collector.WatchExits(s.stops)
 	}

@@ -13,14 +13,14 @@ import (
 	"github.com/charmbracelet/x/term"
 	"github.com/spf13/pflag"
 
-	"github.com/ddptop/ddptop/internal/alert"
 	"github.com/ddptop/ddptop/internal/history"
+	"github.com/ddptop/ddptop/internal/linux/proc"
+	"github.com/ddptop/ddptop/internal/linux/stop"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/monitor"
-	"github.com/ddptop/ddptop/internal/proc"
-	"github.com/ddptop/ddptop/internal/sample"
-	"github.com/ddptop/ddptop/internal/state"
-	"github.com/ddptop/ddptop/internal/stop"
-	"github.com/ddptop/ddptop/internal/text"
+	"github.com/ddptop/ddptop/internal/output/alert"
+	"github.com/ddptop/ddptop/internal/output/plain"
 	"github.com/ddptop/ddptop/ui"
 )
 
@@ -62,7 +62,7 @@ func (v *viewing) saveReport(s *state.State) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	_, err = file.WriteString(text.Report(s, nil, v.ascii))
+	_, err = file.WriteString(plain.Report(s, nil, v.ascii))
 	return path, errors.Join(err, file.Close())
 }
 

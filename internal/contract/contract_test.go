@@ -21,17 +21,17 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ddptop/ddptop/internal/cli"
-	"github.com/ddptop/ddptop/internal/document"
-	"github.com/ddptop/ddptop/internal/metrics"
-	"github.com/ddptop/ddptop/internal/smifield"
-	"github.com/ddptop/ddptop/internal/state"
+	"github.com/ddptop/ddptop/internal/model/smifield"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/output/jsondoc"
+	"github.com/ddptop/ddptop/internal/output/metrics"
 )
 
 var promise = flag.Bool("promise", false, "add what is new to the list of promises")
 
 func TestPromisesAreKept(t *testing.T) {
 	const path = "testdata/promised.txt"
-	offered := slices.Concat(exportedAPI(t), flagsOf(cli.Command()), fieldsOf("json ", reflect.TypeFor[document.Document]()), metricsOf())
+	offered := slices.Concat(exportedAPI(t), flagsOf(cli.Command()), fieldsOf("json ", reflect.TypeFor[jsondoc.Document]()), metricsOf())
 	for _, kind := range state.Kinds() {
 		offered = append(offered, "finding "+string(kind))
 	}

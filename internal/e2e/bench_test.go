@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/ddptop/ddptop/internal/testnode"
+	"github.com/ddptop/ddptop/internal/e2e/testnode"
 )
 
 // These run the built binary at 120x40, on 8 GPUs beside 500 other processes. The stand-in answers at once,

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ddptop/ddptop/internal/document"
-	"github.com/ddptop/ddptop/internal/testnode"
+	"github.com/ddptop/ddptop/internal/e2e/testnode"
+	"github.com/ddptop/ddptop/internal/output/jsondoc"
 )
 
 var (
@@ -182,7 +182,7 @@ func TestOnFindingGetsTheFindingOnStdin(t *testing.T) {
 	node.Place(ranks, 9000)
 	node.Leak(ranks)
 	expect(t, "exit status", node.Run("check", "--for", "1s", "--interval", "0.1", "--on-finding", "cat >>told").Code, 1)
-	var finding document.Finding
+	var finding jsondoc.Finding
 	testnode.Eventually(t, func() error {
 		told, _ := os.ReadFile(filepath.Join(node.Dir, "told"))
 		return json.Unmarshal(told, &finding) // fails on a second finding too

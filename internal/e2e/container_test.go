@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ddptop/ddptop/internal/testnode"
+	"github.com/ddptop/ddptop/internal/e2e/testnode"
 )
 
 const hostPID = 3912001

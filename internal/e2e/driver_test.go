@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ddptop/ddptop/internal/testnode"
+	"github.com/ddptop/ddptop/internal/e2e/testnode"
 )
 
 func TestEveryDriverGenerationGivesTheSameJob(t *testing.T) {

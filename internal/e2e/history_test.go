@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ddptop/ddptop/internal/testnode"
+	"github.com/ddptop/ddptop/internal/e2e/testnode"
 )
 
 // background starts a command that the test then ends, or that ends with the test.

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ddptop/ddptop/internal/testnode"
+	"github.com/ddptop/ddptop/internal/e2e/testnode"
 )
 
 func freePort(t *testing.T) int {

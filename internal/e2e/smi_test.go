@@ -12,8 +12,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/ddptop/ddptop/internal/smifield"
-	"github.com/ddptop/ddptop/internal/testnode"
+	"github.com/ddptop/ddptop/internal/e2e/testnode"
+	"github.com/ddptop/ddptop/internal/model/smifield"
 )
 
 // programDir makes a folder whose nvidia-smi is whatever create leaves at the path it is given.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/ddptop/ddptop/internal/testnode"
+	"github.com/ddptop/ddptop/internal/e2e/testnode"
 )
 
 // Only the pids in the stand-in's lists, and their relatives, can be selected: all are the test's own.

@@ -4,7 +4,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/ddptop/ddptop/internal/testnode"
+	"github.com/ddptop/ddptop/internal/e2e/testnode"
 )
 
 // The launchers here are real, on the CPU with gloo. The GPUs are still the stand-in's.

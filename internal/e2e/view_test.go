@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/ddptop/ddptop/internal/testnode"
+	"github.com/ddptop/ddptop/internal/e2e/testnode"
 )
 
 // sickJob has eight ranks, of which the last is heavy and all leak. It returns what every pane must show.

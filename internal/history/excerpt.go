@@ -3,9 +3,9 @@ package history
 import (
 	"slices"
 
-	"github.com/ddptop/ddptop/internal/recording"
-	"github.com/ddptop/ddptop/internal/sample"
-	"github.com/ddptop/ddptop/internal/state"
+	"github.com/ddptop/ddptop/internal/history/recording"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
 )
 
 // Excerpt cuts looks down to some jobs, so that a recording of them tells nothing of anyone else's.

@@ -15,12 +15,12 @@ import (
 	"time"
 
 	"github.com/ddptop/ddptop/ddp"
-	"github.com/ddptop/ddptop/internal/joblog"
-	"github.com/ddptop/ddptop/internal/opt"
-	"github.com/ddptop/ddptop/internal/recording"
-	"github.com/ddptop/ddptop/internal/sample"
-	"github.com/ddptop/ddptop/internal/sim"
-	"github.com/ddptop/ddptop/internal/state"
+	"github.com/ddptop/ddptop/internal/history/recording"
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/pytorch/joblog"
+	"github.com/ddptop/ddptop/internal/source/sim"
 )
 
 var midnight = time.Date(2026, 3, 2, 0, 0, 0, 0, time.UTC)

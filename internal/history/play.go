@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ddptop/ddptop/internal/recording"
-	"github.com/ddptop/ddptop/internal/sample"
-	"github.com/ddptop/ddptop/internal/words"
+	"github.com/ddptop/ddptop/internal/history/recording"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
 // Player merges recordings by time. Nothing counts twice, even where two writers recorded one host.
@@ -81,7 +81,7 @@ func (p *Player) Play(files []File) ([]string, error) {
 		}
 	}
 	if p.Observe(p.look...); p.skipped > 0 {
-		p.notes = append(p.notes, words.Count(p.skipped, "damaged line")+" of the recording could not be read.")
+		p.notes = append(p.notes, humanize.Count(p.skipped, "damaged line")+" of the recording could not be read.")
 	}
 	return p.notes, nil
 }

@@ -5,9 +5,9 @@ import (
 	"os"
 	"slices"
 
-	"github.com/ddptop/ddptop/internal/launcher"
-	"github.com/ddptop/ddptop/internal/recording"
-	"github.com/ddptop/ddptop/internal/sample"
+	"github.com/ddptop/ddptop/internal/history/recording"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/pytorch/launcher"
 )
 
 // Restore plays what was recorded of this host while its running jobs ran, up to the first live look.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ddptop/ddptop/internal/sample"
+	"github.com/ddptop/ddptop/internal/model/sample"
 )
 
 const (

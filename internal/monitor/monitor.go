@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/ddptop/ddptop/ddp"
-	"github.com/ddptop/ddptop/internal/sample"
-	"github.com/ddptop/ddptop/internal/state"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
 )
 
 // ErrNoAnswer says that the source has given nothing for too long.

@@ -1,0 +1,192 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ddptop/ddptop/internal/cli/smi"
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/smifield"
+	"github.com/ddptop/ddptop/internal/monitor"
+	"github.com/ddptop/ddptop/internal/text/humanize"
+	"github.com/ddptop/ddptop/internal/text/sanitize"
+)
+
+// rounds is how often both programs are asked, in turn, since figures move while a job runs.
+const rounds = 3
+
+// answers holds each figure that a program gave, by what it is about, once a round.
+type answers map[string][]string
+
+func (a answers) add(about, value string) { a[about] = append(a[about], value) }
+
+// program answers nvidia-smi's arguments.
+type program func(args ...string) string
+
+func (e Exam) compare(ctx context.Context, look func() (sample.Sample, bool)) error {
+	e.section("Against nvidia-smi")
+	path, env := smi.Real()
+	if path == "" {
+		e.fact("program", "none is on PATH, so nothing was compared")
+		return nil
+	}
+	e.fact("program", path)
+	theirs := func(args ...string) string {
+		ctx, cancel := context.WithTimeout(ctx, e.Patience)
+		defer cancel()
+		cmd := exec.CommandContext(ctx, path, args...)
+		cmd.Env, cmd.WaitDelay = env, time.Second
+		said, _ := cmd.Output()
+		return string(said)
+	}
+	ours := func(args ...string) string {
+		var said strings.Builder
+		smi.Command{Stdout: &said, Stderr: io.Discard, Patience: e.Patience}.Run(ctx, args)
+		return said.String()
+	}
+	fields := sharedFields(theirs)
+	our, their := answers{}, answers{}
+	for range rounds {
+		their.addQueries(theirs, fields)
+		their.addFiguresOfView(theirs)
+		our.addQueries(ours, fields)
+		s, answered := look()
+		if !answered {
+			return monitor.ErrNoAnswer
+		}
+		our.addView(s)
+	}
+	if len(their) == 0 {
+		e.fact("result", "it gave no figures, so nothing was compared")
+		return ctx.Err()
+	}
+	all := maps.Clone(their)
+	maps.Copy(all, our)
+	differing := slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(about string) bool { return agree(our[about], their[about]) })
+	e.fact("result", fmt.Sprintf("%d of %s differ", len(differing), humanize.Count(len(all), "figure")))
+	for _, about := range differing {
+		line := fmt.Sprintf("  %s: ddptop %s, nvidia-smi %s", about, spell(our[about]), spell(their[about]))
+		_, _ = fmt.Fprintln(e.Out, sanitize.Clean(line))
+	}
+	return ctx.Err()
+}
+
+func spell(values []string) string {
+	if len(values) == 0 {
+		return "nothing"
+	}
+	return strings.Join(slices.Compact(slices.Clone(values)), " then ")
+}
+
+const csvFormat = "--format=csv,noheader"
+
+// sharedFields leaves out what an older nvidia-smi refuses.
+func sharedFields(theirs program) []string {
+	var fields []string
+	for _, f := range smifield.OfGPU() {
+		if name := f.Spellings()[0]; !f.Own && name != "timestamp" {
+			fields = append(fields, name)
+		}
+	}
+	refusal := regexp.MustCompile(`Field "([^"]+)" is not a valid field`)
+	for {
+		refused := refusal.FindStringSubmatch(theirs("--query-gpu="+strings.Join(fields, ","), csvFormat))
+		if refused == nil || !slices.Contains(fields, refused[1]) {
+			return fields
+		}
+		fields = slices.DeleteFunc(fields, func(name string) bool { return name == refused[1] })
+	}
+}
+
+func rowsOf(csv string, columns int) [][]string {
+	var rows [][]string
+	for line := range strings.Lines(csv) {
+		if cells := strings.Split(strings.TrimSpace(line), ", "); len(cells) == columns {
+			rows = append(rows, cells)
+		}
+	}
+	return rows
+}
+
+func (a answers) addQueries(run program, fields []string) {
+	for _, cells := range rowsOf(run("--query-gpu=index,"+strings.Join(fields, ","), csvFormat), len(fields)+1) {
+		for i, name := range fields {
+			a.add("GPU "+cells[0]+" query "+name, cells[i+1])
+		}
+	}
+	for _, cells := range rowsOf(run("--query-compute-apps=gpu_bus_id,pid,used_memory", csvFormat), 3) {
+		a.add(cells[0]+" query pid "+cells[1], cells[2])
+	}
+	for i, line := range slices.Collect(strings.Lines(run("-L"))) {
+		a.add(fmt.Sprint("-L line ", i+1), strings.TrimRight(line, "\n"))
+	}
+}
+
+// addFiguresOfView asks nvidia-smi for what addView takes from a Sample: the figures of the live view.
+func (a answers) addFiguresOfView(run program) {
+	known := func(about, cell string) {
+		if strings.HasSuffix(cell, " MiB") {
+			a.add(about, cell)
+		}
+	}
+	for _, cells := range rowsOf(run("--query-gpu=index,memory.total,memory.used,memory.free", csvFormat), 4) {
+		for i, name := range []string{"total", "used", "free"} {
+			known("GPU "+cells[0]+" memory "+name, cells[i+1])
+		}
+	}
+	for _, cells := range rowsOf(run("--query-compute-apps=gpu_bus_id,pid,used_memory", csvFormat), 3) {
+		known(cells[0]+" memory of pid "+cells[1], cells[2])
+	}
+}
+
+func (a answers) addView(s sample.Sample) {
+	known := func(about string, bytes opt.Value[int64]) {
+		if bytes.Known() {
+			a.add(about, humanize.MiB(bytes.Or(0))+" MiB")
+		}
+	}
+	for _, g := range s.GPUs {
+		prefix := fmt.Sprint("GPU ", g.Index, " memory ")
+		known(prefix+"total", g.TotalBytes)
+		known(prefix+"used", g.UsedBytes)
+		known(prefix+"free", g.FreeBytes)
+		for _, row := range g.Rows {
+			if row.Kinds.Computes() {
+				known(fmt.Sprint(g.BusID, " memory of pid ", row.PID), row.Bytes)
+			}
+		}
+	}
+}
+
+// agree asks for one equal answer. Of a figure that moved meanwhile, it asks only that the two ranges are no
+// further apart than they are wide.
+func agree(ours, theirs []string) bool {
+	if slices.ContainsFunc(ours, func(value string) bool { return slices.Contains(theirs, value) }) {
+		return true
+	}
+	a, b := numbersOf(ours), numbersOf(theirs)
+	if len(a) == 0 || len(b) == 0 {
+		return len(ours)+len(theirs) < rounds // a process that came or went
+	}
+	movement := slices.Max(a) - slices.Min(a) + slices.Max(b) - slices.Min(b)
+	return movement > 0 && max(slices.Min(a)-slices.Max(b), slices.Min(b)-slices.Max(a)) <= movement
+}
+
+func numbersOf(values []string) []float64 {
+	var numbers []float64
+	for _, value := range values {
+		if number, err := strconv.ParseFloat(humanize.First(value), 64); err == nil {
+			numbers = append(numbers, number)
+		}
+	}
+	return numbers
+}

@@ -1,0 +1,301 @@
+// Package smi is nvidia-smi's read-only command line: its table, its list and its CSV queries, with its
+// messages and exit codes. Whatever else is asked goes to the real nvidia-smi, whole.
+package smi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/ddptop/ddptop/gpu"
+	"github.com/ddptop/ddptop/internal/linux/deadline"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/smifield"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/source/local"
+	"github.com/ddptop/ddptop/internal/text/humanize"
+	"github.com/ddptop/ddptop/internal/text/sanitize"
+)
+
+// exitInterrupted is a shell's status for a program that Ctrl-C ended.
+const exitInterrupted = 130
+
+// driver is the part of gpu.Driver that is needed here.
+type driver interface {
+	local.Driver
+	Attributes(index int, ids ...smifield.ID) []smifield.Reading
+	Processes(index int, lists sample.Kinds) []smifield.Process
+	Slices(index int, withFigures bool) []smifield.Slice
+}
+
+// failure is how a command ends badly. nvidia-smi's own messages go to stdout, as its do, and ours to stderr.
+type failure struct {
+	code           smifield.Code
+	stdout, stderr string
+	// handOn is set where the real nvidia-smi may do better.
+	handOn bool
+}
+
+// Command is one run.
+type Command struct {
+	Stdout, Stderr io.Writer
+	// Patience is how long the driver may take to start, and over each look.
+	Patience time.Duration
+}
+
+// Run takes nvidia-smi's arguments and returns its exit code. It does not return if it hands them on.
+func (c Command) Run(ctx context.Context, args []string) int {
+	r, failed := parse(args)
+	if failed == nil {
+		failed = c.untilCancelled(ctx, r)
+	}
+	if failed == nil {
+		return 0
+	}
+	if failed.handOn {
+		if err := handOn(args); err != nil {
+			failed = ownFailure(err)
+		}
+	}
+	_, _ = io.WriteString(c.Stdout, failed.stdout)
+	if failed.stderr != "" {
+		_, _ = fmt.Fprintln(c.Stderr, "ddptop: "+sanitize.Clean(failed.stderr))
+	}
+	return int(failed.code)
+}
+
+func ownFailure(err error) *failure { return &failure{code: smifield.OtherError, stderr: err.Error()} }
+
+// untilCancelled works apart, since neither the driver nor a full pipe can be interrupted.
+func (c Command) untilCancelled(ctx context.Context, r request) *failure {
+	done := make(chan *failure, 1)
+	go func() { done <- c.answer(ctx, r) }()
+	select {
+	case failed := <-done:
+		return failed
+	case <-ctx.Done():
+		if r.loop > 0 {
+			return nil // that is how a loop ends
+		}
+		return &failure{code: exitInterrupted}
+	}
+}
+
+func (c Command) answer(ctx context.Context, r request) *failure {
+	if text := help(r.action); text != "" {
+		_, failed := write(c.Stdout, text)
+		return failed
+	}
+	s, failed := within(c.Patience, func() (*session, *failure) { return open(r) })
+	if failed != nil {
+		return failed
+	}
+	out := c.Stdout
+	if r.file != "" {
+		file, err := os.Create(r.file)
+		if err != nil {
+			return ownFailure(err)
+		}
+		defer file.Close()
+		out = file
+	}
+	header := s.header()
+	for due := time.Now(); ; header = "" {
+		text, failed := within(c.Patience, s.look)
+		if failed != nil {
+			return failed
+		}
+		if gone, failed := write(out, header+text); gone || failed != nil {
+			return failed
+		}
+		if r.loop == 0 {
+			return s.outcome()
+		}
+		if due = due.Add(r.loop); time.Until(due) < 0 { // a slow look is not made up for
+			due = time.Now()
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(time.Until(due)):
+		}
+	}
+}
+
+// write reports a reader that has gone, which is no failure.
+func write(out io.Writer, text string) (gone bool, failed *failure) {
+	_, err := io.WriteString(out, text)
+	if err == nil || errors.Is(err, syscall.EPIPE) {
+		return err != nil, nil
+	}
+	return false, ownFailure(err)
+}
+
+func within[T any](limit time.Duration, work func() (T, *failure)) (T, *failure) {
+	type outcome struct {
+		value  T
+		failed *failure
+	}
+	o, answered := deadline.Within(limit, func() outcome {
+		value, failed := work()
+		return outcome{value, failed}
+	})
+	if !answered {
+		o.failed = ownFailure(errors.New("the NVIDIA driver did not answer within " + humanize.Span(limit)))
+	}
+	return o.value, o.failed
+}
+
+// session is a request on an open driver.
+type session struct {
+	request
+	driver  driver
+	now     func() time.Time
+	nameOf  func(pid int) (string, bool)
+	indexes []int
+	jobs    *jobWatch
+	// fault is the code of a card that could not be read.
+	fault smifield.Code
+}
+
+func open(r request) (*session, *failure) {
+	d, err := gpu.Open()
+	if err != nil {
+		return nil, noDriver(err)
+	}
+	s := &session{request: r, driver: d, now: time.Now, nameOf: processName}
+	return s, s.choose()
+}
+
+func noDriver(err error) *failure {
+	var unavailable *gpu.UnavailableError
+	if !errors.As(err, &unavailable) {
+		return ownFailure(err)
+	}
+	f := &failure{code: smifield.Code(unavailable.Code)}
+	switch f.code {
+	case smifield.NoDriver:
+		f.stdout = "NVIDIA-SMI has failed because it couldn't communicate with the NVIDIA driver. " +
+			"Make sure that the latest NVIDIA driver is installed and running.\n\n"
+	case smifield.NoLibrary:
+		f.stdout = "NVIDIA-SMI couldn't find libnvidia-ml.so library in your system. " +
+			"Please make sure that the NVIDIA Display Driver is properly installed and present in your system.\n"
+		f.stderr = unavailable.Reason
+	default:
+		f.code, f.stdout = min(f.code, smifield.OtherError), "Failed to initialize NVML: "+meaning(f.code)+"\n"
+	}
+	return f
+}
+
+// choose finds the cards that were asked for, and touches as few others as it can.
+func (s *session) choose() *failure {
+	if s.action == showVersion {
+		return nil
+	}
+	none := &failure{code: smifield.NotFound, stdout: "No devices were found\n"}
+	count := int(s.attribute(0, smifield.Count).Number)
+	if count == 0 {
+		return none
+	}
+	for index := 0; s.ids == nil && index < count; index++ {
+		s.indexes = append(s.indexes, index)
+	}
+	for _, id := range s.ids {
+		id = strings.TrimSpace(id)
+		index := 0
+		for index < count && !s.names(id, index) {
+			index++
+		}
+		if index == count {
+			none.handOn = strings.HasPrefix(id, "MIG-")
+			return none
+		}
+		s.indexes = append(s.indexes, index)
+	}
+	return nil
+}
+
+func (s *session) names(id string, index int) bool {
+	const longestIndex = 4
+	g := sample.GPU{Index: index}
+	switch {
+	case strings.HasPrefix(id, "GPU-"):
+		g.UUID = s.attribute(index, smifield.UUID).Text
+	case strings.Contains(id, ":"):
+		g.BusID = s.attribute(index, smifield.BusID).Text
+	case len(id) > longestIndex:
+		return id == s.attribute(index, smifield.Serial).Text
+	}
+	return state.NamesGPU(id, g)
+}
+
+func (s *session) attribute(index int, id smifield.ID) smifield.Reading {
+	return s.driver.Attributes(index, id)[0]
+}
+
+// look returns one round of output.
+func (s *session) look() (string, *failure) {
+	var out strings.Builder
+	var failed *failure
+	switch s.action {
+	case showVersion:
+		s.version(&out)
+	case listGPUs:
+		s.list(&out)
+	case queryGPUs:
+		s.queryGPUs(&out)
+	case queryProcesses:
+		failed = s.queryProcesses(&out)
+	default:
+		s.table(&out)
+	}
+	return out.String(), failed
+}
+
+// reachable returns the chosen cards that the driver gives a handle for, and says so of the others.
+func (s *session) reachable(out *strings.Builder) []int {
+	var indexes []int
+	for _, index := range s.indexes {
+		if code := s.attribute(index, smifield.Index).Code; code != smifield.OK {
+			s.fault = code
+			fmt.Fprintf(out, "Unable to determine the device handle for GPU%d: %s\n", index, meaning(code))
+		} else {
+			indexes = append(indexes, index)
+		}
+	}
+	return indexes
+}
+
+func (s *session) outcome() *failure {
+	if s.fault == smifield.OK {
+		return nil
+	}
+	return &failure{code: min(s.fault, smifield.OtherError)}
+}
+
+func (s *session) version(out *strings.Builder) {
+	release, cuda := s.driver.Versions()
+	// NVML's own version is CUDA's major number and then the driver's, of which nvidia-smi shows two parts.
+	library := s.attribute(0, smifield.NVMLVersion).Text
+	if parts := strings.Split(library, "."); len(parts) > 2 {
+		library = parts[1] + "." + parts[2]
+	}
+	fmt.Fprintf(out, "NVIDIA-SMI version  : %s\nNVML version        : %s\nDRIVER version      : %[1]s\nCUDA Version        : %[3]s\n",
+		orNA(release), orNA(library), orNA(cuda))
+}
+
+func (s *session) list(out *strings.Builder) {
+	for _, index := range s.reachable(out) {
+		r := s.driver.Attributes(index, smifield.Name, smifield.UUID)
+		fmt.Fprintf(out, "GPU %d: %s (UUID: %s)\n", index, orNA(r[0].Text), orNA(r[1].Text))
+		for _, slice := range s.driver.Slices(index, false) {
+			_, profile, _ := strings.Cut(slice.Name, "MIG ")
+			fmt.Fprintf(out, "  MIG %-11s Device %2d: (UUID: %s)\n", orNA(profile), slice.Device, orNA(slice.UUID))
+		}
+	}
+}

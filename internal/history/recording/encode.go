@@ -1,0 +1,132 @@
+package recording
+
+import (
+	"encoding/json"
+	"io"
+	"reflect"
+	"slices"
+
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/sample"
+)
+
+// Encoder writes Samples of any number of hosts as plain JSON lines.
+type Encoder struct {
+	out   *json.Encoder
+	hosts map[string]*written
+}
+
+// written is what a reader knows of a host so far.
+type written struct {
+	host      sample.Host
+	origin    sample.Origin
+	cards     []card
+	load      sample.Load
+	rows      []numbers
+	processes []sample.Process
+}
+
+// NewEncoder writes to w, once a line.
+func NewEncoder(w io.Writer) *Encoder {
+	out := json.NewEncoder(w)
+	out.SetEscapeHTML(false)
+	return &Encoder{out, map[string]*written{}}
+}
+
+// Encode writes a Sample, after a header if its host is new.
+func (e *Encoder) Encode(s sample.Sample) error {
+	before := e.hosts[s.Host.Name]
+	if before == nil || s.Err == "" && (before.host != s.Host || before.origin != s.Origin) {
+		h := s.Host
+		before = &written{host: h, origin: s.Origin, cards: cardsOf(s.GPUs)}
+		e.hosts[h.Name] = before
+		if err := e.out.Encode(line{
+			Version: formatVersion, Host: h.Name, BootID: h.BootID, Driver: h.Driver, CUDA: h.CUDA,
+			InContainer: h.InContainer, HidesPIDs: h.HidesPIDs, ViewerUID: h.ViewerUID, Origin: string(s.Origin), GPUs: before.cards,
+		}); err != nil {
+			return err
+		}
+	}
+	millis := s.Time.UnixMilli()
+	l := line{Host: s.Host.Name, UnixMillis: &millis, Err: s.Err}
+	if s.Err == "" {
+		before.addGPUs(&l, s)
+		before.addProcesses(&l, s)
+	}
+	return e.out.Encode(&l)
+}
+
+func (w *written) addGPUs(l *line, s sample.Sample) {
+	if cards := cardsOf(s.GPUs); !reflect.DeepEqual(cards, w.cards) {
+		l.GPUs, w.cards = cards, cards
+	}
+	if s.Load != w.load {
+		l.Load, w.load = numbers{wide(s.Load.CPUPercent), s.Load.RAMUsedBytes, s.Load.RAMTotalBytes}, s.Load
+	}
+	rows, names := []numbers{}, []string{}
+	for position, g := range s.GPUs {
+		l.Figures = append(l.Figures, numbers{
+			g.UsedBytes, g.FreeBytes, wide(g.UtilPercent), wide(g.TemperatureC), wide(g.PowerMilliW), wide(g.FanPercent),
+			opt.If(int64(g.ClockReasons&(1<<32-1)), g.ClockReasons != 0),
+		})
+		for _, r := range g.Rows {
+			rows = append(rows, numbers{
+				known(position), known(r.PID), known(r.Owner), known(int(r.Kinds)), r.Bytes, wide(r.SMPercent), wide(r.Instance), flag(r.Dead),
+			})
+			if names = append(names, r.Name); r.Name != "" {
+				l.RowNames = []string{}
+			}
+		}
+	}
+	if l.RowNames != nil {
+		l.RowNames = names
+	}
+	if l.RowNames != nil || !slices.EqualFunc(rows, w.rows, slices.Equal) {
+		l.Rows, w.rows = rows, rows
+	}
+}
+
+func cardsOf(gpus []sample.GPU) []card {
+	cards := make([]card, len(gpus))
+	for i, g := range gpus {
+		cards[i] = card{
+			Index: g.Index, UUID: g.UUID, Name: g.Name, BusID: g.BusID, TotalBytes: g.TotalBytes.Pointer(), Err: g.Err, Xids: g.Xids,
+			PowerCapMilliW: g.PowerCapMilliW.Pointer(), UncorrectedECC: g.UncorrectedECC.Pointer(), RowsUnavailable: g.RowsUnavailable,
+		}
+		for _, in := range g.Instances {
+			cards[i].Instances = append(cards[i].Instances, slice{
+				in.ID, in.UUID, in.Name, in.TotalBytes.Pointer(), in.UsedBytes.Pointer(), in.FreeBytes.Pointer(),
+			})
+		}
+	}
+	return cards
+}
+
+func (w *written) addProcesses(l *line, s sample.Sample) {
+	moved, before := len(s.Processes) != len(w.processes), w.processes
+	for _, p := range s.Processes {
+		for len(before) > 0 && before[0].PID < p.PID {
+			before = before[1:]
+		}
+		isNew := len(before) == 0 || before[0].Program != p.Program
+		if isNew {
+			l.Programs = append(l.Programs, program{
+				p.PID, p.StartTicks, p.Started.UnixMilli(), p.Name, p.Args, p.Vars, string(p.VarsAccess),
+				p.UID, p.User, p.Container, p.SlurmJob, p.OpensGPU,
+			})
+		}
+		moved = moved || isNew || before[0].Parent != p.Parent || before[0].Session != p.Session || before[0].Children != p.Children
+		if u := p.Usage; isNew || before[0].Usage != u {
+			l.Usage = append(l.Usage, numbers{known(p.PID), opt.Of(u.CPUMillis), opt.Of(u.RSSBytes), u.IOBytes, flag(u.Suspended)})
+		}
+	}
+	if w.processes = s.Processes; moved {
+		l.Tree = make([]numbers, len(s.Processes))
+		for i, p := range s.Processes {
+			l.Tree[i] = numbers{known(p.PID), known(p.Parent), known(p.Session), wide(p.Children)}
+		}
+	}
+	for _, x := range s.Exits {
+		l.Exits = append(l.Exits, exit{x.PID, x.StartTicks, x.LogRead, x.Log, x.HostOOMKills, x.Stopped})
+	}
+}

@@ -1,0 +1,217 @@
+// Package recording turns Samples into JSON lines and back. docs/recording.md describes the format.
+//
+// A recording made by any release must open in every later one. So the structs here are the format's own:
+// keys and columns may be added at the end, and nothing else may change without a new version and a migration.
+package recording
+
+import (
+	"errors"
+	"strconv"
+
+	"github.com/ddptop/ddptop/internal/model/opt"
+)
+
+const formatVersion = 1
+
+// Marker is how every recording starts.
+const Marker = `{"ddptop_recording":`
+
+// Limits on what is read. Each is far above what a real node writes.
+const (
+	mostLineBytes = 16 << 20
+	mostHosts     = 4096
+	mostGPUs      = 1024
+	mostRows      = 1 << 16
+	mostProcesses = 1 << 16
+)
+
+// line is a header, which starts a host afresh, or a sample, which holds only what has changed: a list that
+// is absent is as it was.
+type line struct {
+	Version int    `json:"ddptop_recording,omitzero"`
+	Host    string `json:"host"`
+
+	// A header's:
+	BootID      string `json:"boot_id,omitzero"`
+	Driver      string `json:"driver,omitzero"`
+	CUDA        string `json:"cuda,omitzero"`
+	InContainer bool   `json:"in_container,omitzero"`
+	HidesPIDs   bool   `json:"hides_pids,omitzero"`
+	ViewerUID   int    `json:"viewer_uid,omitzero"`
+	Origin      string `json:"origin,omitzero"`
+
+	GPUs []card `json:"gpus,omitzero"`
+
+	// A sample's:
+	UnixMillis *int64    `json:"t,omitzero"`
+	Err        string    `json:"error,omitzero"`
+	Load       numbers   `json:"load,omitzero"`
+	Figures    []numbers `json:"figures,omitzero"`
+	Rows       []numbers `json:"rows,omitzero"`
+	RowNames   []string  `json:"row_names,omitzero"`
+	Programs   []program `json:"programs,omitzero"`
+	Tree       []numbers `json:"tree,omitzero"`
+	Usage      []numbers `json:"usage,omitzero"`
+	Exits      []exit    `json:"exits,omitzero"`
+}
+
+// card is what seldom changes in a GPU.
+type card struct {
+	Index           int     `json:"index"`
+	UUID            string  `json:"uuid,omitzero"`
+	Name            string  `json:"name,omitzero"`
+	BusID           string  `json:"bus_id,omitzero"`
+	TotalBytes      *int64  `json:"total_bytes,omitzero"`
+	PowerCapMilliW  *int    `json:"power_cap_mw,omitzero"`
+	UncorrectedECC  *int    `json:"uncorrected_ecc,omitzero"`
+	Err             string  `json:"error,omitzero"`
+	Xids            []int   `json:"xids,omitzero"`
+	RowsUnavailable bool    `json:"rows_unavailable,omitzero"`
+	Instances       []slice `json:"instances,omitzero"`
+}
+
+type slice struct {
+	ID         int    `json:"id"`
+	UUID       string `json:"uuid,omitzero"`
+	Name       string `json:"name,omitzero"`
+	TotalBytes *int64 `json:"total_bytes,omitzero"`
+	UsedBytes  *int64 `json:"used_bytes,omitzero"`
+	FreeBytes  *int64 `json:"free_bytes,omitzero"`
+}
+
+type program struct {
+	PID           int               `json:"pid"`
+	StartTicks    uint64            `json:"start_ticks"`
+	StartedMillis int64             `json:"started"`
+	Name          string            `json:"name"`
+	Args          []string          `json:"args,omitzero"`
+	Vars          map[string]string `json:"vars,omitzero"`
+	VarsAccess    string            `json:"vars_access,omitzero"`
+	UID           int               `json:"uid"`
+	User          string            `json:"user,omitzero"`
+	Container     string            `json:"container,omitzero"`
+	SlurmJob      string            `json:"slurm_job,omitzero"`
+	OpensGPU      bool              `json:"opens_gpu,omitzero"`
+}
+
+type exit struct {
+	PID          int      `json:"pid"`
+	StartTicks   uint64   `json:"start_ticks"`
+	LogRead      bool     `json:"log_read,omitzero"`
+	Log          []string `json:"log,omitzero"`
+	HostOOMKills int      `json:"host_oom_kills,omitzero"`
+	Stopped      bool     `json:"stopped,omitzero"`
+}
+
+// The columns of each kind of numbers.
+const (
+	loadCPUPercent = iota
+	loadRAMUsed
+	loadRAMTotal
+)
+
+const (
+	figureUsed = iota
+	figureFree
+	figureUtil
+	figureTemperature
+	figurePower
+	figureFan
+	figureClockReasons
+)
+
+const (
+	rowGPU = iota // a position in gpus
+	rowPID
+	rowOwner
+	rowKinds
+	rowBytes
+	rowSM
+	rowInstance
+	rowDead
+)
+
+const (
+	treePID = iota
+	treeParent
+	treeSession
+	treeChildren
+)
+
+const (
+	usagePID = iota
+	usageCPU
+	usageRSS
+	usageIO
+	usageSuspended
+)
+
+// numbers is a row of integers in which null is unknown. Unknowns at its end are left out.
+type numbers []opt.Value[int64]
+
+func (n numbers) at(column int) opt.Value[int64] {
+	if column < len(n) {
+		return n[column]
+	}
+	return opt.Value[int64]{}
+}
+
+func (n numbers) intAt(column int) opt.Value[int] {
+	value, known := n.at(column).Get()
+	return opt.If(int(value), known)
+}
+
+func known(value int) opt.Value[int64] { return opt.Of(int64(value)) }
+
+func wide(value opt.Value[int]) opt.Value[int64] { return opt.If(int64(value.Or(0)), value.Known()) }
+
+// flag is 1, or left out.
+func flag(set bool) opt.Value[int64] { return opt.If[int64](1, set) }
+
+// MarshalJSON and UnmarshalJSON avoid reflection, since these rows are nearly all of a recording.
+func (n numbers) MarshalJSON() ([]byte, error) {
+	for len(n) > 0 && !n[len(n)-1].Known() {
+		n = n[:len(n)-1]
+	}
+	out := append(make([]byte, 0, 12*len(n)+2), '[')
+	for i, each := range n {
+		if i > 0 {
+			out = append(out, ',')
+		}
+		if value, ok := each.Get(); ok {
+			out = strconv.AppendInt(out, value, 10)
+		} else {
+			out = append(out, "null"...)
+		}
+	}
+	return append(out, ']'), nil
+}
+
+var errNotNumbers = errors.New("a row holds something other than whole numbers from 0 to 2^53, and nulls")
+
+// UnmarshalJSON is given valid JSON.
+func (n *numbers) UnmarshalJSON(text []byte) error {
+	const largest = 1 << 53 // so that sums of them cannot overflow
+	if text[0] != '[' {
+		return errNotNumbers
+	}
+	*n = make(numbers, 0, 8)
+	value, inNumber := int64(0), false
+	for _, char := range text[1:] {
+		switch char {
+		case ',', ']':
+			if inNumber {
+				*n = append(*n, opt.Of(value))
+			}
+			value, inNumber = 0, false
+		case 'n':
+			*n = append(*n, opt.Value[int64]{})
+		case 'u', 'l', ' ', '\t', '\r':
+		default:
+			if value, inNumber = value*10+int64(char-'0'), true; char < '0' || char > '9' || value > largest {
+				return errNotNumbers
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,90 @@
+package proc
+
+import (
+	"bufio"
+	"os"
+	"os/user"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ddptop/ddptop/internal/linux/deadline"
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/text/sanitize"
+)
+
+// The kernel gives the first pid namespace this fixed number.
+const hostPIDNamespace = "pid:[4026531836]"
+
+// Host reads what /proc knows of the machine.
+func (f *FS) Host() sample.Host {
+	line := func(name string) string {
+		text, _ := os.ReadFile(filepath.Join(f.root, "proc/sys/kernel", name))
+		return sanitize.Clean(strings.TrimSpace(string(text)))
+	}
+	namespace, err := os.Readlink(filepath.Join(f.root, "proc/self/ns/pid"))
+	_, initErr := f.Stat(1)
+	return sample.Host{
+		Name: line("hostname"), BootID: line("random/boot_id"),
+		InContainer: err == nil && namespace != hostPIDNamespace, HidesPIDs: initErr != nil,
+	}
+}
+
+type cpuTicks struct{ busy, all int64 }
+
+// Load reads the host's memory, and its CPU use since the previous call.
+func (f *FS) Load() sample.Load {
+	var load sample.Load
+	memory, _ := readFile(f.dir + "/meminfo")
+	total, available := numberAfter(memory, "MemTotal:"), numberAfter(memory, "MemAvailable:")
+	if total.Known() && available.Known() {
+		load.RAMTotalBytes = opt.Of(int64(total.Or(0)) << 10)
+		load.RAMUsedBytes = opt.Of(int64(total.Or(0)-available.Or(0)) << 10)
+	}
+	now := f.cpuTicks()
+	if f.cpu.all > 0 && now.all > f.cpu.all {
+		// The count of ticks spent waiting for I/O can go down.
+		load.CPUPercent = opt.Of(min(max(int(100*(now.busy-f.cpu.busy)/(now.all-f.cpu.all)), 0), 100))
+	}
+	f.cpu = now
+	return load
+}
+
+// cpuTicks reads one line of /proc/stat. procfs would parse a further line for each of hundreds of cores.
+func (f *FS) cpuTicks() cpuTicks {
+	const idle, ioWait, guest = 4, 5, 9
+	file, err := os.Open(filepath.Join(f.root, "proc/stat"))
+	if err != nil {
+		return cpuTicks{}
+	}
+	defer file.Close()
+	line, _ := bufio.NewReader(file).ReadString('\n')
+	var ticks cpuTicks
+	for column, field := range strings.Fields(line) {
+		if n, err := strconv.ParseInt(field, 10, 64); err == nil && column < guest {
+			ticks.all += n
+			if column != idle && column != ioWait {
+				ticks.busy += n
+			}
+		}
+	}
+	return ticks
+}
+
+// userName falls back on the number, as it does when a directory service is slow.
+func (f *FS) userName(uid int) string {
+	name, known := f.users[uid]
+	if !known && uid >= 0 {
+		name = strconv.Itoa(uid)
+		if found, _ := deadline.Within(300*time.Millisecond, func() *user.User {
+			found, _ := user.LookupId(strconv.Itoa(uid))
+			return found
+		}); found != nil {
+			name = sanitize.Clean(found.Username)
+		}
+		f.users[uid] = name
+	}
+	return name
+}

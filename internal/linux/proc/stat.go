@@ -1,0 +1,108 @@
+package proc
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"slices"
+	"strconv"
+	"syscall"
+
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/text/sanitize"
+)
+
+// ErrZombie says that a process has ended and only waits to be reaped.
+var ErrZombie = errors.New("zombie")
+
+var errTornStat = errors.New("malformed stat file")
+
+// Stat is what can change in a running process.
+type Stat struct {
+	sample.ProcessID
+	Name    string
+	Parent  int
+	Session int
+	Usage   sample.Usage
+}
+
+// Stat reads a process. Any error means that it is gone or hidden. This is most of what a look costs, so it
+// takes three system calls and parses only the fields it needs.
+func (f *FS) Stat(pid int) (Stat, error) {
+	// The fields' numbers in proc(5).
+	const state, parent, session, userTicks, systemTicks, startTicks, residentPages = 3, 4, 6, 14, 15, 22, 24
+	fd, err := openRaw(f.path(pid, "stat"))
+	if err != nil {
+		return Stat{}, err
+	}
+	var buffer [1024]byte // the kernel makes the line whole, and these fields end well within this
+	n, err := readRaw(fd, buffer[:])
+	_ = syscall.Close(fd)
+	if err != nil {
+		return Stat{}, err
+	}
+	line := buffer[:n]
+	from, to := bytes.IndexByte(line, '('), bytes.LastIndexByte(line, ')') // the name may hold spaces and brackets
+	if from < 0 || to < from {
+		return Stat{}, errTornStat
+	}
+	var fields [residentPages + 1][]byte
+	rest := bytes.TrimSpace(line[to+1:])
+	for i := state; i < len(fields); i++ {
+		fields[i], rest, _ = bytes.Cut(rest, []byte(" "))
+	}
+	number := func(field int) int64 {
+		value, _ := strconv.ParseInt(string(fields[field]), 10, 64)
+		return value
+	}
+	switch {
+	case len(fields[residentPages]) == 0:
+		return Stat{}, errTornStat
+	case string(fields[state]) == "Z" || string(fields[state]) == "X":
+		return Stat{}, ErrZombie
+	}
+	return Stat{
+		ProcessID: sample.ProcessID{PID: pid, StartTicks: uint64(number(startTicks))},
+		Name:      sanitize.Clean(string(line[from+1 : to])), Parent: int(number(parent)), Session: int(number(session)),
+		Usage: sample.Usage{
+			CPUMillis: (number(userTicks) + number(systemTicks)) * tick.Milliseconds(),
+			RSSBytes:  number(residentPages) * int64(os.Getpagesize()),
+			Suspended: string(fields[state]) == "T",
+		},
+	}, nil
+}
+
+// readFile is os.ReadFile without the calls that ask for a file's size and offer it to the poller, which
+// are wasted on a small file of /proc.
+func readFile(path string) ([]byte, error) {
+	fd, err := openRaw(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = syscall.Close(fd) }()
+	text := make([]byte, 0, 512)
+	for {
+		text = slices.Grow(text, 1)
+		n, err := readRaw(fd, text[len(text):cap(text)])
+		if err != nil || n == 0 {
+			return text, err
+		}
+		text = text[:len(text)+n]
+	}
+}
+
+func openRaw(path string) (int, error) {
+	for {
+		if fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0); !errors.Is(err, syscall.EINTR) {
+			return fd, err
+		}
+	}
+}
+
+func readRaw(fd int, buffer []byte) (int, error) {
+	for {
+		if n, err := syscall.Read(fd, buffer); !errors.Is(err, syscall.EINTR) {
+			return n, err
+		}
+	}
+}

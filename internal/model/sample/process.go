@@ -1,0 +1,74 @@
+package sample
+
+import (
+	"time"
+
+	"github.com/ddptop/ddptop/internal/model/opt"
+)
+
+// ProcessID names a process for good, which a pid alone does not.
+type ProcessID struct {
+	PID        int
+	StartTicks uint64 // since boot
+}
+
+// Process is a GPU holder, an ancestor of one, or another process of its job. Zombies are left out.
+type Process struct {
+	*Program
+	Parent  int
+	Session int
+	// Children counts all its children, in the Sample or not. It is known only where they were listed.
+	Children opt.Value[int]
+	Usage    Usage
+}
+
+// Program is what a process was started as. It is read once and shared between Samples, so a change of
+// pointer tells a change of content.
+type Program struct {
+	ProcessID
+	Started    time.Time
+	Name       string // the kernel's comm
+	Args       []string
+	Vars       Vars
+	VarsAccess VarsAccess
+	UID        int
+	User       string
+	Container  string // short id
+	SlurmJob   string // from the cgroup, which any user can read
+	// OpensGPU is set where it was seen to hold /dev/nvidia*. That is only looked at when a pid is in doubt.
+	OpensGPU bool
+}
+
+// Vars holds the environment variables that describe the distributed set-up, as they were at exec.
+type Vars map[string]string
+
+// VarsAccess says whether an empty Vars means anything.
+type VarsAccess string
+
+// The outcomes of reading a process's environment.
+const (
+	VarsRead   VarsAccess = ""
+	VarsDenied VarsAccess = "denied"
+	VarsWiped  VarsAccess = "wiped" // setproctitle zeroes it
+)
+
+// Usage is what a process takes from its host.
+type Usage struct {
+	CPUMillis int64 // since it started
+	RSSBytes  int64
+	IOBytes   opt.Value[int64] // read and written since it started
+	Suspended bool
+}
+
+// Exit is what a job's process left behind.
+type Exit struct {
+	ProcessID
+	// LogRead is true where its stderr was a file that could be read.
+	LogRead bool
+	// Log holds the errors at the end of that file. An empty string stands for a line of ordinary output.
+	Log []string
+	// HostOOMKills counts the kernel's out-of-memory kills in its cgroup just before the exit.
+	HostOOMKills int
+	// Stopped is true where ddptop's own stop key signalled it.
+	Stopped bool
+}

@@ -1,0 +1,92 @@
+package state
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/ddptop/ddptop/internal/model/opt"
+)
+
+// Severity is how much a finding matters.
+type Severity int
+
+// The severities, from the least.
+const (
+	Info Severity = iota
+	Warning
+	Critical
+)
+
+func (s Severity) String() string { return [...]string{"info", "warning", "critical"}[s] }
+
+// Mark carries the severity where there is no colour.
+func (s Severity) Mark() string { return [...]string{"i", "!", "!!"}[s] }
+
+// Kind names a finding, as JSON and flags spell it.
+type Kind string
+
+// The kinds of finding.
+const (
+	KindJobDied     Kind = "job_died"
+	KindGPUFault    Kind = "gpu_fault"
+	KindOrphan      Kind = "orphan"
+	KindMissingRank Kind = "missing_rank"
+	KindStall       Kind = "stall"
+	KindCreep       Kind = "creep"
+	KindSharedGPU   Kind = "shared_gpu"
+	KindHeadroom    Kind = "headroom"
+	KindJump        Kind = "jump"
+	KindSkew        Kind = "skew"
+	KindStray       Kind = "stray"
+	KindScaling     Kind = "scaling"
+)
+
+// Kinds lists every kind, in the order that findings of one severity are shown.
+func Kinds() []Kind {
+	return []Kind{
+		KindJobDied, KindGPUFault, KindOrphan, KindMissingRank, KindStall, KindCreep,
+		KindSharedGPU, KindHeadroom, KindJump, KindSkew, KindStray, KindScaling,
+	}
+}
+
+// Finding is one thing that is wrong, or worth knowing.
+type Finding struct {
+	// Key is the same for as long as this is the same finding.
+	Key      string
+	Kind     Kind
+	Severity Severity
+	JobID    string // empty for one about a GPU alone
+	Summary  string
+	Advice   []string // the likeliest cause first
+	Where    []Place
+
+	FirstSeen, LastSeen time.Time
+	FullAt              time.Time // zero without a forecast
+}
+
+// Place is one of the processes or GPUs that a finding is about.
+type Place struct {
+	Host  string
+	GPU   opt.Value[int]
+	PID   opt.Value[int]
+	Rank  opt.Value[int]
+	Bytes opt.Value[int64]
+	// Note is for the rank's row. Its first word makes sense alone.
+	Note string
+	// FullAt is this rank's own forecast.
+	FullAt time.Time
+}
+
+// Bytes is the sum over Where.
+func (f Finding) Bytes() (sum opt.Value[int64]) {
+	for _, place := range f.Where {
+		sum = opt.Sum(sum, place.Bytes)
+	}
+	return sum
+}
+
+// WorstFirst orders findings for display.
+func WorstFirst(a, b Finding) int {
+	return cmp.Or(cmp.Compare(b.Severity, a.Severity), slices.Index(Kinds(), a.Kind)-slices.Index(Kinds(), b.Kind))
+}

@@ -1,0 +1,112 @@
+// Package state defines what the tracker knows at one moment. The screen, text, JSON and metrics only read it.
+// A State is never changed once made, so it may be handed to another goroutine.
+package state
+
+import (
+	"time"
+
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/series"
+	"github.com/ddptop/ddptop/internal/pytorch/launcher"
+)
+
+// State is everything that is known.
+type State struct {
+	Since, Time time.Time // of the first and the latest Sample
+	Origin      sample.Origin
+	Hosts       []Host
+	Jobs        []Job     // in order of start, lone processes among them
+	Findings    []Finding // those that stand, the worst first
+	Cleared     []Finding // those that stood, the oldest first
+	Events      []Event   // the oldest first
+}
+
+// Host is one machine.
+type Host struct {
+	sample.Host
+	Load      sample.Load
+	SampledAt time.Time
+	Err       string
+	// Limits says in words what cannot be seen there, and how to lift that.
+	Limits []string
+	GPUs   []GPU
+}
+
+// GPU is one card, and who holds what on it.
+type GPU struct {
+	sample.GPU
+	Host string
+	// Holdings has each of the driver's rows once.
+	Holdings    []Holding
+	UsedMiB     series.Series
+	UtilHistory series.Series
+}
+
+// Use says whose memory a Holding is.
+type Use int
+
+// The uses of memory.
+const (
+	Other Use = iota // by no job, or too little to count
+	Own              // by a rank, on a GPU of its own
+	Stray            // by a job, anywhere else
+)
+
+// Holding is what one process holds on one GPU.
+type Holding struct {
+	PID       opt.Value[int]
+	Kinds     sample.Kinds
+	Instance  opt.Value[int]
+	Bytes     opt.Value[int64]
+	SMPercent opt.Value[int]
+	Use       Use
+	DriverPID int
+	JobID     string // also set for a lone process
+	Rank      opt.Value[int]
+	Role      launcher.Role
+	Program   *sample.Program // nil if the process cannot be seen
+	Command   string
+}
+
+// Bytes returns the sum of the card's holdings of one use.
+func (g GPU) Bytes(use Use) (sum int64) {
+	for _, h := range g.Holdings {
+		if h.Use == use {
+			sum += h.Bytes.Or(0)
+		}
+	}
+	return sum
+}
+
+// Event is something that happened to a job or a GPU.
+type Event struct {
+	At       time.Time
+	JobID    string
+	Severity Severity
+	Text     string
+	// FindingKey is set where the event is a finding being raised or getting worse.
+	FindingKey string
+}
+
+// Job returns the job with this id, or nil.
+func (s *State) Job(id string) *Job {
+	for i := range s.Jobs {
+		if s.Jobs[i].ID == id {
+			return &s.Jobs[i]
+		}
+	}
+	return nil
+}
+
+// GPU returns a host's card, or nil.
+func (s *State) GPU(host string, index int) *GPU {
+	for _, h := range s.Hosts {
+		for i := 0; h.Name == host && i < len(h.GPUs); i++ {
+			if h.GPUs[i].Index == index {
+				return &h.GPUs[i]
+			}
+		}
+	}
+	return nil
+}

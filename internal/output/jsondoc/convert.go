@@ -1,0 +1,143 @@
+package jsondoc
+
+import (
+	"encoding/json"
+	"io"
+	"time"
+
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
+)
+
+// Look describes one moment, with the findings that stand.
+func Look(s *state.State) Document {
+	d := Document{
+		Schema: schemaVersion, Time: stamp(s.Time), Simulated: s.Origin == sample.FromSimulation,
+		GPUs: []gpu{}, Jobs: []job{}, OtherProcesses: []otherProcess{}, Notes: []string{},
+		Hosts: each(s.Hosts, hostOf), Findings: each(s.Findings, func(f state.Finding) Finding { return FindingOf(s, f) }),
+	}
+	for _, h := range s.Hosts {
+		for _, g := range h.GPUs {
+			d.GPUs = append(d.GPUs, gpuOf(g))
+			for _, held := range g.Holdings {
+				if s.IsOtherProcess(held) {
+					d.OtherProcesses = append(d.OtherProcesses, otherProcessOf(s, g, held))
+				}
+			}
+		}
+	}
+	for _, j := range s.Jobs {
+		if !j.Lone {
+			d.Jobs = append(d.Jobs, jobOf(j))
+		}
+	}
+	return d
+}
+
+// Report describes a span of time, with every finding that was raised and the lone processes that have ended.
+func Report(s *state.State, notes []string) Document {
+	d := Look(s)
+	d.Findings = each(s.EveryFinding(), func(f state.Finding) Finding { return FindingOf(s, f) })
+	d.Notes = append(d.Notes, notes...)
+	for _, j := range s.Jobs {
+		for _, r := range j.Ranks {
+			if j.Lone && r.Gone && len(r.GPUs) > 0 {
+				d.OtherProcesses = append(d.OtherProcesses, otherProcess{
+					Host: r.Host, PID: r.PID.Pointer(), GPU: r.GPUs[0], PeakBytes: r.PeakBytes.Pointer(),
+					Type: sample.Compute.String(), User: text(j.User), Command: text(j.Command),
+				})
+			}
+		}
+	}
+	return d
+}
+
+// Write writes a Document or a Finding: indented for people, or on one line for a stream.
+func Write[T Document | Finding](w io.Writer, value T, indented bool) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	if indented {
+		encoder.SetIndent("", "  ")
+	}
+	return encoder.Encode(value)
+}
+
+func hostOf(h state.Host) host {
+	return host{Name: h.Name, Driver: text(h.Driver), SampledAt: moment(h.SampledAt), Error: text(h.Err), Limits: append([]string{}, h.Limits...)}
+}
+
+func gpuOf(g state.GPU) gpu {
+	watts := func(milliW opt.Value[int]) *float64 {
+		return opt.If(float64(milliW.Or(0))/1000, milliW.Known()).Pointer()
+	}
+	return gpu{
+		Host: g.Host, Index: g.Index, UUID: text(g.UUID), Name: text(g.Name), BusID: text(g.BusID),
+		MemoryTotalBytes: g.TotalBytes.Pointer(), MemoryUsedBytes: g.UsedBytes.Pointer(), MemoryFreeBytes: g.FreeBytes.Pointer(),
+		UtilizationPercent: g.UtilPercent.Pointer(), TemperatureCelsius: g.TemperatureC.Pointer(), FanPercent: g.FanPercent.Pointer(),
+		PowerWatts: watts(g.PowerMilliW), PowerCapWatts: watts(g.PowerCapMilliW), Error: text(g.Err),
+	}
+}
+
+func otherProcessOf(s *state.State, g state.GPU, held state.Holding) otherProcess {
+	p := otherProcess{
+		Host: g.Host, PID: held.PID.Pointer(), GPU: g.Index, MemoryBytes: held.Bytes.Pointer(),
+		Type: held.Kinds.String(), SMPercent: held.SMPercent.Pointer(), Command: text(held.Command),
+	}
+	if held.Program != nil {
+		p.User = text(held.Program.User)
+	}
+	if j := s.Job(held.JobID); j != nil && j.Lone && len(j.Ranks) == 1 && j.Ranks[0].PID == held.PID && len(j.Ranks[0].GPUs) == 1 {
+		p.PeakBytes = j.Ranks[0].PeakBytes.Pointer()
+	}
+	return p
+}
+
+func jobOf(j state.Job) job {
+	out := job{
+		ID: j.ID, Label: j.Label, Launcher: j.Launcher, LauncherPID: j.LauncherPID.Pointer(),
+		User: text(j.User), Command: text(j.Command), Container: text(j.Container), SlurmJobID: text(j.SlurmJob),
+		WorldSize: j.WorldSize.Pointer(), Attempt: j.Attempt, State: string(j.Phase), StartedAt: stamp(j.Started),
+		Ranks: each(j.Ranks, func(r state.Rank) rank {
+			return rank{
+				Host: r.Host, Rank: r.Number, LocalRank: r.Local.Pointer(), PID: r.PID.Pointer(),
+				RankInferred: r.Inferred, PIDInferred: r.PIDInferred, Gone: r.Gone, GPUs: r.SortedGPUs(),
+				MemoryBytes: r.Bytes.Pointer(), PeakBytes: r.PeakBytes.Pointer(), StrayBytes: r.StrayBytes.Pointer(), SMPercent: r.SMPercent.Pointer(),
+			}
+		}),
+	}
+	if j.End != nil {
+		out.End = &end{At: stamp(j.End.At), Cause: string(j.End.Cause), Rank: j.End.Rank.Pointer(), Evidence: text(j.End.Evidence)}
+	}
+	return out
+}
+
+// FindingOf converts one finding. A lone process is no job, so its findings name none.
+func FindingOf(s *state.State, f state.Finding) Finding {
+	out := Finding{
+		Kind: string(f.Kind), Severity: f.Severity.String(), Summary: f.Summary, Advice: append([]string{}, f.Advice...),
+		Bytes: f.Bytes().Pointer(), FirstSeen: stamp(f.FirstSeen), LastSeen: stamp(f.LastSeen), FullAt: moment(f.FullAt),
+		Where: each(f.Where, func(p state.Place) place {
+			return place{Host: p.Host, GPU: p.GPU.Pointer(), PID: p.PID.Pointer(), Rank: p.Rank.Pointer(), Bytes: p.Bytes.Pointer()}
+		}),
+	}
+	if j := s.Job(f.JobID); j != nil && !j.Lone {
+		out.Job = &j.ID
+	}
+	return out
+}
+
+// each never returns nil, so that an empty list is [].
+func each[T, U any](items []T, convert func(T) U) []U {
+	converted := make([]U, len(items))
+	for i, item := range items {
+		converted[i] = convert(item)
+	}
+	return converted
+}
+
+func text(value string) *string { return opt.If(value, value != "").Pointer() }
+
+func stamp(t time.Time) time.Time { return t.UTC().Truncate(time.Millisecond) }
+
+func moment(t time.Time) *time.Time { return opt.If(stamp(t), !t.IsZero()).Pointer() }

@@ -1,0 +1,120 @@
+// Package jsondoc is ddptop's JSON. Scripts depend on it: fields may be added, but never renamed or removed.
+package jsondoc
+
+import (
+	"time"
+)
+
+const schemaVersion = 1
+
+// Document is one look, or a report on a span of time.
+type Document struct {
+	Schema         int            `json:"schema"`
+	Time           time.Time      `json:"time"`
+	Simulated      bool           `json:"simulated"`
+	Hosts          []host         `json:"hosts"`
+	GPUs           []gpu          `json:"gpus"`
+	Jobs           []job          `json:"jobs"`
+	OtherProcesses []otherProcess `json:"other_processes"`
+	Findings       []Finding      `json:"findings"`
+	// Notes says what a report assumed or skipped.
+	Notes []string `json:"notes"`
+}
+
+type host struct {
+	Name      string     `json:"name"`
+	Driver    *string    `json:"driver"`
+	SampledAt *time.Time `json:"sampled_at"`
+	Error     *string    `json:"error"`
+	Limits    []string   `json:"limits"`
+}
+
+type gpu struct {
+	Host               string   `json:"host"`
+	Index              int      `json:"index"`
+	UUID               *string  `json:"uuid"`
+	Name               *string  `json:"name"`
+	BusID              *string  `json:"bus_id"`
+	MemoryTotalBytes   *int64   `json:"memory_total_bytes"`
+	MemoryUsedBytes    *int64   `json:"memory_used_bytes"`
+	MemoryFreeBytes    *int64   `json:"memory_free_bytes"`
+	UtilizationPercent *int     `json:"utilization_percent"`
+	TemperatureCelsius *int     `json:"temperature_celsius"`
+	PowerWatts         *float64 `json:"power_watts"`
+	PowerCapWatts      *float64 `json:"power_cap_watts"`
+	FanPercent         *int     `json:"fan_percent"`
+	Error              *string  `json:"error"`
+}
+
+type job struct {
+	ID          string    `json:"id"`
+	Label       string    `json:"label"`
+	Launcher    string    `json:"launcher"`
+	LauncherPID *int      `json:"launcher_pid"`
+	User        *string   `json:"user"`
+	Command     *string   `json:"command"`
+	Container   *string   `json:"container"`
+	SlurmJobID  *string   `json:"slurm_job_id"`
+	WorldSize   *int      `json:"world_size"`
+	Attempt     int       `json:"attempt"`
+	State       string    `json:"state"`
+	StartedAt   time.Time `json:"started_at"`
+	End         *end      `json:"end"`
+	Ranks       []rank    `json:"ranks"`
+}
+
+type end struct {
+	At       time.Time `json:"at"`
+	Cause    string    `json:"cause"`
+	Rank     *int      `json:"rank"`
+	Evidence *string   `json:"evidence"`
+}
+
+type rank struct {
+	Host         string `json:"host"`
+	Rank         int    `json:"rank"`
+	LocalRank    *int   `json:"local_rank"`
+	PID          *int   `json:"pid"`
+	RankInferred bool   `json:"rank_inferred"`
+	PIDInferred  bool   `json:"pid_inferred"`
+	Gone         bool   `json:"gone"`
+	GPUs         []int  `json:"gpus"`
+	MemoryBytes  *int64 `json:"memory_bytes"`
+	PeakBytes    *int64 `json:"peak_bytes"`
+	StrayBytes   *int64 `json:"stray_bytes"`
+	SMPercent    *int   `json:"sm_percent"`
+}
+
+type otherProcess struct {
+	Host        string  `json:"host"`
+	PID         *int    `json:"pid"`
+	GPU         int     `json:"gpu"`
+	MemoryBytes *int64  `json:"memory_bytes"`
+	PeakBytes   *int64  `json:"peak_bytes"`
+	Type        string  `json:"type"`
+	SMPercent   *int    `json:"sm_percent"`
+	User        *string `json:"user"`
+	Command     *string `json:"command"`
+}
+
+// Finding is also what --on-finding's command gets.
+type Finding struct {
+	Kind      string     `json:"kind"`
+	Severity  string     `json:"severity"`
+	Job       *string    `json:"job"`
+	Summary   string     `json:"summary"`
+	Advice    []string   `json:"advice"`
+	Bytes     *int64     `json:"bytes"`
+	Where     []place    `json:"where"`
+	FirstSeen time.Time  `json:"first_seen"`
+	LastSeen  time.Time  `json:"last_seen"`
+	FullAt    *time.Time `json:"full_at"`
+}
+
+type place struct {
+	Host  string `json:"host"`
+	GPU   *int   `json:"gpu"`
+	PID   *int   `json:"pid"`
+	Rank  *int   `json:"rank"`
+	Bytes *int64 `json:"bytes"`
+}

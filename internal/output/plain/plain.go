@@ -1,0 +1,233 @@
+// Package plain writes a State as plain text, fit to paste into an issue.
+package plain
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/text/humanize"
+)
+
+const (
+	pageWidth  = 100
+	timeLayout = "2006-01-02 15:04:05"
+)
+
+// page gathers paragraphs.
+type page struct {
+	strings.Builder
+	state *state.State
+}
+
+func (p *page) line(format string, args ...any) { fmt.Fprintf(&p.Builder, format+"\n", args...) }
+
+func (p *page) paragraph() { p.WriteByte('\n') }
+
+func (p *page) wrapped(first, text string) {
+	indent := strings.Repeat(" ", len(first))
+	p.line("%s%s", first, strings.Join(humanize.Wrap(text, pageWidth-len(first)), "\n"+indent))
+}
+
+// Look describes one moment.
+func Look(s *state.State) string {
+	p := &page{state: s}
+	p.heading(s.Time.Format(timeLayout))
+	if len(s.Findings) > 0 {
+		p.paragraph()
+		p.findings(s.Findings, false)
+	}
+	notes := state.NotesOf(s.Findings)
+	for i := range s.Jobs {
+		if j := &s.Jobs[i]; !j.Lone {
+			p.jobHeading(j)
+			p.ranks(j, notes)
+		}
+	}
+	p.gpus()
+	p.others()
+	p.limits(nil)
+	return p.String()
+}
+
+// Findings lists the findings that stand, with their advice.
+func Findings(s *state.State) string {
+	p := &page{state: s}
+	p.findings(s.Findings, false)
+	p.limits(nil)
+	return p.String()
+}
+
+func (p *page) heading(when string) {
+	s, parts := p.state, []string{"ddptop"}
+	if len(s.Hosts) == 1 {
+		parts = append(parts, s.Hosts[0].Name, s.Models("x"))
+		if driver := s.Hosts[0].Driver; driver != "" {
+			parts = append(parts, "driver "+driver)
+		}
+	} else {
+		parts = append(parts, humanize.Count(len(s.Hosts), "host"), s.Models("x"))
+	}
+	if parts = append(parts, when); s.Origin == sample.FromSimulation {
+		parts = append(parts, "(simulated)")
+	}
+	p.line("%s", strings.Join(parts, "  "))
+}
+
+func (p *page) findings(findings []state.Finding, timed bool) {
+	if len(findings) == 0 {
+		p.line("No findings.")
+	}
+	for _, f := range findings {
+		summary := f.Summary + p.hostsOf(f)
+		if timed && f.LastSeen.After(f.FirstSeen) {
+			summary += p.whenSeen(f)
+		}
+		p.wrapped(fmt.Sprintf("%-3s", f.Severity.Mark()), string(f.Kind)+": "+summary)
+		for _, advice := range f.Advice {
+			p.wrapped("   - ", advice)
+		}
+	}
+}
+
+func (p *page) whenSeen(f state.Finding) string {
+	from, to := humanize.Clock(f.FirstSeen, p.state.Time), humanize.Clock(f.LastSeen, p.state.Time)
+	if from == to {
+		return " Seen at " + from + "."
+	}
+	return " Seen from " + from + " to " + to + "."
+}
+
+// hostsOf is a sentence that says where a finding is, if there are several hosts and its summary leaves one out.
+func (p *page) hostsOf(f state.Finding) string {
+	const mostNamed = 4
+	var hosts []string
+	for _, place := range f.Where {
+		// A rank on a host that is not watched has neither a pid nor a GPU.
+		if (place.PID.Known() || place.GPU.Known()) && !slices.Contains(hosts, place.Host) {
+			hosts = append(hosts, place.Host)
+		}
+	}
+	said := strings.Fields(f.Summary)
+	unsaid := func(host string) bool {
+		return !slices.ContainsFunc(said, func(word string) bool { return strings.Trim(word, "().,:;") == host })
+	}
+	switch {
+	case len(p.state.Hosts) < 2 || !slices.ContainsFunc(hosts, unsaid):
+		return ""
+	case len(hosts) > mostNamed:
+		hosts = append(hosts[:mostNamed-1], strconv.Itoa(len(hosts)-mostNamed+1)+" more hosts")
+	}
+	return " On " + humanize.List(hosts) + "."
+}
+
+func (p *page) jobHeading(j *state.Job) {
+	p.paragraph()
+	if j.Lone {
+		p.line("Process %s  %s", humanize.Maybe(j.Ranks[0].PID, strconv.Itoa), j.Title)
+	} else {
+		p.line("%s", strings.TrimSpace("Job "+j.Label+"  "+j.Title))
+	}
+	p.line("  %s", strings.Join(append(j.Facts(p.state.LastSeen(j)), "id "+j.ID), ", "))
+}
+
+func (p *page) ranks(j *state.Job, notes state.Notes) {
+	t := p.rankTable("MiB", "PEAK", "STRAY", "<NOTE")
+	for i := range j.Ranks {
+		r := &j.Ranks[i]
+		var said []string
+		for _, note := range notes.Of(j, r) {
+			said = append(said, note.Note)
+		}
+		p.addRank(t, r, mib(r.Bytes), mib(r.PeakBytes), mib(r.StrayBytes), strings.Join(said, "; "))
+	}
+	t.write(p, "  ")
+}
+
+func (p *page) rankTable(headings ...string) *table {
+	return p.hostTable(append([]string{"RANK", "GPU", "PID"}, headings...)...)
+}
+
+func (p *page) addRank(t *table, r *state.Rank, cells ...string) {
+	t.addOn(r.Host, append([]string{r.NumberText(), r.GPUText(), r.PIDText()}, cells...)...)
+}
+
+func (p *page) gpus() {
+	t := p.hostTable("GPU", "USED MiB", "TOTAL", "UTIL", "TEMP", "POWER W", "FAN", "<BUS ID", "<NAME")
+	for _, h := range p.state.Hosts {
+		for _, g := range h.GPUs {
+			name := g.Name
+			if g.Err != "" {
+				name = strings.TrimSpace(name + " ERROR: " + g.Err)
+			}
+			t.addOn(h.Name, strconv.Itoa(g.Index), mib(g.UsedBytes), mib(g.TotalBytes), humanize.Maybe(g.UtilPercent, humanize.Percent),
+				humanize.Maybe(g.TemperatureC, func(c int) string { return strconv.Itoa(c) + "C" }),
+				humanize.Maybe(g.PowerMilliW, humanize.Watts)+"/"+humanize.Maybe(g.PowerCapMilliW, humanize.Watts),
+				humanize.Maybe(g.FanPercent, humanize.Percent), cmp.Or(g.BusID, humanize.Unknown), name)
+			for _, slice := range g.Instances {
+				t.addOn(h.Name, "", mib(slice.UsedBytes), mib(slice.TotalBytes), "", "", "", "", "instance "+strconv.Itoa(slice.ID), slice.Name)
+			}
+		}
+	}
+	if len(t.rows) > 1 {
+		p.paragraph()
+		t.write(p, "")
+	}
+}
+
+func (p *page) others() {
+	t := p.hostTable("GPU", "PID", "<TYPE", "MiB", "<USER", "<COMMAND")
+	for _, h := range p.state.Hosts {
+		for _, g := range h.GPUs {
+			for _, held := range g.Holdings {
+				if !p.state.IsOtherProcess(held) {
+					continue
+				}
+				user := humanize.Unknown
+				if held.Program != nil {
+					user = held.Program.User
+				}
+				t.addOn(h.Name, strconv.Itoa(g.Index), humanize.Maybe(held.PID, strconv.Itoa), held.Kinds.String(), mib(held.Bytes), user,
+					ansi.TruncateWc(cmp.Or(held.Command, "(not visible)"), 2*pageWidth, "..."))
+			}
+		}
+	}
+	if len(t.rows) > 1 {
+		p.paragraph()
+		p.line("Other processes")
+		t.write(p, "  ")
+	}
+}
+
+func (p *page) limits(notes []string) {
+	for _, h := range p.state.Hosts {
+		if h.Err != "" {
+			age := ""
+			if !h.SampledAt.IsZero() {
+				age = " (last read " + humanize.Span(p.state.Time.Sub(h.SampledAt)) + " ago)"
+			}
+			notes = append(notes, h.Name+" cannot be read"+age+": "+h.Err)
+		}
+		for _, limit := range h.Limits {
+			if len(p.state.Hosts) > 1 {
+				limit = h.Name + ": " + limit
+			}
+			notes = append(notes, limit)
+		}
+	}
+	if len(notes) > 0 {
+		p.paragraph()
+	}
+	for _, note := range notes {
+		p.wrapped("Note: ", note)
+	}
+}
+
+func mib(bytes opt.Value[int64]) string { return humanize.Maybe(bytes, humanize.MiB) }

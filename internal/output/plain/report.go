@@ -1,0 +1,65 @@
+package plain
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/series"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/text/humanize"
+)
+
+const plotWidth = 48
+
+// Report describes a span of time: each job with its end and its ranks' peaks, then every finding that was raised.
+func Report(s *state.State, notes []string, asciiOnly bool) string {
+	p := &page{state: s}
+	when := s.Time.Format(timeLayout)
+	if s.Since.Before(s.Time) {
+		when = s.Since.Format(timeLayout) + " to " + when
+	} else if s.Time.Unix() <= 0 {
+		when = "undated"
+	}
+	p.heading(when)
+	for i := range s.Jobs {
+		if j := &s.Jobs[i]; !j.Lone || j.End != nil || s.Since.Before(s.Time) {
+			p.jobHistory(j, asciiOnly)
+		}
+	}
+	if !s.Since.Before(s.Time) {
+		p.gpus()
+		p.others()
+	}
+	p.paragraph()
+	p.findings(s.EveryFinding(), true)
+	p.limits(notes)
+	return p.String()
+}
+
+func (p *page) jobHistory(j *state.Job, asciiOnly bool) {
+	from, to := j.Span(p.state.LastSeen(j))
+	p.jobHeading(j)
+	switch {
+	case j.End != nil:
+		p.line("  started %s, ended %s (%s)", j.Started.Format(timeLayout), j.End.At.Format(timeLayout), j.End.Cause)
+	case j.Started.Before(to):
+		p.line("  started %s, still running at %s", j.Started.Format(timeLayout), to.Format(timeLayout))
+	}
+	if !from.Before(to) {
+		p.ranks(j, state.NotesOf(p.state.Findings))
+		return
+	}
+	topMiB := 1
+	for _, r := range j.Ranks {
+		topMiB = max(topMiB, int(max(r.CeilingBytes.Or(0), r.PeakBytes.Or(0))/sample.MiB))
+	}
+	t := p.rankTable("PEAK MiB", fmt.Sprintf("<%s, 0 to %s", strings.ToUpper(humanize.Span(to.Sub(from))), humanize.Size(int64(topMiB)*sample.MiB)))
+	step := to.Add(time.Second).Sub(from) / plotWidth
+	for i := range j.Ranks {
+		r := &j.Ranks[i]
+		p.addRank(t, r, mib(r.PeakBytes), series.Sparkline(r.HistoryMiB.Columns(from, step, plotWidth), 0, topMiB, asciiOnly))
+	}
+	t.write(p, "  ")
+}

@@ -1,0 +1,226 @@
+// Package joblog finds, in the tail of a job's stderr, why it ended.
+package joblog
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/text/sanitize"
+)
+
+// Cause is why a job ended.
+type Cause string
+
+// The causes, as JSON spells them. A log can show all but LikelyOOM.
+const (
+	CUDAOOM     Cause = "cuda_oom"
+	HostOOM     Cause = "host_oom"
+	NCCLTimeout Cause = "nccl_timeout"
+	Exception   Cause = "exception"
+	Stopped     Cause = "stopped"
+	LikelyOOM   Cause = "likely_oom"
+	Unknown     Cause = "unknown"
+)
+
+// Failed reports whether the cause is worth a finding.
+func (c Cause) Failed() bool { return c != Stopped && c != Unknown && c != "" }
+
+const (
+	mostLines     = 200
+	mostLineBytes = 600
+	// A job that prints this many ordinary lines after an error has lived through it.
+	linesOfLife = 3
+	// The peers of a failed rank print fewer than this before their launcher gives up.
+	linesOfPeers = 30
+)
+
+var (
+	colour  = regexp.MustCompile(`\x1b\[[0-9;]*m`)
+	prefix  = regexp.MustCompile(`^(?:\[[\w,]+\](?:<stderr>)?: ?|\d+: )+`) // [rank1]: [default1]: and srun --label
+	rankTag = regexp.MustCompile(`\[rank(\d+)\]|\[Rank (\d+)\]`)
+	// PyTorch puts this before each line of an uncaught exception, and of its own log.
+	torchTag  = regexp.MustCompile(`\[rank\d+\]:`)
+	exception = anyOf(`^[\w.]*(Error|Exception|Interrupt)(:|$)`, `^\s*what\(\): `, `^Cuda failure`)
+	// An exception may have any name, such as StopIteration. Only its place after a traceback's frames marks it.
+	anyName = regexp.MustCompile(`^[A-Za-z_][\w.<>]*(: |$)`)
+	// What launchers print only when they give a job up.
+	gaveUp = anyOf(`failed \(exitcode: `, `^[\w.]*(ChildFailedError|ProcessRaisedException|ProcessExitedException)`,
+		`exits with return code = -?[1-9]`, `^(mpirun|mpiexec|prterun) (detected|noticed) that`,
+		`^srun: error: .*Exited with exit code`, `Child process with PID \d+ terminated with code`)
+	// Who failed first, by torchrun's root cause and by mp.spawn's or Lightning's report.
+	firstFailed = anyOf(`^\s*rank\s+: (\d+)`, `-- Process (\d+) terminated`, `process (\d+) terminated with`, `^\[rank: (\d+)\] Child process`)
+	lostPeer    = anyOf(`Connection (closed|reset) by peer`, `remote process exited`)
+	cudaOOM     = anyOf(`CUDA out of memory`, `CUDA error: out of memory`, `(CUBLAS|CUDNN)_STATUS_ALLOC_FAILED`, `Cuda failure.*out of memory`)
+	hostOOM     = anyOf(`oom[-_]kill event`, `DefaultCPUAllocator: (can't|not enough)`, `^MemoryError`)
+	ncclTimeout = anyOf(`Watchdog caught collective operation timeout`, `NCCL.*(timed out|[Tt]imeout.*ran for)`)
+	cancelled   = regexp.MustCompile(`\*\*\* (JOB|STEP) .*CANCELLED AT`)
+	signalled   = anyOf(`^[\w.]*SignalException`, `^KeyboardInterrupt`, `Received .*death signal`, `Detected KeyboardInterrupt`,
+		`failed \(exitcode: -(2|15)\)`, `terminated with signal SIG(INT|TERM)`, cancelled.String())
+	// What a dying job prints around its errors. It is no sign of life.
+	wreckage = anyOf(`^\s`, `^$`, `^[-=]{5}`, `^Traceback`, `^During handling`, `^The above`, `^Original Traceback`, `^Failures:`,
+		`^\[?[WEI]\d{3,4} `, `^frame #`, `^Exception `, `^terminate called`, `FAILED$`, `[Ww]arn`, `WARN`, `^wandb:`, `^srun:`,
+		`^slurmstepd:`, `^\[\d+\]:`, `^CUDA kernel errors`, `^For debugging`, `^Compile with`, `^Search for`, `Killing subprocess`)
+)
+
+func anyOf(patterns ...string) *regexp.Regexp { return regexp.MustCompile(strings.Join(patterns, "|")) }
+
+const rootCause = "Root Cause"
+
+// Excerpt reduces the tail of a log to its errors, masked. A line of ordinary output becomes an empty string,
+// so that what a job prints is never stored.
+func Excerpt(tail string) []string {
+	var kept []string
+	ordinary, ignored, inFrames := 0, 0, false
+	// A progress bar redraws itself after a carriage return, and each redraw is a sign of life.
+	for line := range strings.FieldsFuncSeq(tail, func(r rune) bool { return r == '\n' || r == '\r' }) {
+		line = colour.ReplaceAllString(line, "")
+		tag := torchTag.FindStringIndex(line)
+		if tag != nil && !exception.MatchString(line) { // maybe after a progress bar that left no newline
+			line = line[tag[0]:]
+		}
+		bare := prefix.ReplaceAllString(line, "")
+		raised := exception.MatchString(bare) || inFrames && anyName.MatchString(bare)
+		inFrames = strings.HasPrefix(bare, "Traceback") || inFrames && strings.HasPrefix(bare, " ")
+		switch {
+		case strings.HasPrefix(bare, "Exception ignored"): // by Python itself, in a destructor or at exit
+			ignored++
+		case ignored > 0 && raised:
+			ignored--
+		case raised || telling(bare):
+			kept, ordinary = append(kept, sanitize.Clip(sanitize.Line(line), mostLineBytes)), 0
+		case tag == nil && !wreckage.MatchString(bare):
+			if ignored = 0; len(kept) > 0 && ordinary < linesOfPeers {
+				kept, ordinary = append(kept, ""), ordinary+1
+			}
+		}
+	}
+	return slices.Clone(kept[max(len(kept)-mostLines, 0):])
+}
+
+func telling(line string) bool {
+	return strings.HasPrefix(line, rootCause) || slices.ContainsFunc(
+		[]*regexp.Regexp{gaveUp, firstFailed, hostOOM, ncclTimeout, signalled},
+		func(pattern *regexp.Regexp) bool { return pattern.MatchString(line) })
+}
+
+// Verdict is what an excerpt says.
+type Verdict struct {
+	Cause    Cause
+	Rank     opt.Value[int] // the one that failed first
+	Evidence string
+}
+
+// Outweighs reports whether v explains more than other. Peers of a failed rank raise errors of their own.
+func (v Verdict) Outweighs(other Verdict) bool {
+	order := []Cause{Exception, Stopped, NCCLTimeout, HostOOM, CUDAOOM}
+	return slices.Index(order, v.Cause) > slices.Index(order, other.Cause)
+}
+
+// Judge reads an Excerpt. Its cause is Unknown where the log shows no fatal error.
+func Judge(excerpt []string) Verdict {
+	lines := lastWords(excerpt)
+	best, culprit := Verdict{Cause: Unknown}, firstToFail(lines)
+	for _, line := range lines {
+		bare := strings.TrimSpace(prefix.ReplaceAllString(line, ""))
+		if best.Cause != Unknown && cancelled.MatchString(bare) {
+			break // Slurm cancels a step because a task has failed, and the rest follows from that
+		}
+		v := Verdict{Cause: causeOf(bare), Rank: firstNumber(rankTag, line), Evidence: bare}
+		if v.Outweighs(best) || v.Cause == best.Cause && v.isBetterEvidence(best, culprit) {
+			best = v
+		}
+	}
+	switch {
+	case best.Cause == Unknown:
+		return Verdict{Cause: Unknown}
+	case best.Cause == Stopped:
+		best.Rank = opt.Value[int]{}
+	case culprit.Known() && (!best.Rank.Known() || best.Cause == Exception):
+		best.Rank = culprit
+	case lostPeer.MatchString(best.Evidence): // the rank that says so is the one that did not fail
+		best.Rank = opt.Value[int]{}
+	}
+	return best
+}
+
+// isBetterEvidence compares a line with an earlier one of the same cause.
+func (v Verdict) isBetterEvidence(earlier Verdict, culprit opt.Value[int]) bool {
+	switch {
+	case gaveUp.MatchString(v.Evidence):
+		return false
+	case gaveUp.MatchString(earlier.Evidence):
+		return true
+	case v.Rank == earlier.Rank: // of a chain of exceptions, the last is the fatal one
+		return v.Cause == Exception
+	case !culprit.Known():
+		return lostPeer.MatchString(earlier.Evidence)
+	}
+	return v.Rank == culprit
+}
+
+// lastWords drops the errors that the job lived through. Peers may print on after a fatal one, so where a
+// launcher then gives up, the errors just before that output count too.
+func lastWords(excerpt []string) []string {
+	start, previous, ordinary := 0, 0, 0
+	for i, line := range excerpt {
+		if ordinary++; line != "" {
+			ordinary = 0
+		}
+		switch ordinary {
+		case linesOfLife:
+			start, previous = i+1, start
+		case linesOfPeers:
+			previous = start
+		}
+	}
+	last := excerpt[start:]
+	explains := func(line string) bool {
+		bare := prefix.ReplaceAllString(line, "")
+		return !gaveUp.MatchString(bare) && !cancelled.MatchString(bare) && causeOf(bare) != Unknown
+	}
+	givesUp := func(line string) bool { return gaveUp.MatchString(prefix.ReplaceAllString(line, "")) }
+	if slices.ContainsFunc(last, givesUp) && !slices.ContainsFunc(last, explains) {
+		return excerpt[previous:]
+	}
+	return last
+}
+
+func causeOf(line string) Cause {
+	switch {
+	case signalled.MatchString(line):
+		return Stopped
+	case hostOOM.MatchString(line):
+		return HostOOM
+	case ncclTimeout.MatchString(line):
+		return NCCLTimeout
+	case !exception.MatchString(line) && !anyName.MatchString(line) && !gaveUp.MatchString(line):
+		return Unknown
+	case cudaOOM.MatchString(line):
+		return CUDAOOM
+	}
+	return Exception
+}
+
+func firstToFail(lines []string) opt.Value[int] {
+	if at := slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, rootCause) }); at >= 0 {
+		lines = lines[at:]
+	}
+	for _, line := range lines {
+		if rank := firstNumber(firstFailed, prefix.ReplaceAllString(line, "")); rank.Known() {
+			return rank
+		}
+	}
+	return opt.Value[int]{}
+}
+
+func firstNumber(pattern *regexp.Regexp, line string) opt.Value[int] {
+	for _, group := range pattern.FindStringSubmatch(line) {
+		if n, err := strconv.Atoi(group); err == nil {
+			return opt.Of(n)
+		}
+	}
+	return opt.Value[int]{}
+}

@@ -1,0 +1,86 @@
+package launcher
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/ddptop/ddptop/internal/model/sample"
+)
+
+// Role is what a process of a job is, where it is no rank.
+type Role string
+
+// The roles around a rank.
+const (
+	NoRole        Role = ""
+	LoaderWorker  Role = "loader worker"
+	CompileWorker Role = "compile worker"
+	Bookkeeper    Role = "helper" // multiprocessing's resource tracker
+	Subprocess    Role = "subprocess"
+	JobLauncher   Role = "launcher"
+)
+
+// HelperRole recognises the processes that carry their rank's variables, and often its command line.
+func HelperRole(p *sample.Program) Role {
+	switch {
+	case p.Name == "pt_data_worker":
+		return LoaderWorker
+	case mentions(p, "_inductor/compile_worker", "_inductor.compile_worker", "_inductor/__autotune_main__"):
+		return CompileWorker
+	case mentions(p, "multiprocessing.resource_tracker", "multiprocessing.semaphore_tracker"):
+		return Bookkeeper
+	}
+	return NoRole
+}
+
+// IsSpawned reports whether Python's multiprocessing started the process afresh, as mp.spawn does.
+func IsSpawned(p *sample.Program) bool { return slices.Contains(p.Args, "--multiprocessing-fork") }
+
+// IsPython reports whether the process runs, or looks to have retitled, a Python interpreter.
+func IsPython(p *sample.Program) bool { return isInterpreter(titleOf(p)) || IsRetitled(p) }
+
+// IsRetitled reports whether the process carries a title of the kind that vLLM, SGLang and Ray set.
+func IsRetitled(p *sample.Program) bool { return strings.Contains(titleOf(p), "::") }
+
+// IsShell reports whether the process is a shell, interactive or running a script.
+func IsShell(p *sample.Program) bool {
+	shells := []string{"sh", "bash", "dash", "zsh", "fish", "ksh", "csh", "tcsh", "ash"}
+	program, _ := Invocation(p.Args)
+	return slices.Contains(shells, p.Name) || slices.Contains(shells, strings.TrimPrefix(program, "-"))
+}
+
+// IsReaper reports whether the process is one of those that adopt orphans.
+func IsReaper(p *sample.Program) bool {
+	reapers := []string{"systemd", "init", "tini", "dumb-init", "docker-init", "containerd-shim", "catatonit", "conmon"}
+	return slices.Contains(reapers, p.Name)
+}
+
+// Reruns reports whether a child runs its parent's script afresh, as Lightning does: by its absolute path, with
+// the same arguments and maybe more.
+func Reruns(child, parent *sample.Program) bool {
+	script, args := Invocation(child.Args)
+	parentScript, parentArgs := Invocation(parent.Args)
+	sameArgs := len(args) >= len(parentArgs) && slices.Equal(args[:len(parentArgs)], parentArgs)
+	return IsPython(child) && !IsSpawned(child) && script == parentScript && sameArgs
+}
+
+// IsNotebook reports whether the process is a notebook's kernel or server.
+func IsNotebook(p *sample.Program) bool {
+	program, _ := Invocation(p.Args)
+	return slices.ContainsFunc([]string{"ipykernel", "ipython", "jupyter", "colab_kernel", "marimo"}, func(name string) bool {
+		return strings.HasPrefix(program, name)
+	})
+}
+
+// IdlesByDesign reports whether the process is a notebook or an inference server.
+func IdlesByDesign(p *sample.Program) bool {
+	program, _ := Invocation(p.Args)
+	servers := []string{"vllm", "sglang", "tritonserver", "ollama", "llama-server", "text-generation"}
+	return IsNotebook(p) || slices.ContainsFunc(servers, func(name string) bool { return strings.HasPrefix(strings.ToLower(program), name) })
+}
+
+func mentions(p *sample.Program, fragments ...string) bool {
+	return slices.ContainsFunc(p.Args, func(arg string) bool {
+		return slices.ContainsFunc(fragments, func(fragment string) bool { return strings.Contains(arg, fragment) })
+	})
+}

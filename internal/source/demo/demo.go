@@ -1,0 +1,135 @@
+// Package demo plays simulated nodes. A scene supplies only Samples: every finding in it comes from the
+// real detectors.
+package demo
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"time"
+
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/source/sim"
+)
+
+// Scene is one story.
+type Scene struct {
+	Name  string
+	About string
+	// history is how far into the story it opens.
+	history time.Duration
+	stage   func(s *stage) (play func(age time.Duration))
+}
+
+// Find returns the scene of that name, or the first for "".
+func Find(name string) (Scene, error) {
+	var names []string
+	for _, scene := range Scenes() {
+		if name == scene.Name || name == "" {
+			return scene, nil
+		}
+		names = append(names, scene.Name)
+	}
+	return Scene{}, fmt.Errorf("no scene %q; there are %s", name, strings.Join(names, ", "))
+}
+
+// Show is a scene being played.
+type Show struct {
+	stage
+	opened time.Time
+	play   func(age time.Duration)
+}
+
+type stage struct {
+	began time.Time
+	nodes []*sim.Node
+	down  *sim.Node
+	noise *rand.Rand
+	done  map[string]bool
+}
+
+// Open prepares the scene so that its history ends at now.
+func (scene Scene) Open(now time.Time) *Show {
+	show := &Show{opened: now, stage: stage{began: now.Add(-scene.history), noise: rand.New(rand.NewPCG(1, 2)), done: map[string]bool{}}}
+	show.play = scene.stage(&show.stage)
+	return show
+}
+
+// History plays everything before the opening.
+func (s *Show) History(observe func(...sample.Sample)) {
+	const mostSamples = 4000
+	step := min(max(s.opened.Sub(s.began)*time.Duration(len(s.nodes))/mostSamples, 2*time.Second), 20*time.Second)
+	for at := s.began; at.Before(s.opened); at = at.Add(step) {
+		observe(s.Look(at)...)
+	}
+}
+
+// Look returns each node's Sample. Times must not go back.
+func (s *Show) Look(now time.Time) []sample.Sample {
+	for _, n := range s.nodes {
+		for i := range n.Processes {
+			n.Processes[i].Usage.CPUMillis += now.Sub(n.Now).Milliseconds() * int64(n.Load.CPUPercent.Or(0)) / 100
+		}
+		n.Now = now
+	}
+	s.play(now.Sub(s.began))
+	samples := make([]sample.Sample, len(s.nodes))
+	for i, n := range s.nodes {
+		if samples[i] = n.Sample(); n == s.down {
+			samples[i] = sample.Sample{Time: now, Host: sample.Host{Name: n.Host.Name}, Err: "it has stopped answering"}
+		}
+	}
+	return samples
+}
+
+func (s *stage) node(name string, gpus int, card sim.Card) *sim.Node {
+	n := sim.NewNode(name, s.began, gpus, card)
+	ram := int64(gpus) * int64(card.TotalMiB) * 3 * sample.MiB
+	n.Load = sample.Load{CPUPercent: opt.Of(41), RAMUsedBytes: opt.Of(ram / 9), RAMTotalBytes: opt.Of(ram)}
+	s.nodes = append(s.nodes, n)
+	return n
+}
+
+// once is true the first time that its condition is.
+func (s *stage) once(name string, condition bool) bool {
+	first := condition && !s.done[name]
+	s.done[name] = s.done[name] || condition
+	return first
+}
+
+// train has a rank hold memory and keep its GPU busy.
+func (s *stage) train(n *sim.Node, pid, gpu, mib int) {
+	util, capWatts := 91+s.noise.IntN(10), n.GPUs[gpu].PowerCapMilliW.Or(0)/1000
+	n.Hold(pid, gpu, mib).SMPercent = opt.Of(util)
+	n.Work(gpu, util, capWatts*(util-10+s.noise.IntN(5))/100)
+}
+
+func idle(n *sim.Node, gpus ...int) {
+	for _, gpu := range gpus {
+		n.Work(gpu, 0, n.GPUs[gpu].PowerCapMilliW.Or(0)/10000)
+	}
+}
+
+// warmed climbs to a size in the steps that real jobs take: the model, the first batches, the optimiser.
+func warmed(age time.Duration, mib int) int {
+	switch {
+	case age < 35*time.Second:
+		return mib * 22 / 100
+	case age < 150*time.Second:
+		return mib * 61 / 100
+	case age < 320*time.Second:
+		return mib * 90 / 100
+	}
+	return mib
+}
+
+// stairs adds each step's MiB once its minute has come.
+func stairs(age time.Duration, mibAtMinute map[int]int) (mib int) {
+	for minute, step := range mibAtMinute {
+		if age >= time.Duration(minute)*time.Minute {
+			mib += step
+		}
+	}
+	return mib
+}

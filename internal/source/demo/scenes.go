@@ -1,0 +1,219 @@
+package demo
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/source/sim"
+)
+
+// Scenes lists every scene, the default first.
+func Scenes() []Scene {
+	return []Scene{
+		{"overview", "a stray, a heavy rank and a healthy second job", 29 * time.Minute, overview},
+		{"healthy", "one job with nothing wrong", 55 * time.Minute, healthy},
+		{"strays", "why are there so many processes on GPU 0?", 9 * time.Minute, strays},
+		{"imbalance", "why is GPU 1 always fuller?", 170 * time.Minute, imbalance},
+		{"full-card", "why does cuDNN fail on my desktop card?", 14 * time.Minute, fullCard},
+		{"late-oom", "why did it run out of memory at epoch 156?", 13 * time.Hour, lateOOM},
+		{"leak", "will it run out of memory, and when?", 55 * time.Minute, leak},
+		{"two-gpus", "why do two GPUs take more memory each than one?", 50 * time.Minute, twoGPUs},
+		{"hang", "why is it stuck?", 28 * time.Minute, hang},
+		{"orphans", "what is still holding the cards?", 28 * time.Minute, orphans},
+		Cluster(16),
+	}
+}
+
+func overview(s *stage) func(time.Duration) {
+	n := s.node("node7", 8, sim.H100())
+	sick := n.Torchrun(sim.Launch{Script: "train.py --config conf/large.yaml", Ranks: 6})
+	for _, pid := range sick.Ranks {
+		n.Loaders(pid, 4)
+	}
+	var well sim.Job
+	return func(age time.Duration) {
+		for rank, pid := range sick.Ranks {
+			mib := warmed(age, 39800+rank*310%900) + stairs(age, map[int]int{7 + 3*rank: 700, 26 - 2*rank: 420})
+			if rank == 3 {
+				mib += stairs(age, map[int]int{3: 6200, 6: 5100, 9: 2700})
+			}
+			if s.train(n, pid, rank, mib); rank > 0 {
+				n.Hold(pid, 0, 520)
+			}
+		}
+		const later = 6 * time.Minute
+		if s.once("second job", age >= later) {
+			agent := sim.Process{User: "guest", Vars: sample.Vars{"CUDA_VISIBLE_DEVICES": "6,7"}}
+			well = n.Torchrun(sim.Launch{Script: "finetune.py", Ranks: 2, Port: 29501, Agent: agent})
+		}
+		for rank, pid := range well.Ranks {
+			s.train(n, pid, 6+rank, warmed(age-later, 22040+60*rank))
+		}
+	}
+}
+
+func healthy(s *stage) func(time.Duration) {
+	n := s.node("node7", 8, sim.H100())
+	job := n.Torchrun(sim.Launch{Script: "pretrain.py --config conf/base.yaml", Ranks: 8})
+	return func(age time.Duration) {
+		for rank, pid := range job.Ranks {
+			mib := warmed(age, 45724)
+			if age%(10*time.Minute) < 6*time.Second && age > time.Minute {
+				mib += 528
+			}
+			s.train(n, pid, rank, mib)
+		}
+	}
+}
+
+// strays has a helper module that touches CUDA on import, before each rank chooses its device.
+func strays(s *stage) func(time.Duration) {
+	n := s.node("workstation", 2, sim.Card{Name: "NVIDIA GeForce RTX 3090", TotalMiB: 24576, ReserveMiB: 320, CapWatts: 350})
+	var job sim.Job
+	var workers []int
+	return func(age time.Duration) {
+		if s.once("start", age >= 10*time.Second) {
+			job = n.Spawn(sim.Process{Command: "python3 train_ms.py -c configs/vits2.json -m base", Vars: sample.Vars{"MASTER_PORT": "6060"}}, 2)
+			for _, pid := range job.All() {
+				n.Hold(pid, 0, 520)
+			}
+		}
+		if s.once("loaders", age >= 40*time.Second) {
+			workers = slices.Concat(n.Loaders(job.Ranks[0], 4), n.Loaders(job.Ranks[1], 4))
+		}
+		for rank, pid := range job.Ranks {
+			if age >= 20*time.Second {
+				s.train(n, pid, rank, warmed(age, 17900+240*rank))
+			}
+		}
+		for _, pid := range workers {
+			n.Hold(pid, 0, 520)
+		}
+	}
+}
+
+func imbalance(s *stage) func(time.Duration) {
+	n := s.node("workstation", 4, sim.Card{Name: "GeForce RTX 2080", TotalMiB: 7982, CapWatts: 215})
+	parent := n.Start(n.Shell, sim.Process{Command: "python3 -m multiproc train.py --hparams=distributed_run=True"})
+	var ranks []int
+	for rank := range 4 {
+		command := fmt.Sprintf("python3 train.py --hparams=distributed_run=True --n_gpus=4 --group_name=group_1 --rank=%d", rank)
+		ranks = append(ranks, n.Start(parent, sim.Process{Command: command}))
+	}
+	return func(age time.Duration) {
+		for rank, pid := range ranks {
+			mib := warmed(age, 4700+90*rank) + stairs(age, map[int]int{14 + 9*rank: 180, 95 - 7*rank: 120})
+			if rank == 1 {
+				mib += stairs(age, map[int]int{4: 2350})
+			}
+			s.train(n, pid, rank, mib)
+		}
+	}
+}
+
+func fullCard(s *stage) func(time.Duration) {
+	n := s.node("desktop", 1, sim.Card{Name: "GeForce RTX 2080", TotalMiB: 7981, CapWatts: 215})
+	n.UnlistedMiB[0] = 9
+	for _, app := range []struct {
+		command string
+		mib     int
+	}{
+		{"/usr/lib/xorg/Xorg vt1", 18}, {"/usr/bin/gnome-shell", 49}, {"/usr/lib/xorg/Xorg vt2", 93},
+		{"/usr/bin/gnome-shell", 92}, {"/usr/lib/firefox/firefox", 31},
+	} {
+		n.Hold(n.Start(1, sim.Process{Command: app.command, Name: "desktop"}), 0, app.mib).Kinds = sample.Graphics
+	}
+	pid := n.Start(n.Shell, sim.Process{Command: "python3 train.py --output_directory=outdir"})
+	return func(age time.Duration) { s.train(n, pid, 0, warmed(age, 7679)) }
+}
+
+func lateOOM(s *stage) func(time.Duration) {
+	n := s.node("trainer", 4, sim.Card{Name: "NVIDIA TITAN RTX", TotalMiB: 24220, CapWatts: 280})
+	agent := sim.Process{Command: "python3 -m torch.distributed.launch --nproc_per_node 4"}
+	job := n.Torchrun(sim.Launch{Script: "train.py --cuda -o output --epochs 1500", Ranks: 4, Agent: agent})
+	jumps := []map[int]int{
+		{45: 1200, 260: 900, 505: 1500},
+		{80: 1400, 390: 1100, 610: 800},
+		{35: 1300, 130: 1500, 250: 1100, 365: 1700, 480: 1250, 590: 1400, 665: 1010},
+		{110: 1000, 300: 1600, 560: 700},
+	}
+	return func(age time.Duration) {
+		if s.once("death", age >= 11*time.Hour+42*time.Minute) {
+			n.Crash(sample.Exit{LogRead: true, Log: []string{
+				"[rank2]: RuntimeError: CUDA out of memory. Tried to allocate 1.32 GiB (GPU 2; 23.65 GiB total capacity; 19.87 GiB already allocated)",
+			}}, job.All()...)
+			idle(n, 0, 1, 2, 3)
+			job.Ranks = nil
+		}
+		for rank, pid := range job.Ranks {
+			s.train(n, pid, rank, warmed(age, 14600)+stairs(age, jumps[rank]))
+		}
+	}
+}
+
+func leak(s *stage) func(time.Duration) {
+	n := s.node("node7", 4, sim.H100())
+	job := n.Torchrun(sim.Launch{Script: "train.py --log-every 50", Ranks: 4})
+	return func(age time.Duration) {
+		leaked := int(max(age-6*time.Minute, 0)/(20*time.Second)) * 150
+		if s.once("death", leaked > 41000) {
+			n.Kill(job.All()...)
+			idle(n, 0, 1, 2, 3)
+			job.Ranks = nil
+		}
+		for rank, pid := range job.Ranks {
+			s.train(n, pid, rank, warmed(age, 38500+500*rank)+leaked)
+		}
+	}
+}
+
+func twoGPUs(s *stage) func(time.Duration) {
+	n := s.node("gpu-server", 2, sim.Card{Name: "NVIDIA A800 80GB PCIe", TotalMiB: 81920, ReserveMiB: 870, CapWatts: 300})
+	launch := sim.Launch{Script: "cosyvoice/bin/train.py --model llm", Ranks: 1, Agent: sim.Process{Container: "4f2a9c01d7be"}}
+	job, sizes, began := n.Torchrun(launch), []int{26483}, time.Duration(0)
+	return func(age time.Duration) {
+		if s.once("stop", age >= 20*time.Minute) {
+			n.Crash(sample.Exit{LogRead: true, Log: []string{"KeyboardInterrupt"}}, job.All()...)
+			idle(n, 0)
+			job.Ranks = nil
+		}
+		if s.once("relaunch", age >= 22*time.Minute) {
+			launch.Ranks = 2
+			job, sizes, began = n.Torchrun(launch), []int{38335, 45733}, age
+		}
+		for rank, pid := range job.Ranks {
+			s.train(n, pid, rank, warmed(age-began, sizes[rank]))
+		}
+	}
+}
+
+func hang(s *stage) func(time.Duration) {
+	n := s.node("node7", 4, sim.H100())
+	job := n.Torchrun(sim.Launch{Ranks: 4})
+	return func(age time.Duration) {
+		for rank, pid := range job.Ranks {
+			s.train(n, pid, rank, warmed(age, 52100+80*rank))
+			if age >= 20*time.Minute {
+				n.Load.CPUPercent = opt.Of(3)
+				n.Work(rank, 100, 118+rank)
+				idle(n, 2)
+			}
+		}
+	}
+}
+
+func orphans(s *stage) func(time.Duration) {
+	n := s.node("node7", 8, sim.H100())
+	job := n.Torchrun(sim.Launch{Ranks: 6})
+	return func(age time.Duration) {
+		if s.once("kill -9", age >= 22*time.Minute) {
+			n.Kill(job.Launcher)
+		}
+		for rank, pid := range job.Ranks {
+			s.train(n, pid, rank, warmed(age, 46700+40*rank))
+		}
+	}
+}

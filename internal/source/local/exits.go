@@ -1,0 +1,177 @@
+package local
+
+import (
+	"bytes"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/ddptop/ddptop/internal/linux/deadline"
+	"github.com/ddptop/ddptop/internal/linux/proc"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/pytorch/joblog"
+)
+
+const (
+	logPatience  = 300 * time.Millisecond // a log may be on a stalled mount
+	logTailBytes = 256 << 10
+	mostLogTries = 3 // each try at a stalled mount may keep a thread for good
+	// An error or a kill that is older than this when a process ends is not why it ended.
+	logFreshFor  = 30 * time.Minute
+	killFreshFor = time.Minute
+)
+
+// Stops is the set of processes that ddptop itself has signalled. It is safe for concurrent use.
+type Stops struct{ processes sync.Map }
+
+// Note records that a process is being stopped on purpose.
+func (s *Stops) Note(id sample.ProcessID) { s.processes.Store(id, true) }
+
+// exitWatch holds on to what will explain a process's end, since /proc forgets it at that moment.
+// A nil exitWatch watches nothing.
+type exitWatch struct {
+	fs       *proc.FS
+	stops    *Stops
+	watched  map[sample.ProcessID]watched
+	counters map[proc.OOMCounter]killCount
+	stalled  time.Time
+	// The ranks of a job mostly share one log and end together, so its excerpt is made once.
+	lastTail    string
+	lastExcerpt []string
+}
+
+type watched struct {
+	log      *jobLog
+	logTries int // left
+	counter  proc.OOMCounter
+}
+
+type jobLog struct {
+	file *os.File
+	from int64 // what was there before may be an earlier run's
+}
+
+type killCount struct {
+	total, recent int
+	rose          time.Time
+}
+
+func newExitWatch(fs *proc.FS, stops *Stops) *exitWatch {
+	return &exitWatch{fs: fs, stops: stops, watched: map[sample.ProcessID]watched{}, counters: map[proc.OOMCounter]killCount{}}
+}
+
+func (w *exitWatch) watch(processes map[int]*followed, now time.Time) {
+	if w == nil {
+		return
+	}
+	counters := map[proc.OOMCounter]killCount{}
+	for pid, f := range processes {
+		one, known := w.watched[f.ProcessID]
+		if !known && f.vital {
+			one, known = watched{logTries: mostLogTries, counter: w.fs.OOMCounter(pid)}, true
+		}
+		if one.logTries > 0 && !now.Equal(w.stalled) {
+			var answered bool
+			one.logTries--
+			if one.log, answered = w.openLog(f.Program, now); answered {
+				one.logTries = 0
+			}
+		}
+		if known {
+			w.watched[f.ProcessID] = one
+		}
+		if _, counted := counters[one.counter]; known && !counted {
+			counters[one.counter] = w.count(one.counter, now)
+		}
+	}
+	w.counters, w.lastTail, w.lastExcerpt = counters, "", nil
+}
+
+func (w *exitWatch) count(counter proc.OOMCounter, now time.Time) killCount {
+	count, known := w.counters[counter]
+	total := counter.Kills().Or(count.total)
+	if known && total > count.total {
+		count.recent, count.rose = total-count.total, now
+	}
+	if count.total = total; now.Sub(count.rose) > killFreshFor {
+		count.recent = 0
+	}
+	return count
+}
+
+// patiently does file work, unless some has just stalled: one bad mount must not cost each rank a wait.
+func patiently[T any](w *exitWatch, now time.Time, work func() T) (result T, ok bool) {
+	if now.Equal(w.stalled) {
+		return result, false
+	}
+	if result, ok = deadline.Within(logPatience, work); !ok {
+		w.stalled = now
+	}
+	return result, ok
+}
+
+func (w *exitWatch) openLog(p *sample.Program, now time.Time) (log *jobLog, answered bool) {
+	return patiently(w, now, func() *jobLog {
+		file := w.fs.OpenStderr(p.PID)
+		if file == nil {
+			return nil
+		}
+		return &jobLog{file, ownPartOf(file, p.Started)}
+	})
+}
+
+// ownPartOf returns from where a log is surely that of a run: its end, or its last line if that came after the
+// run's start. A rank may have failed just before ddptop attached, while its peers still wait for it.
+func ownPartOf(file *os.File, started time.Time) int64 {
+	const startError, longestLine = 5 * time.Second, 4096
+	info, err := file.Stat()
+	if err != nil {
+		return 0
+	}
+	if info.ModTime().Sub(started) < startError {
+		return info.Size()
+	}
+	from := max(info.Size()-longestLine, 0)
+	tail := make([]byte, info.Size()-from)
+	n, _ := file.ReadAt(tail, from)
+	return from + int64(bytes.LastIndexByte(bytes.TrimRight(tail[:n], "\r\n"), '\n')+1)
+}
+
+// ended returns what a watched process left behind.
+func (w *exitWatch) ended(id sample.ProcessID, now time.Time) (sample.Exit, bool) {
+	if w == nil {
+		return sample.Exit{}, false
+	}
+	_, stopped := w.stops.processes.LoadAndDelete(id)
+	one, known := w.watched[id]
+	if !known {
+		return sample.Exit{}, false
+	}
+	delete(w.watched, id)
+	exit := sample.Exit{ProcessID: id, Stopped: stopped, HostOOMKills: w.count(one.counter, now).recent}
+	if one.log != nil {
+		var tail string
+		if tail, exit.LogRead = patiently(w, now, func() string { return one.log.finish(now) }); tail != w.lastTail {
+			w.lastTail, w.lastExcerpt = tail, joblog.Excerpt(tail) // slow on a busy host, which is no stall
+		}
+		exit.Log = w.lastExcerpt
+	}
+	return exit, true
+}
+
+// finish closes the log and returns the end of what this run wrote.
+func (l *jobLog) finish(now time.Time) string {
+	defer l.file.Close()
+	info, err := l.file.Stat()
+	if err != nil || now.Sub(info.ModTime()) > logFreshFor {
+		return ""
+	}
+	from := l.from
+	if info.Size() < from { // rotated
+		from = 0
+	}
+	from = max(from, info.Size()-logTailBytes)
+	tail := make([]byte, info.Size()-from)
+	n, _ := l.file.ReadAt(tail, from)
+	return string(tail[:n])
+}

@@ -1,0 +1,159 @@
+// Package local joins the driver's figures and /proc into Samples of this host.
+//
+// It reads only GPU holders, their ancestors and their jobs' processes, so that a look costs the same on a
+// host with five thousand other processes as on an empty one.
+package local
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/ddptop/ddptop/internal/linux/proc"
+	"github.com/ddptop/ddptop/internal/model/sample"
+)
+
+const (
+	// slowPeriod spaces the reading of workers, ancestors and the host's load while nothing comes or goes.
+	slowPeriod = 5 * time.Second
+	// unsettledFor is how long after a change the process tree is still read on every look.
+	unsettledFor = 10 * time.Second
+)
+
+// Driver is the part of gpu.Driver that a Collector needs.
+type Driver interface {
+	Versions() (driver, cuda string)
+	Read() []sample.GPU
+}
+
+// Collector makes the Samples of one host. Only its Stops may be used concurrently.
+type Collector struct {
+	driver   Driver
+	fs       *proc.FS
+	host     sample.Host
+	load     sample.Load
+	followed map[int]*followed
+	owners   map[int]owner // by the driver's pid
+	exits    *exitWatch    // nil where nobody would see an exit
+	kin      kinSearch
+	scans    scanSchedule
+
+	lastSlow, lastChange time.Time
+}
+
+// followed is a process that is in the Samples.
+type followed struct {
+	sample.Process
+	// vital marks GPU holders, past or present, and their launchers: they are read on every look.
+	vital bool
+	// ofJob marks what stays until it exits. The rest is there only as somebody's ancestor.
+	ofJob bool
+	// holds marks GPU holders, past or present.
+	holds bool
+}
+
+// New returns a Collector for single looks.
+func New(driver Driver, fs *proc.FS) *Collector {
+	host := fs.Host()
+	host.Driver, host.CUDA = driver.Versions()
+	return &Collector{driver: driver, fs: fs, host: host, followed: map[int]*followed{}, owners: map[int]owner{}}
+}
+
+// WatchExits makes later Samples say what ended processes left behind.
+func (c *Collector) WatchExits(stops *Stops) { c.exits = newExitWatch(c.fs, stops) }
+
+// Sample takes one look. It blocks for as long as the driver does.
+func (c *Collector) Sample(clock func() time.Time) sample.Sample {
+	gpus := c.driver.Read()
+	now := clock()
+	slow := now.Sub(c.lastSlow) >= slowPeriod
+	exits, changed := c.refresh(now, func(f *followed) bool { return slow || f.vital })
+	changed = c.resolveOwners(gpus, now) || changed
+	if changed && !c.lastSlow.IsZero() {
+		c.lastChange = now
+	}
+	unsettled := now.Sub(c.lastChange) < unsettledFor
+	if unsettled && !slow {
+		more, _ := c.refresh(now, func(f *followed) bool { return !f.vital })
+		exits = append(exits, more...)
+	}
+	if slow || unsettled {
+		c.findKin(now)
+		c.exits.watch(c.followed, now)
+	}
+	if slow {
+		c.lastSlow, c.load = now, c.fs.Load()
+		for pid, f := range c.followed {
+			if f.holds {
+				f.Usage.IOBytes = c.fs.IOBytes(pid)
+			}
+		}
+	}
+	processes := make([]sample.Process, 0, len(c.followed))
+	for _, f := range c.followed {
+		processes = append(processes, f.Process)
+	}
+	slices.SortFunc(processes, func(a, b sample.Process) int { return cmp.Compare(a.PID, b.PID) })
+	return sample.Sample{Time: now, Host: c.host, Load: c.load, GPUs: gpus, Processes: processes, Exits: exits}
+}
+
+// refresh reads the chosen processes again. It reports a change if a vital one ended or got a new parent.
+func (c *Collector) refresh(now time.Time, chosen func(*followed) bool) (exits []sample.Exit, changed bool) {
+	for pid, f := range c.followed {
+		if !chosen(f) {
+			continue
+		}
+		stat, err := c.fs.Stat(pid)
+		if err != nil || stat.ProcessID != f.ProcessID {
+			delete(c.followed, pid)
+			changed = changed || f.vital
+			if exit, watched := c.exits.ended(f.ProcessID, now); watched {
+				exits = append(exits, exit)
+			}
+			continue
+		}
+		// In the middle of exec, a process has its new name but no command line yet.
+		if stat.Name != f.Name || len(f.Args) == 0 && now.Sub(f.Started) < youth {
+			c.reread(f, stat)
+		}
+		changed = changed || f.vital && stat.Parent != f.Parent
+		stat.Usage.IOBytes = f.Usage.IOBytes
+		f.Parent, f.Session, f.Usage = stat.Parent, stat.Session, stat.Usage
+	}
+	slices.SortFunc(exits, func(a, b sample.Exit) int { return cmp.Compare(a.PID, b.PID) })
+	return exits, changed
+}
+
+// reread takes a process's new name and command line. Variables that a new title wiped are kept.
+func (c *Collector) reread(f *followed, stat proc.Stat) {
+	program := c.fs.Program(stat)
+	exiting := len(program.Args) == 0
+	if exiting || program.VarsAccess != sample.VarsRead && f.VarsAccess == sample.VarsRead {
+		program.Vars, program.VarsAccess = f.Vars, f.VarsAccess
+	}
+	if exiting {
+		program.Args = f.Args
+	}
+	program.OpensGPU = f.OpensGPU
+	f.Program = program
+}
+
+// read returns a process that is followed already, or reads it without following it yet.
+func (c *Collector) read(pid int) (*followed, error) {
+	if f, ok := c.followed[pid]; ok {
+		return f, nil
+	}
+	if pid <= 0 {
+		return nil, errors.ErrUnsupported
+	}
+	stat, err := c.fs.Stat(pid)
+	if err != nil {
+		return nil, err
+	}
+	return c.describe(stat), nil
+}
+
+func (c *Collector) describe(stat proc.Stat) *followed {
+	return &followed{Process: sample.Process{Program: c.fs.Program(stat), Parent: stat.Parent, Session: stat.Session, Usage: stat.Usage}}
+}

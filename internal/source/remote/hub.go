@@ -1,0 +1,73 @@
+package remote
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/monitor"
+)
+
+const (
+	// lateAfter is how overdue a host's Sample may be before its figures count as unknown.
+	lateAfter = 2 * time.Second
+	// connectSpacing keeps a jump host from refusing a burst of logins.
+	connectSpacing = 15 * time.Millisecond
+)
+
+// Hub gathers the Samples of several hosts into looks. No host can hold up another.
+type Hub struct {
+	Names     []string
+	Transport Transport
+	// OwnPath is this binary's, which is tried first on each host unless there is a RemoteCommand.
+	OwnPath, RemoteCommand string
+	Interval               time.Duration
+	// FirstPatience is how long the first look waits for every host to answer or fail.
+	FirstPatience time.Duration
+
+	// connected is held for reading by each connection, for as long as its process lives.
+	connected sync.RWMutex
+}
+
+// Wait returns once the processes of all connections are gone. The context of Watch must have ended.
+func (h *Hub) Wait() {
+	h.connected.Lock()
+	defer h.connected.Unlock()
+}
+
+// Watch is a monitor.Source's Live. Each look is stamped by this machine's clock, since hosts' clocks may differ.
+func (h *Hub) Watch(ctx context.Context, observe monitor.Observe) error {
+	links := make([]*link, len(h.Names))
+	for i, name := range h.Names {
+		links[i] = &link{name: name}
+		time.AfterFunc(time.Duration(i)*connectSpacing, func() { links[i].keepConnected(ctx, h) })
+	}
+	deadline := time.Now().Add(h.FirstPatience)
+	for ctx.Err() == nil && time.Now().Before(deadline) && slices.ContainsFunc(links, func(l *link) bool { return !l.hasAnswered() }) {
+		time.Sleep(connectSpacing)
+	}
+	look := func() bool {
+		var samples []sample.Sample
+		now := time.Now()
+		for _, l := range links {
+			if s, due := l.take(h.Interval + lateAfter); due {
+				s.Time = now
+				samples = append(samples, s)
+			}
+		}
+		if len(samples) > 0 {
+			observe(samples...)
+		}
+		return len(samples) > 0
+	}
+	monitor.Every(ctx, h.Interval, func() {
+		// The hosts' clocks tick with this one, so their Samples may be just about to arrive.
+		if !look() {
+			time.Sleep(h.Interval / 4)
+			look()
+		}
+	})
+	return nil
+}

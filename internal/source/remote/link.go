@@ -1,0 +1,216 @@
+package remote
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os/exec"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/ddptop/ddptop/internal/history/recording"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/text/sanitize"
+)
+
+const (
+	firstRetry, lastRetry = time.Second, time.Minute
+	// A connection that has been silent for this long beyond an interval is made anew.
+	silenceLimit = 45 * time.Second
+
+	mostBannerBytes = 1 << 20
+	mostLineBytes   = 2 << 20
+	mostStderrBytes = 1024
+	mostExits       = 1024
+	// A host that sends faster than this is made to wait.
+	shortestSpacing = 20 * time.Millisecond
+)
+
+// link is the connection to one host. It keeps only the latest Sample, so a slow reader builds no backlog.
+type link struct {
+	name string
+
+	mu     sync.Mutex
+	latest *sample.Sample // nil once it has been taken
+	heard  time.Time
+	err    string
+}
+
+func (l *link) deliver(s sample.Sample) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.latest != nil {
+		s.Exits = append(l.latest.Exits[:min(len(l.latest.Exits), mostExits)], s.Exits...)
+	}
+	s.Host.Name = l.name
+	l.latest, l.heard, l.err = &s, time.Now(), ""
+}
+
+func (l *link) fail(reason string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.err = sanitize.Line(reason)
+}
+
+func (l *link) hasAnswered() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return !l.heard.IsZero() || l.err != ""
+}
+
+// take returns the host's news, or why there is none. It returns false if none is due yet.
+func (l *link) take(lateAfter time.Duration) (sample.Sample, bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	down := sample.Sample{Host: sample.Host{Name: l.name}, Err: l.err}
+	switch latest := l.latest; {
+	case latest != nil:
+		l.latest = nil
+		return *latest, true
+	case l.heard.IsZero():
+		down.Err = cmp.Or(l.err, "it has not answered yet")
+	case l.err == "" && time.Since(l.heard) > lateAfter:
+		down.Err = "it has stopped answering"
+	}
+	return down, down.Err != ""
+}
+
+// keepConnected retries with back-off until the context ends.
+func (l *link) keepConnected(ctx context.Context, h *Hub) {
+	for wait := firstRetry; ; wait = min(2*wait, lastRetry) {
+		began := time.Now()
+		if l.fail(l.connect(ctx, h)); time.Since(began) > 2*lastRetry {
+			wait = firstRetry
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(wait):
+		}
+	}
+}
+
+// connect streams until that fails, and says why it did.
+func (l *link) connect(ctx context.Context, h *Hub) string {
+	h.connected.RLock()
+	defer h.connected.RUnlock()
+	ctx, hangUp := context.WithCancel(ctx)
+	defer hangUp()
+	cmd := h.Transport(ctx, l.name, remoteProgram(h.OwnPath, h.RemoteCommand, h.Interval))
+	var stderr tail
+	cmd.Stderr = &stderr
+	stdin, inErr := cmd.StdinPipe() // held open: the remote end exits when it closes
+	stdout, outErr := cmd.StdoutPipe()
+	if err := cmp.Or(inErr, outErr, cmd.Start()); err != nil {
+		return err.Error()
+	}
+	context.AfterFunc(ctx, func() { _, _ = stdin.Close(), stdout.Close() })
+	watchdog := time.AfterFunc(h.Interval+silenceLimit, hangUp)
+	defer watchdog.Stop()
+	err := l.stream(stdout, func() { watchdog.Reset(h.Interval + silenceLimit) })
+	timedOut := ctx.Err() != nil
+	if errors.Is(err, io.EOF) {
+		watchdog.Reset(time.Second) // let it tell its exit status
+	} else {
+		hangUp()
+	}
+	status := cmd.Wait()
+	switch {
+	case timedOut:
+		return "it does not answer"
+	case errors.Is(err, recording.ErrNewerFormat):
+		return "its ddptop is newer than this one"
+	case !errors.Is(err, io.EOF):
+		return "it sent bad data: " + err.Error()
+	}
+	return h.explainExit(l.name, status, lastLine(stderr.bytes))
+}
+
+func (h *Hub) explainExit(host string, status error, lastWords string) string {
+	remedy := fmt.Sprintf("ssh %s mkdir -p .local/bin && scp %s %s:.local/bin/ddptop", host, shellQuote(h.OwnPath), host)
+	var exit *exec.ExitError
+	switch {
+	case errors.As(status, &exit) && exit.ExitCode() == exitNotFound:
+		return "ddptop is not installed there. Copy it: " + remedy
+	case strings.Contains(lastWords, "unknown command") || strings.Contains(lastWords, "unknown flag"):
+		return "its ddptop is too old. Copy this one: " + remedy
+	}
+	lastWords, _, _ = strings.Cut(strings.TrimPrefix(lastWords, "ddptop: "), ". To see ddptop")
+	return cmp.Or(lastWords, "the connection closed")
+}
+
+func (l *link) stream(stdout io.Reader, heard func()) error {
+	content := bufio.NewReader(stdout)
+	if err := skipBanner(content); err != nil {
+		return err
+	}
+	decoder := recording.NewDecoder(content)
+	decoder.LimitLines(mostLineBytes)
+	var clock clockShift
+	for {
+		s, err := decoder.Next()
+		if err != nil {
+			return err
+		}
+		heard()
+		l.deliver(clock.apply(s, time.Now()))
+		time.Sleep(shortestSpacing)
+	}
+}
+
+// skipBanner drops what a login script prints before the stream, even if that ends in mid-line.
+func skipBanner(r *bufio.Reader) error {
+	for range mostBannerBytes {
+		next, err := r.Peek(len(recording.Marker))
+		if err != nil {
+			return err
+		}
+		if bytes.Equal(next, []byte(recording.Marker)) {
+			return nil
+		}
+		_, _ = r.Discard(1)
+	}
+	return errors.New("no ddptop stream in its first MiB")
+}
+
+// clockShift moves a host's start times onto this machine's clock, where the two differ.
+type clockShift struct {
+	offset  time.Duration
+	shifted map[*sample.Program]*sample.Program
+}
+
+func (c *clockShift) apply(s sample.Sample, now time.Time) sample.Sample {
+	const tolerance = 5 * time.Second
+	if c.shifted == nil {
+		c.offset, c.shifted = now.Sub(s.Time), map[*sample.Program]*sample.Program{}
+	}
+	if c.offset.Abs() < tolerance {
+		return s
+	}
+	shifted, processes := make(map[*sample.Program]*sample.Program, len(s.Processes)), make([]sample.Process, len(s.Processes))
+	for i, p := range s.Processes {
+		moved := c.shifted[p.Program]
+		if moved == nil {
+			program := *p.Program
+			program.Started, moved = p.Started.Add(c.offset), &program
+		}
+		shifted[p.Program], p.Program = moved, moved
+		processes[i] = p
+	}
+	c.shifted, s.Processes = shifted, processes
+	return s
+}
+
+// tail keeps the end of what is written to it.
+type tail struct{ bytes []byte }
+
+func (t *tail) Write(p []byte) (int, error) {
+	t.bytes = append(t.bytes, p...)
+	t.bytes = t.bytes[max(len(t.bytes)-mostStderrBytes, 0):]
+	return len(p), nil
+}
