@@ -81,6 +81,10 @@ func (w *watch[T]) uphold(subject T, found state.Finding, at moment, book *ledge
 	e := w.standing[i]
 	worse := found.Severity > e.Severity
 	found.Key, found.JobID = e.Key, cmp.Or(found.JobID, jobID)
+	found.Traits = state.Traits{
+		Order: slices.Index(state.Kinds(), found.Kind), OfGPU: jobID == "",
+		TellsOfEnd: found.Kind == state.KindJobDied, Elsewhere: found.Kind == state.KindStray,
+	}
 	found.FirstSeen, found.LastSeen = e.FirstSeen, at.now
 	e.Finding, e.seen = found, true
 	if isNew || worse {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ddptop/ddptop/internal/model/figure"
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
@@ -15,12 +16,12 @@ import (
 // exit is what one of a job's processes left behind.
 type exit struct {
 	sample.Exit
-	verdict joblog.Verdict
+	verdict state.Verdict
 }
 
 // death is a failure that ended an attempt.
 type death struct {
-	joblog.Verdict
+	state.Verdict
 	at   time.Time
 	rank *rank
 	// named is false where the rank is only the fullest, since nothing says which went first.
@@ -43,7 +44,7 @@ func (t *Tracker) noteExits(h *host, exits []sample.Exit) {
 			case slices.ContainsFunc(j.everyPart(), led):
 				verdict := joblog.Judge(e.Log)
 				if verdict.Evidence == j.survived { // a launcher's log spans all its attempts
-					verdict = joblog.Verdict{Cause: joblog.Unknown}
+					verdict = state.Verdict{Cause: state.UnknownCause}
 				}
 				j.exits = append(j.exits, exit{e, verdict})
 			}
@@ -79,12 +80,12 @@ func (p *part) mayRestart(emptyFor time.Duration) bool {
 }
 
 // judgeDeath says why the attempt ended, and keeps that as the job's death if it failed.
-func (j *job) judgeDeath(at time.Time) joblog.Verdict {
+func (j *job) judgeDeath(at time.Time) state.Verdict {
 	verdict := weighExits(j.exits)
 	suspects := filter(j.ranks, (*rank).ranInThisAttempt)
-	if verdict.Cause == joblog.Unknown && !slices.ContainsFunc(j.exits, func(e exit) bool { return e.LogRead }) {
+	if verdict.Cause == state.UnknownCause && !slices.ContainsFunc(j.exits, func(e exit) bool { return e.LogRead }) {
 		if risen := filter(suspects, (*rank).roseToTheCeiling); len(risen) > 0 {
-			verdict.Cause, suspects = joblog.LikelyOOM, risen
+			verdict.Cause, suspects = state.LikelyOOM, risen
 		}
 	}
 	if verdict.Cause.Failed() && len(suspects) > 0 {
@@ -97,11 +98,11 @@ func (j *job) judgeDeath(at time.Time) joblog.Verdict {
 	return verdict
 }
 
-func weighExits(exits []exit) joblog.Verdict {
-	verdict, killed := joblog.Verdict{Cause: joblog.Unknown}, false
+func weighExits(exits []exit) state.Verdict {
+	verdict, killed := state.Verdict{Cause: state.UnknownCause}, false
 	for _, e := range exits {
 		if e.Stopped {
-			return joblog.Verdict{Cause: joblog.Stopped}
+			return state.Verdict{Cause: state.Stopped}
 		}
 		// Of equal causes the later is the fuller account: the launcher names the root cause last.
 		if !verdict.Outweighs(e.verdict) && (e.verdict.Rank.Known() || e.verdict.Outweighs(verdict)) {
@@ -109,18 +110,18 @@ func weighExits(exits []exit) joblog.Verdict {
 		}
 		killed = killed || e.HostOOMKills > 0
 	}
-	if killed && verdict.Cause != joblog.CUDAOOM && verdict.Cause != joblog.Stopped {
-		verdict.Cause, verdict.Evidence = joblog.HostOOM, "the job's cgroup counts a new oom_kill"
+	if killed && verdict.Cause != state.CUDAOOM && verdict.Cause != state.Stopped {
+		verdict.Cause, verdict.Evidence = state.HostOOM, "the job's cgroup counts a new oom_kill"
 	}
 	return verdict
 }
 
 // blame picks the rank that failed: the one that the log names, else the first to go, else the fullest.
-func (j *job) blame(verdict joblog.Verdict, suspects []*rank, at time.Time) *death {
+func (j *job) blame(verdict state.Verdict, suspects []*rank, at time.Time) *death {
 	d := &death{at: at, rank: slices.MinFunc(suspects, fullestFirst)}
 	if i := slices.IndexFunc(j.ranks, func(r *rank) bool { return verdict.Rank == opt.Of(r.number()) }); i >= 0 {
 		d.rank, d.named = j.ranks[i], true
-	} else if first := wentFirst(suspects); first != nil && verdict.Cause != joblog.LikelyOOM && !verdict.Rank.Known() {
+	} else if first := wentFirst(suspects); first != nil && verdict.Cause != state.LikelyOOM && !verdict.Rank.Known() {
 		d.rank, d.named = first, true
 	}
 	d.place, d.free, d.lead = d.rank.place(), d.rank.free, d.rank.lead
@@ -157,11 +158,11 @@ func (r *rank) roseToTheCeiling() bool {
 		return false
 	}
 	split := r.lastHeld.Add(-oomRiseWithin)
-	last, before := r.history.Between(split, r.lastHeld), r.history.Between(split.Add(-oomRiseWithin), split.Add(-time.Second))
+	last, before := r.history.Of(figure.RankMemory).Between(split, r.lastHeld), r.history.Of(figure.RankMemory).Between(split.Add(-oomRiseWithin), split.Add(-time.Second))
 	if !before.Known {
 		before.High = last.Low
 	}
-	return last.High >= before.High+oomRiseFloorMiB
+	return last.High >= before.High+oomRiseFloorMiB*sample.MiB
 }
 
 // retireEnded moves ended jobs out of the detectors' way. Only the finding of a death goes on standing.
@@ -174,7 +175,7 @@ func (t *Tracker) retireEnded() {
 		j.watch.detectors = []detector[*job]{diedDetector{}}
 		j.watch.run(j, moment{now: t.now, watched: j.watch.clock.watched}, &t.ledger)
 		if t.rememberRun(j); !j.lone && j.death == nil {
-			t.ledger.note(state.Event{At: j.end.At, JobID: j.id, Text: humanize.Capital(j.name()) + " " + state.Outcome(j.end.Cause)})
+			t.ledger.note(state.Event{At: j.end.At, JobID: j.id, Text: humanize.Capital(j.name()) + " " + humanize.Outcome(j.end.Cause)})
 		}
 		if !j.lone || j.death != nil || t.keepsAll {
 			t.ended = append(t.ended, j)

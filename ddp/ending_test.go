@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/pytorch/joblog"
 	"github.com/ddptop/ddptop/internal/source/sim"
 )
@@ -18,19 +19,19 @@ func TestEndCauses(t *testing.T) {
 		name    string
 		lastMiB int // of rank 2
 		exit    sample.Exit
-		cause   joblog.Cause
+		cause   state.Cause
 		want    string
 	}{
-		{"clean", 20000, logged("done\n"), joblog.Unknown, ""},
-		{"no log", 20000, sample.Exit{}, joblog.Unknown, ""},
-		{"the log names the rank", 22000, logged(oomLog), joblog.CUDAOOM, "job_died!! rank 1 GPU 1"},
-		{"the log names none", 22000, logged("ValueError: bad batch\n"), joblog.Exception, "job_died!! rank 2 GPU 2"},
-		{"a rank of another host", 20000, logged("[rank9]: ValueError: bad batch\n"), joblog.Exception, "job_died!! rank 9"},
-		{"the cgroup counts a kill", 22000, sample.Exit{HostOOMKills: 1}, joblog.HostOOM, "job_died!! rank 2 GPU 2"},
-		{"no log and a rise to the top", 80500, sample.Exit{}, joblog.LikelyOOM, "job_died!! rank 2 GPU 2"},
-		{"a clean log and a rise to the top", 80500, logged(""), joblog.Unknown, ""},
-		{"Ctrl-C on a full card", 80500, logged("KeyboardInterrupt\n"), joblog.Stopped, ""},
-		{"the stop key", 80500, sample.Exit{Stopped: true}, joblog.Stopped, ""},
+		{"clean", 20000, logged("done\n"), state.UnknownCause, ""},
+		{"no log", 20000, sample.Exit{}, state.UnknownCause, ""},
+		{"the log names the rank", 22000, logged(oomLog), state.CUDAOOM, "job_died!! rank 1 GPU 1"},
+		{"the log names none", 22000, logged("ValueError: bad batch\n"), state.Exception, "job_died!! rank 2 GPU 2"},
+		{"a rank of another host", 20000, logged("[rank9]: ValueError: bad batch\n"), state.Exception, "job_died!! rank 9"},
+		{"the cgroup counts a kill", 22000, sample.Exit{HostOOMKills: 1}, state.HostOOM, "job_died!! rank 2 GPU 2"},
+		{"no log and a rise to the top", 80500, sample.Exit{}, state.LikelyOOM, "job_died!! rank 2 GPU 2"},
+		{"a clean log and a rise to the top", 80500, logged(""), state.UnknownCause, ""},
+		{"Ctrl-C on a full card", 80500, logged("KeyboardInterrupt\n"), state.Stopped, ""},
+		{"the stop key", 80500, sample.Exit{Stopped: true}, state.Stopped, ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			s, job := warmed(t)
@@ -48,7 +49,7 @@ func TestCardThatWasAlwaysFullIsNoLikelyOOM(t *testing.T) {
 	job := s.torchrun(2, 80500)
 	s.pass(time.Minute)
 	s.Kill(job.All()...)
-	equal(t, "cause", s.look().Jobs[0].End.Cause, joblog.Unknown)
+	equal(t, "cause", s.look().Jobs[0].End.Cause, state.UnknownCause)
 }
 
 func TestDeathBeforeARestartIsOneFinding(t *testing.T) {
@@ -69,7 +70,7 @@ func TestDeathBeforeARestartIsOneFinding(t *testing.T) {
 	s.Crash(logged(""), job.Ranks...)
 	s.Crash(logged(oomLog), job.Launcher)
 	st := s.expect(time.Second, "")
-	equal(t, "cause", st.Jobs[0].End.Cause, joblog.Unknown)
+	equal(t, "cause", st.Jobs[0].End.Cause, state.UnknownCause)
 	equal(t, "findings ever", describeFindings(st.EveryFinding()), "job_died! rank 1 GPU 1")
 }
 
@@ -78,7 +79,7 @@ func TestDeathThatTurnsOutToBeAStop(t *testing.T) {
 	s.Crash(logged("RuntimeError: DataLoader worker (pid 7) is killed by signal: Terminated.\n"), job.Ranks...)
 	s.look()
 	s.Crash(logged("torch.distributed.elastic.multiprocessing.api.SignalException: Process 1 got signal: 15\n"), job.Launcher)
-	equal(t, "cause", s.look().Jobs[0].End.Cause, joblog.Stopped)
+	equal(t, "cause", s.look().Jobs[0].End.Cause, state.Stopped)
 	s.neverRaised()
 }
 

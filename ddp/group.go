@@ -7,6 +7,7 @@ import (
 
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/pytorch/launcher"
 )
 
@@ -52,7 +53,7 @@ func (s *seat) declaredNumber() int { return s.identity.Rank.Or(s.identity.Local
 
 type helper struct {
 	node *node
-	role launcher.Role
+	role state.Role
 	of   *seat // nil for a launcher
 }
 
@@ -161,7 +162,7 @@ func (p *part) leaderIsDedicated() bool {
 	}
 	ours := filter(p.leader.children, func(n *node) bool {
 		leadsTo := func(s *seat) bool { return s.node == n || s.node.descendsFrom(n) }
-		return n.role != launcher.NoRole || slices.ContainsFunc(p.seats, leadsTo)
+		return n.role != state.NoRole || slices.ContainsFunc(p.seats, leadsTo)
 	})
 	return p.leader.starter != nil || p.leader.Children == opt.Of(len(ours))
 }
@@ -205,7 +206,7 @@ func (l *layout) attachHelpers() {
 		}
 		for above := range n.ancestors {
 			if s := above.seat; s != nil {
-				s.part.addHelper(n, cmp.Or(n.role, launcher.Subprocess), s)
+				s.part.addHelper(n, cmp.Or(n.role, state.Subprocess), s)
 				break
 			}
 		}
@@ -216,17 +217,17 @@ func (l *layout) attachHelpers() {
 				if p.leader == nil || above == p.leader || above.placed || !above.descendsFrom(p.leader) {
 					break
 				}
-				p.addHelper(above, launcher.JobLauncher, nil)
+				p.addHelper(above, state.JobLauncher, nil)
 			}
 		}
 		// A notebook that holds a model and also starts ranks is a neighbour, not a stray.
 		if p.leaderIsLauncher() && !p.leader.placed {
-			p.addHelper(p.leader, launcher.JobLauncher, nil)
+			p.addHelper(p.leader, state.JobLauncher, nil)
 		}
 	}
 }
 
-func (p *part) addHelper(n *node, role launcher.Role, of *seat) {
+func (p *part) addHelper(n *node, role state.Role, of *seat) {
 	n.placed = true
 	p.helpers = append(p.helpers, helper{n, role, of})
 }
@@ -242,7 +243,7 @@ func (l *layout) seatLoners(before *layout) {
 		if n.placed || !wasLone && (!n.holds() || n.rows[0].Dead) {
 			continue
 		}
-		if n.role != launcher.NoRole && n.parent != nil && n.parent.seat != nil {
+		if n.role != state.NoRole && n.parent != nil && n.parent.seat != nil {
 			n.parent.seat.part.addHelper(n, n.role, n.parent.seat)
 			continue
 		}
@@ -250,8 +251,8 @@ func (l *layout) seatLoners(before *layout) {
 		p.lone = true
 		s := p.seat(n, launcher.Identity{})
 		for _, child := range n.children {
-			if !child.placed && (child.role != launcher.NoRole || !child.holds()) {
-				p.addHelper(child, cmp.Or(child.role, launcher.Subprocess), s)
+			if !child.placed && (child.role != state.NoRole || !child.holds()) {
+				p.addHelper(child, cmp.Or(child.role, state.Subprocess), s)
 			}
 		}
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/pytorch/launcher"
 )
 
@@ -42,7 +43,7 @@ func (l *layout) seatAs(n *node, id launcher.Identity) {
 	leader, orphaned := n.leaderFor(id)
 	p := l.part(partKey(n, id, leader), id.Launcher, leader)
 	if twin := p.seatOf(id); twin != nil && id.Launcher.Elastic { // a second process under one rank's wrapper
-		p.addHelper(n, launcher.Subprocess, twin)
+		p.addHelper(n, state.Subprocess, twin)
 		return
 	}
 	// A rank that comes twice belongs to a second launch that looks just like the first.
@@ -115,7 +116,7 @@ func (n *node) borrowedIdentities() []launcher.Identity {
 		return n.parent.identities
 	}
 	for _, child := range n.children {
-		if child.role != launcher.NoRole && len(child.identities) > 0 {
+		if child.role != state.NoRole && len(child.identities) > 0 {
 			return child.identities
 		}
 	}
@@ -141,7 +142,7 @@ func (n *node) standsFor(id launcher.Identity) bool {
 func (n *node) wraps(id launcher.Identity, isShell bool) bool {
 	return slices.ContainsFunc(n.children, func(child *node) bool {
 		same := child.declares(id) || child.VarsAccess == sample.VarsWiped || child.starter != nil
-		return same && child.role == launcher.NoRole && (isShell || child.holds() || child.wraps(id, false))
+		return same && child.role == state.NoRole && (isShell || child.holds() || child.wraps(id, false))
 	})
 }
 

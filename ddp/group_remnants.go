@@ -5,6 +5,7 @@ import (
 
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/pytorch/launcher"
 )
 
@@ -35,13 +36,13 @@ func (l *layout) findRemnants(before *layout) {
 		p.remnants = append(p.remnants, remnant{gone.key, number, workers})
 		gone.placed = true
 		for _, n := range workers {
-			p.addHelper(n, launcher.LoaderWorker, nil)
+			p.addHelper(n, state.LoaderWorker, nil)
 		}
 	}
 }
 
 func (n *node) isLeftoverWorker() bool {
-	isLoader := n.role == launcher.LoaderWorker
+	isLoader := n.role == state.LoaderWorker
 	if !n.seen() || n.placed || n.holds() || !isLoader && !n.OpensGPU {
 		return false
 	}
@@ -58,7 +59,7 @@ func (n *node) isLeftoverWorker() bool {
 func (l *layout) guessesWorkerOf(worker, gone *node, deadCount int) bool {
 	host, provablyDead := l.host.last.Host, gone.rows[0].Dead
 	switch {
-	case host.InContainer && !provablyDead && worker.role != launcher.LoaderWorker:
+	case host.InContainer && !provablyDead && worker.role != state.LoaderWorker:
 		return false // likely a host pid, and a living process that could not be paired with it
 	case worker.Session == gone.PID:
 		return true

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ddptop/ddptop/internal/model/figure"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/source/sim"
@@ -309,7 +310,7 @@ func TestElasticRestartKeepsJobAndHistory(t *testing.T) {
 	equal(t, "id", after.ID, before.ID)
 	equal(t, "attempt", after.Attempt, 1)
 	equal(t, "pid", after.Ranks[1].PID.Or(0), fresh[1])
-	equal(t, "first attempt's memory", after.Ranks[1].HistoryMiB.At(start).High, 20000)
+	equal(t, "first attempt's memory", after.Ranks[1].History.Of(figure.RankMemory).At(start).High, 20000*sample.MiB)
 	s.neverRaised()
 }
 

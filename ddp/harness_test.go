@@ -120,7 +120,7 @@ func describeJobs(st *state.State) string {
 		}
 		text := j.Launcher
 		for _, r := range j.Ranks {
-			if text += " " + r.NumberText() + "@" + r.GPUText(); r.Gone {
+			if text += " " + humanize.RankNumber(&r) + "@" + humanize.GPUList(r.GPUs); r.Gone {
 				text += "(gone)"
 			}
 		}

@@ -5,14 +5,11 @@ import (
 	"sort"
 	"strconv"
 
+	"github.com/ddptop/ddptop/internal/model/figure"
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
-	"github.com/ddptop/ddptop/internal/model/series"
 	"github.com/ddptop/ddptop/internal/model/state"
-	"github.com/ddptop/ddptop/internal/pytorch/launcher"
 )
-
-const cardHistoryDetail = 32
 
 // host is what is tracked of one machine.
 type host struct {
@@ -34,8 +31,7 @@ type card struct {
 	sample.GPU
 	host     *host
 	holdings []holding
-	usedMiB  series.Series
-	util     series.Series
+	history  figure.History
 	watch    watch[*card]
 	inLog    logRank
 	// unlisted marks a card that the host no longer has, as after a reboot.
@@ -62,7 +58,7 @@ type holding struct {
 	use    state.Use
 	job    *job
 	rank   *rank
-	role   launcher.Role
+	role   state.Role
 }
 
 // counts reports whether the row is, or may be, a CUDA context.
@@ -155,7 +151,7 @@ func (h *host) takeCards(s sample.Sample) {
 		at, known := sort.Find(len(h.cards), func(i int) int { return g.Index - h.cards[i].Index })
 		if !known {
 			h.cards = slices.Insert(h.cards, at, &card{
-				host: h, usedMiB: series.New(cardHistoryDetail), util: series.New(cardHistoryDetail),
+				host: h, history: figure.NewHistory(figure.OfGPU),
 				watch: watch[*card]{detectors: cardDetectors()},
 			})
 		}
@@ -192,21 +188,12 @@ func (c *card) doubtZeroRows() {
 }
 
 func (c *card) record(at moment) {
-	record(&c.usedMiB, at, inMiB(c.UsedBytes))
-	record(&c.util, at, c.UtilPercent)
-}
-
-func record(history *series.Series, at moment, value opt.Value[int]) {
-	if at.gap || !value.Known() {
-		history.Break()
+	if at.gap {
+		c.history.Break()
 	}
-	if known, ok := value.Get(); ok {
-		history.Add(at.now, known)
+	for _, f := range figure.All(figure.OfGPU) {
+		c.history.Add(f, at.now, f.InGPU(&c.GPU).Get())
 	}
-}
-
-func inMiB(bytes opt.Value[int64]) opt.Value[int] {
-	return opt.If(int((bytes.Or(0)+sample.MiB-1)/sample.MiB), bytes.Known())
 }
 
 // shapeItem is a process or a row, reduced to what grouping depends on.

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/ddptop/ddptop/ddp"
+	"github.com/ddptop/ddptop/internal/model/figure"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
-	"github.com/ddptop/ddptop/internal/pytorch/joblog"
 	"github.com/ddptop/ddptop/internal/source/sim"
 )
 
@@ -124,7 +124,7 @@ func TestHostThatErrorsLeavesItsRanksUnknown(t *testing.T) {
 	c.down[1] = false
 	st = c.pass(time.Second)
 	equal(t, "memory once it answers", st.Jobs[0].Ranks[2].Bytes.Or(0), 20000*sample.MiB)
-	equal(t, "card's history known in between", st.Hosts[1].GPUs[0].UsedMiB.At(start.Add(5*time.Minute)).Known, false)
+	equal(t, "card's history known in between", st.Hosts[1].GPUs[0].History.Of(figure.GPUMemoryUsed).At(start.Add(5*time.Minute)).Known, false)
 }
 
 func TestPartThatEndsOnOneHostIsMissing(t *testing.T) {
@@ -171,7 +171,7 @@ func TestErrorOfAReplacedRankDoesNotExplainTheEnd(t *testing.T) {
 	for host, n := range c.nodes {
 		n.Crash(logged(""), c.jobs[host].All()...)
 	}
-	equal(t, "cause", c.pass(time.Second).Jobs[0].End.Cause, joblog.Unknown)
+	equal(t, "cause", c.pass(time.Second).Jobs[0].End.Cause, state.UnknownCause)
 }
 
 func TestRankThatIsGoneHoldsNothingWhileItsPeersHostIsDown(t *testing.T) {

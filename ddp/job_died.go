@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/ddptop/ddptop/internal/model/state"
-	"github.com/ddptop/ddptop/internal/pytorch/joblog"
 	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
@@ -18,18 +17,18 @@ func (diedDetector) detect(j *job, at moment) []state.Finding {
 		return nil
 	}
 	place := d.place
-	place.Note = "DIED " + state.Outcome(d.Cause)
+	place.Note = "DIED " + humanize.Outcome(d.Cause)
 	f := state.Finding{
 		Key: d.at.String(), Kind: state.KindJobDied, Severity: state.Critical,
 		Where: []state.Place{place}, Advice: deathAdvice(d),
 	}
-	f.Summary = fmt.Sprintf("%s %s at %s", humanize.Capital(j.name()), state.Outcome(d.Cause), d.at.Format("15:04"))
+	f.Summary = fmt.Sprintf("%s %s at %s", humanize.Capital(j.name()), humanize.Outcome(d.Cause), d.at.Format("15:04"))
 	if d.restarted.Known() {
 		f.Severity, f.Summary = state.Warning, f.Summary+", and restarted"
 	}
 	var clauses []string
 	switch free, known := d.free.Get(); {
-	case known && (d.Cause == joblog.CUDAOOM || d.Cause == joblog.LikelyOOM || d.onFullCard()):
+	case known && (d.Cause == state.CUDAOOM || d.Cause == state.LikelyOOM || d.onFullCard()):
 		clauses = append(clauses, fmt.Sprintf("had %s free on GPU %d", humanize.Size(free), place.GPU.Or(0)))
 	case d.named && !j.lone:
 		clauses = append(clauses, "failed first")
@@ -65,19 +64,19 @@ func deathAdvice(d *death) []string {
 		frag  = "If the error shows much memory reserved but unallocated, set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True."
 	)
 	switch d.Cause {
-	case joblog.CUDAOOM, joblog.LikelyOOM:
+	case state.CUDAOOM, state.LikelyOOM:
 		if d.lead.steady {
 			advice = append(advice, leak)
 		}
 		advice = append(advice, batch, frag)
-		if d.Cause == joblog.LikelyOOM {
+		if d.Cause == state.LikelyOOM {
 			advice = append(advice, "No log could be read to confirm this. Send the job's stderr to a file, or through tee.")
 		}
-	case joblog.HostOOM:
+	case state.HostOOM:
 		advice = append(advice, "The kernel killed a process for lack of RAM: use fewer loader workers or less prefetch, or ask for more memory.")
-	case joblog.NCCLTimeout:
+	case state.NCCLTimeout:
 		advice = append(advice, "The rank that timed out was waiting: look for one that was stuck, slow or in another collective.")
-	case joblog.Exception, joblog.Stopped, joblog.Unknown:
+	case state.Exception, state.Stopped, state.UnknownCause:
 		if d.onFullCard() && (strings.Contains(d.Evidence, "CUDNN_") || strings.Contains(d.Evidence, "CUBLAS_")) {
 			advice = append(advice,
 				"Such an error on a full card is likely lack of memory: lower the batch size, or free the card of other processes.")

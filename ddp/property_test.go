@@ -10,6 +10,7 @@ import (
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/source/sim"
+	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
 func (d dice) pick(items []int) int { return items[d.IntN(len(items))] }
@@ -113,7 +114,7 @@ func miscount(st *state.State, samples []sample.Sample) error {
 			if !j.Lone {
 				counted, strayOfRanks = counted+r.Bytes.Or(0), strayOfRanks-r.StrayBytes.Or(0)
 			}
-			process := r.Host + " " + r.PIDText()
+			process := r.Host + " " + humanize.RankPID(&r)
 			if !r.Gone && seated[process] {
 				return fmt.Errorf("%s is a rank twice", process)
 			}

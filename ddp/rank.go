@@ -4,15 +4,14 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ddptop/ddptop/internal/model/figure"
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
-	"github.com/ddptop/ddptop/internal/model/series"
 	"github.com/ddptop/ddptop/internal/model/state"
 )
 
 const (
-	rankHistoryDetail = 256
-	hostUseWindow     = 5 * time.Second
+	hostUseWindow = 5 * time.Second
 )
 
 // rank is what is tracked of one rank, across restarts.
@@ -41,7 +40,7 @@ type rank struct {
 	lastHeld   time.Time
 
 	peak    opt.Value[int64]
-	history series.Series
+	history figure.History
 	// opened is when the process first held each GPU. It is zero for what was there before ddptop looked.
 	opened map[slot]time.Time
 	use    hostUse
@@ -65,7 +64,7 @@ type hostUse struct {
 	suspended  bool
 }
 
-func newRank() *rank { return &rank{history: series.New(rankHistoryDetail)} }
+func newRank() *rank { return &rank{history: figure.NewHistory(figure.OfRank)} }
 
 func (r *rank) number() int { return r.seat.number }
 
@@ -121,7 +120,10 @@ func (r *rank) measure(at moment) {
 	if bytes, known := r.bytes.Get(); known && r.fullest != nil {
 		r.peak = opt.Of(max(bytes, r.peak.Or(0)))
 	}
-	record(&r.history, at, inMiB(opt.If(r.bytes.Or(0), r.bytes.Known() && r.fullest != nil)))
+	if at.gap {
+		r.history.Break()
+	}
+	r.history.Add(figure.Get(figure.RankMemory), at.now, opt.If(r.bytes.Or(0), r.bytes.Known() && r.fullest != nil))
 	r.measureHostUse(at)
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ddptop/ddptop/internal/model/figure"
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
@@ -36,7 +37,7 @@ func (h *host) snapshot() state.Host {
 	out := state.Host{Host: h.last.Host, Load: h.last.Load, SampledAt: h.last.Time, Err: h.err, Limits: h.limits()}
 	out.Name = h.name
 	for _, c := range h.cards {
-		g := state.GPU{GPU: c.GPU, Host: h.name, UsedMiB: c.usedMiB, UtilHistory: c.util}
+		g := state.GPU{GPU: c.GPU, Host: h.name, History: c.history.Snapshot()}
 		if h.err != "" {
 			g.GPU = sample.GPU{Index: c.Index, UUID: c.UUID, Name: c.Name, BusID: c.BusID, Err: "its host does not answer"}
 		} else {
@@ -71,7 +72,7 @@ func (j *job) snapshot() state.Job {
 	out := state.Job{
 		ID: j.id, Label: j.label, Lone: j.lone, Launcher: p.launcher.Name,
 		User: program.User, UID: opt.If(program.UID, program.UID >= 0),
-		Command: strings.Join(program.Args, " "), Title: j.about.title,
+		Program: program, Command: strings.Join(program.Args, " "), Title: j.about.title,
 		Container: program.Container, SlurmJob: cmp.Or(program.Vars["SLURM_JOB_ID"], program.SlurmJob),
 		WorldSize: j.about.worldSize, Attempt: j.attempt, Phase: j.phase(), Started: j.started, End: j.end,
 		Ranks: mapped(j.ranks, (*rank).snapshot),
@@ -82,7 +83,7 @@ func (j *job) snapshot() state.Job {
 	for _, p := range j.parts {
 		for _, h := range p.helpers {
 			helper := state.Helper{Host: p.host.name, Program: h.node.Program, Role: h.role}
-			helper.Dedicated = h.role != launcher.JobLauncher || h.node != p.leader || p.leaderIsDedicated()
+			helper.Dedicated = h.role != state.JobLauncher || h.node != p.leader || p.leaderIsDedicated()
 			if h.of != nil {
 				helper.Rank = opt.Of(h.of.number)
 			}
@@ -97,8 +98,8 @@ func (r *rank) snapshot() state.Rank {
 	out := state.Rank{
 		Host: r.host.name, Number: r.number(), Local: opt.Of(r.seat.local), Inferred: r.seat.inferred,
 		PID: r.pid(), PIDInferred: n.pidGuessed, Gone: r.gone, GPUs: r.gpus,
-		Bytes: r.bytes, PeakBytes: r.peak, StrayBytes: r.stray, FreeBytes: r.free, CeilingBytes: r.ceiling,
-		CPUPercent: r.use.cpuPercent, RSSBytes: r.use.rssBytes, HistoryMiB: r.history,
+		Rank: figure.Rank{Bytes: r.bytes, StrayBytes: r.stray}, PeakBytes: r.peak, FreeBytes: r.free, CeilingBytes: r.ceiling,
+		CPUPercent: r.use.cpuPercent, RSSBytes: r.use.rssBytes, History: r.history.Snapshot(), Spawned: launcher.IsSpawned(n.Program),
 	}
 	if n.seen() {
 		out.Program = n.Program

@@ -8,7 +8,6 @@ import (
 
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/state"
-	"github.com/ddptop/ddptop/internal/pytorch/launcher"
 	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
@@ -25,7 +24,7 @@ type strayKey struct {
 type stray struct {
 	slot   slot
 	place  state.Place
-	role   launcher.Role
+	role   state.Role
 	timing strayTiming
 }
 
@@ -46,7 +45,7 @@ func (d *strayDetector) detect(j *job, at moment) []state.Finding {
 		if h.rank != nil {
 			s.place.Rank = opt.Of(h.rank.number())
 		}
-		if h.role == launcher.NoRole {
+		if h.role == state.NoRole {
 			s.timing = timingOf(h.rank, h.slot)
 			s.place.Note = "stray on " + h.slot.String()
 		}
@@ -81,17 +80,17 @@ func timingOf(r *rank, onto slot) strayTiming {
 
 func straySummary(j *job, strays []stray, wasted opt.Value[int64]) string {
 	var holders []string
-	ranks := filter(strays, func(s stray) bool { return s.role == launcher.NoRole })
+	ranks := filter(strays, func(s stray) bool { return s.role == state.NoRole })
 	numbers := humanize.Distinct(mapped(ranks, func(s stray) int { return s.place.Rank.Or(0) }))
 	count := len(numbers)
 	if count > 0 {
 		holders = append(holders, humanize.Numbered("rank", numbers))
 	}
-	roles := []launcher.Role{launcher.LoaderWorker, launcher.CompileWorker, launcher.Subprocess, launcher.Bookkeeper, launcher.JobLauncher}
+	roles := []state.Role{state.LoaderWorker, state.CompileWorker, state.Subprocess, state.Bookkeeper, state.JobLauncher}
 	for _, role := range roles {
 		ofRole := filter(strays, func(s stray) bool { return s.role == role })
 		n := len(humanize.Distinct(mapped(ofRole, func(s stray) int { return s.place.PID.Or(0) })))
-		if count += n; n == 1 && role == launcher.JobLauncher {
+		if count += n; n == 1 && role == state.JobLauncher {
 			holders = append(holders, "the launcher")
 		} else if n > 0 {
 			holders = append(holders, humanize.Count(n, string(role)))
@@ -140,7 +139,7 @@ func strayAdvice(strays []stray, everywhere bool) []string {
 		add(adviceImport, adviceSetDevice)
 	}
 	// Otherwise the role that wastes most comes first.
-	wasted := map[launcher.Role]int64{}
+	wasted := map[state.Role]int64{}
 	for _, s := range strays {
 		wasted[s.role] += s.place.Bytes.Or(0)
 	}
@@ -148,15 +147,15 @@ func strayAdvice(strays []stray, everywhere bool) []string {
 	slices.SortStableFunc(strays, func(a, b stray) int { return cmp.Compare(wasted[b.role], wasted[a.role]) })
 	for _, s := range strays {
 		switch s.role {
-		case launcher.LoaderWorker:
+		case state.LoaderWorker:
 			add("DataLoader workers touch CUDA: keep the Dataset and collate_fn on the CPU, and move each batch in the training loop.")
-		case launcher.CompileWorker:
+		case state.CompileWorker:
 			add("torch.compile's workers open the GPU: set TORCHINDUCTOR_COMPILE_THREADS=1, or narrow CUDA_VISIBLE_DEVICES for each rank.")
-		case launcher.JobLauncher:
+		case state.JobLauncher:
 			add("The launcher touches CUDA before it starts the ranks: keep models and tensors out of it, and out of module-level code.")
-		case launcher.Subprocess, launcher.Bookkeeper:
+		case state.Subprocess, state.Bookkeeper:
 			add("A rank's subprocess, such as a DataLoader worker, touches CUDA: keep it on the CPU, or hide the GPUs from it.")
-		case launcher.NoRole:
+		case state.NoRole:
 			large := s.place.Bytes.Or(0) > contextCeilingBytes
 			switch {
 			case everywhere && large:

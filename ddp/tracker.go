@@ -103,8 +103,7 @@ func (t *Tracker) watchCards(h *host) {
 			c.record(at)
 			c.watch.run(c, at, &t.ledger)
 		case h.err != "":
-			c.usedMiB.Break()
-			c.util.Break()
+			c.history.Break()
 		}
 	}
 }

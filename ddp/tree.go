@@ -7,6 +7,7 @@ import (
 
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/pytorch/launcher"
 )
 
@@ -18,7 +19,7 @@ type node struct {
 	children []*node // in order of start
 
 	identities []launcher.Identity
-	role       launcher.Role
+	role       state.Role
 	starter    *launcher.Launcher
 	rows       []holding // those that count, the largest first
 	pidGuessed bool
@@ -47,7 +48,7 @@ func (n *node) mostBytes() int64 {
 }
 
 // mayBeRank rules out the processes that are known to be something else.
-func (n *node) mayBeRank() bool { return n.seen() && n.role == launcher.NoRole && n.starter == nil }
+func (n *node) mayBeRank() bool { return n.seen() && n.role == state.NoRole && n.starter == nil }
 
 // isDedicatedStarter reports whether n, which may be nil, is a known launcher that serves one job.
 func (n *node) isDedicatedStarter() bool { return n != nil && n.starter != nil && !n.starter.Shared }

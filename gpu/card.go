@@ -72,6 +72,7 @@ func (c *card) read(lists *lister, slow bool) sample.GPU {
 	g.UtilPercent = number(rates.Gpu, code)
 	g.TemperatureC = number(c.temperature())
 	g.PowerMilliW = number(c.power())
+	g.SMClockMHz = number(c.smClock())
 	if reasons, code := c.clockReasons(); code == nvml.SUCCESS {
 		g.ClockReasons = sample.ClockReasons(reasons)
 	}
@@ -180,6 +181,12 @@ func (c *card) temperature() (uint32, nvml.Return) {
 
 func (c *card) power() (uint32, nvml.Return) {
 	return call(c.library, "nvmlDeviceGetPowerUsage", c.device.GetPowerUsage)
+}
+
+func (c *card) smClock() (uint32, nvml.Return) {
+	return call(c.library, "nvmlDeviceGetClockInfo", func() (uint32, nvml.Return) {
+		return c.device.GetClockInfo(nvml.CLOCK_SM)
+	})
 }
 
 func (c *card) powerCap() (uint32, nvml.Return) {

@@ -30,10 +30,10 @@ func (sc *scene) hostFacts() []string {
 		return nil
 	}
 	if len(sc.Hosts) > 1 {
-		return []string{humanize.Count(len(sc.Hosts), "host"), sc.Models(sc.times)}
+		return []string{humanize.Count(len(sc.Hosts), "host"), humanize.Models(sc.State, sc.times)}
 	}
 	h := sc.Hosts[0]
-	facts := []string{h.Name, sc.Models(sc.times)}
+	facts := []string{h.Name, humanize.Models(sc.State, sc.times)}
 	if h.Driver != "" {
 		facts = append(facts, "driver "+h.Driver)
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ddptop/ddptop/internal/model/figure"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/series"
 	"github.com/ddptop/ddptop/internal/model/state"
@@ -135,6 +136,8 @@ func (c *chart) fitRows() {
 	}
 }
 
+func inMiB(bytes int64) int { return int((bytes + sample.MiB - 1) / sample.MiB) }
+
 // y is a dot's height. What lies below the scale is negative, and so not drawn.
 func (c *chart) y(mib int) int {
 	fromBottom := mib - c.bottomMiB + c.rowMiB/2
@@ -157,11 +160,11 @@ func (c *chart) drawCeiling() {
 // drawTrace joins each column to the one before, and shows its whole range so that no peak is lost.
 func (c *chart) drawTrace(t trace) {
 	var before series.Range
-	for x, column := range t.rank.HistoryMiB.Columns(c.axis.from, c.axis.step, c.pastDots) {
+	for x, column := range t.rank.History.Of(figure.RankMemory).Columns(c.axis.from, c.axis.step, c.pastDots) {
 		if column.Known {
-			low, high := column.Low, column.High
+			low, high := inMiB(column.Low), inMiB(column.High)
 			if before.Known {
-				low, high = min(low, before.High), max(high, before.Low)
+				low, high = min(low, inMiB(before.High)), max(high, inMiB(before.Low))
 			}
 			for y := c.y(low); y <= c.y(high); y++ {
 				c.canvas.dot(x, y, t.style)
@@ -174,10 +177,10 @@ func (c *chart) drawTrace(t trace) {
 func (c *chart) drawBand(traces []trace) {
 	band := make([]series.Range, c.pastDots)
 	for _, t := range traces {
-		t.rank.HistoryMiB.Widen(band, c.axis.from, c.axis.step)
+		t.rank.History.Of(figure.RankMemory).Widen(band, c.axis.from, c.axis.step)
 	}
 	for x, column := range band {
-		for y := c.y(column.Low); column.Known && y <= c.y(column.High); y++ {
+		for y := c.y(inMiB(column.Low)); column.Known && y <= c.y(inMiB(column.High)); y++ {
 			c.canvas.dot(x, y, peer)
 		}
 	}
@@ -202,7 +205,7 @@ func (c *chart) drawForecast(t trace) {
 func (c *chart) heading(forecast bool) *line {
 	title := text(strong, " "+c.job.Label).add(muted, "  GiB per rank")
 	if c.job.Lone {
-		title = text(muted, " GiB of pid "+c.job.Ranks[0].PIDText())
+		title = text(muted, " GiB of pid "+humanize.RankPID(&c.job.Ranks[0]))
 	}
 	legend := new(line)
 	if len(c.job.Ranks) > mostChartLines {
@@ -222,9 +225,9 @@ func (c *chart) labels(traces []trace) map[int]*line {
 	}
 	endings := map[int]ending{}
 	for _, t := range traces {
-		if last := t.rank.HistoryMiB.Between(c.end.Add(-2*c.axis.step-time.Second), c.end); last.Known {
-			row := c.rowOf(last.High)
-			endings[row] = ending{t, last.High, endings[row].count + 1}
+		if last := t.rank.History.Of(figure.RankMemory).Between(c.end.Add(-2*c.axis.step-time.Second), c.end); last.Known {
+			row := c.rowOf(inMiB(last.High))
+			endings[row] = ending{t, inMiB(last.High), endings[row].count + 1}
 		}
 	}
 	labels := map[int]*line{}

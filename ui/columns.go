@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ddptop/ddptop/internal/model/figure"
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
-	"github.com/ddptop/ddptop/internal/model/series"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/text/humanize"
 )
@@ -22,12 +22,12 @@ const (
 // columns is the list's layout at one width.
 type columns struct {
 	rank, host, gpu, pid int
-	before, after        []figure // the sparkline
+	before, after        []numberColumn // the sparkline
 	spark, note, gap     int
 }
 
-// figure is a column that goes when the pane is narrow.
-type figure struct {
+// numberColumn is a column that goes when the pane is narrow.
+type numberColumn struct {
 	heading string
 	width   int
 	// from is the pane's width at which it appears.
@@ -43,8 +43,8 @@ type cellOf struct {
 	ink  style
 }
 
-func figuresBefore() []figure {
-	return []figure{
+func figuresBefore() []numberColumn {
+	return []numberColumn{
 		{"PEAK", sizeWidth, 104, func(c cellOf) (style, string) { return muted, humanize.Maybe(c.rank.PeakBytes, humanize.GiB) }},
 		{"PEERS", sizeWidth + 1, 60, peersCell},
 		{"FREE", sizeWidth, 78, func(c cellOf) (style, string) { return muted, humanize.Maybe(c.rank.FreeBytes, humanize.GiB) }},
@@ -57,8 +57,8 @@ func figuresBefore() []figure {
 	}
 }
 
-func figuresAfter() []figure {
-	return []figure{
+func figuresAfter() []numberColumn {
+	return []numberColumn{
 		{"UTIL", 5, 68, func(c cellOf) (style, string) { return muted, humanize.Maybe(c.gpu.UtilPercent, humanize.Percent) }},
 		{"TEMP", 6, 140, func(c cellOf) (style, string) { return muted, humanize.Maybe(c.gpu.TemperatureC, c.celsius) }},
 		{"WATTS", 6, 140, func(c cellOf) (style, string) { return muted, humanize.Maybe(c.gpu.PowerMilliW, humanize.Watts) }},
@@ -94,7 +94,7 @@ func (sc *scene) columns(withLoad bool) columns {
 	}
 	for _, r := range sc.rows {
 		if r.rank != nil {
-			c.rank, c.gpu, c.pid = max(c.rank, len(r.rank.NumberText())), max(c.gpu, len(r.rank.GPUText())+1), max(c.pid, len(r.rank.PIDText())+1)
+			c.rank, c.gpu, c.pid = max(c.rank, len(humanize.RankNumber(r.rank))), max(c.gpu, len(humanize.GPUList(r.rank.GPUs))+1), max(c.pid, len(humanize.RankPID(r.rank))+1)
 			if len(sc.Hosts) > 1 {
 				c.host = min(max(c.host, humanize.Width(r.rank.Host)+2), widestHost)
 			}
@@ -105,7 +105,7 @@ func (sc *scene) columns(withLoad bool) columns {
 	if sc.width >= 70 {
 		c.pid++
 	}
-	tooWide := func(f figure) bool { return sc.width-c.host < f.from }
+	tooWide := func(f numberColumn) bool { return sc.width-c.host < f.from }
 	if c.before = slices.DeleteFunc(figuresBefore(), tooWide); withLoad {
 		c.after = slices.DeleteFunc(figuresAfter(), tooWide)
 	}
@@ -174,7 +174,7 @@ func (sc *scene) rankLine(c columns, j *state.Job, r *state.Rank, tagged bool) *
 			}
 		}
 	}
-	who, number, size := plain, r.NumberText(), strong
+	who, number, size := plain, humanize.RankNumber(r), strong
 	if j.Lone {
 		number = ""
 	}
@@ -185,11 +185,11 @@ func (sc *scene) rankLine(c columns, j *state.Job, r *state.Rank, tagged bool) *
 	}
 	bytes := r.Bytes
 	if j.End != nil { // the last that it held
-		last := r.HistoryMiB.Between(j.End.At.Add(-2*sc.window/60), j.End.At)
-		bytes = opt.If(int64(last.High)*sample.MiB, last.Known)
+		last := r.History.Of(figure.RankMemory).Between(j.End.At.Add(-2*sc.window/60), j.End.At)
+		bytes = opt.If(last.High, last.Known)
 	}
-	l := c.lead(sc.gutter(worst, marked, tagged), who, number, r.Host, r.GPUText(), r.PIDText()).right(size, humanize.Maybe(bytes, humanize.GiB), sizeWidth)
-	figures := func(list []figure) {
+	l := c.lead(sc.gutter(worst, marked, tagged), who, number, r.Host, humanize.GPUList(r.GPUs), humanize.RankPID(r)).right(size, humanize.Maybe(bytes, humanize.GiB), sizeWidth)
+	figures := func(list []numberColumn) {
 		for _, f := range list {
 			s, content := f.cell(cell)
 			l.right(s, content, f.width)
@@ -198,7 +198,7 @@ func (sc *scene) rankLine(c columns, j *state.Job, r *state.Rank, tagged bool) *
 	figures(c.before)
 	v := sc.view(j)
 	axis := axisEndingAt(v.end, sc.window, c.spark)
-	l.space(c.gap).addSized(cell.ink, series.Sparkline(r.HistoryMiB.Columns(axis.from, axis.step, c.spark), v.lowMiB, v.highMiB, sc.ascii), c.spark)
+	l.space(c.gap).addSized(cell.ink, humanize.Sparkline(r.History.Of(figure.RankMemory).Columns(axis.from, axis.step, c.spark), int64(v.lowMiB)*sample.MiB, int64(v.highMiB)*sample.MiB, sc.ascii), c.spark)
 	figures(c.after)
 	return l.space(c.gap).join(sc.noteCell(j, r, notes, c))
 }
@@ -212,7 +212,7 @@ func strayBurden(g *state.GPU) (state.Note, bool) {
 		}
 	}
 	note := fmt.Sprintf("+%s here, %s", humanize.Count(count, "stray"), humanize.Size(g.Bytes(state.Stray)))
-	return state.Note{Severity: state.Warning, Kind: state.KindStray, Place: state.Place{Note: note}}, count > 0
+	return state.Note{Severity: state.Warning, Traits: state.Traits{Elsewhere: true}, Place: state.Place{Note: note}}, count > 0
 }
 
 // noteCell shortens notes to their first clause and then their first word, the least important first, until they fit.
@@ -231,7 +231,7 @@ func (sc *scene) noteCell(j *state.Job, r *state.Rank, notes []state.Note, c col
 			} else if i > whole {
 				content = headword(content)
 			}
-			if n.Kind == state.KindStray {
+			if n.Traits.Elsewhere {
 				s = strayed
 			}
 			cell.space(min(i, 1)*c.gap).add(s, content)

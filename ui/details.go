@@ -11,7 +11,6 @@ import (
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
-	"github.com/ddptop/ddptop/internal/pytorch/launcher"
 	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
@@ -44,12 +43,12 @@ func (d *document) rankDetails(chartHeight int) {
 	j, r := d.job, d.rank
 	d.lines = append(d.lines, d.chart(chartHeight)...)
 	if j.Lone {
-		d.section("pid " + r.PIDText())
+		d.section("pid " + humanize.RankPID(r))
 	} else {
-		d.section(fmt.Sprintf("job %s rank %s", j.Label, r.NumberText()))
-		d.entry(muted, "process", fmt.Sprintf("pid %s on %s, local rank %s", r.PIDText(), r.Host, humanize.Maybe(r.Local, strconv.Itoa)))
+		d.section(fmt.Sprintf("job %s rank %s", j.Label, humanize.RankNumber(r)))
+		d.entry(muted, "process", fmt.Sprintf("pid %s on %s, local rank %s", humanize.RankPID(r), r.Host, humanize.Maybe(r.Local, strconv.Itoa)))
 	}
-	d.entry(muted, "memory", fmt.Sprintf("%s on GPU %s, peak %s, %s free, %s stray", humanize.Maybe(r.Bytes, humanize.Size), r.GPUText(),
+	d.entry(muted, "memory", fmt.Sprintf("%s on GPU %s, peak %s, %s free, %s stray", humanize.Maybe(r.Bytes, humanize.Size), humanize.GPUList(r.GPUs),
 		humanize.Maybe(r.PeakBytes, humanize.Size), humanize.Maybe(r.FreeBytes, humanize.Size), humanize.Maybe(r.StrayBytes, humanize.Size)))
 	d.entry(muted, "load", fmt.Sprintf("SM %s; with its workers, host CPU %s and RAM %s",
 		humanize.Maybe(r.SMPercent, humanize.Percent), humanize.Maybe(r.CPUPercent, humanize.Percent), humanize.Maybe(r.RSSBytes, humanize.Size)))
@@ -59,9 +58,9 @@ func (d *document) rankDetails(chartHeight int) {
 				humanize.Maybe(g.TemperatureC, d.celsius), humanize.Maybe(g.PowerMilliW, humanize.Watts), g.BusID, g.UUID))
 		}
 	}
-	d.entry(muted, "job", strings.Join(append(j.Facts(d.Time), "id "+j.ID), ", "))
+	d.entry(muted, "job", strings.Join(append(humanize.JobFacts(j, d.Time), "id "+j.ID), ", "))
 	command := j.Command
-	if r.Program != nil && !launcher.IsSpawned(r.Program) {
+	if r.Program != nil && !r.Spawned {
 		command = strings.Join(r.Program.Args, " ")
 	}
 	d.entry(muted, "command", cmp.Or(command, notVisible))
@@ -93,13 +92,13 @@ func (d *document) processTree() {
 	}
 	helpers := slices.DeleteFunc(slices.Clone(d.job.Helpers), func(h state.Helper) bool { return h.Host != d.rank.Host })
 	for _, h := range helpers {
-		if h.Role == launcher.JobLauncher && opt.Of(h.Program.PID) == d.job.LauncherPID {
+		if h.Role == state.JobLauncher && opt.Of(h.Program.PID) == d.job.LauncherPID {
 			add(0, h.Program, d.job.Launcher)
 			depth = 1
 		}
 	}
 	if d.rank.Program != nil && !d.rank.Gone {
-		what := "rank " + d.rank.NumberText()
+		what := "rank " + humanize.RankNumber(d.rank)
 		if d.job.Lone {
 			what = "process"
 		}

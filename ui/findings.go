@@ -40,7 +40,7 @@ func (sc *scene) wrapFinding(f state.Finding) *findingLines {
 func (sc *scene) isAbout(f state.Finding) bool {
 	return sc.rank != nil && slices.ContainsFunc(f.Where, func(p state.Place) bool {
 		onItsGPU := p.Host == sc.rank.Host && slices.Contains(sc.rank.GPUs, p.GPU.Or(-1)) && !sc.rank.Gone
-		return f.JobID == sc.job.ID && p.Rank.Or(0) == sc.rank.Number || onItsGPU && f.Kind != state.KindJobDied
+		return f.JobID == sc.job.ID && p.Rank.Or(0) == sc.rank.Number || onItsGPU && !f.Traits.TellsOfEnd
 	})
 }
 

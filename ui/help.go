@@ -1,6 +1,6 @@
 package ui
 
-import "github.com/ddptop/ddptop/internal/model/state"
+import "github.com/ddptop/ddptop/internal/text/humanize"
 
 // document gathers a page of headed sections.
 type document struct {
@@ -46,7 +46,7 @@ func (sc *scene) help() []*line {
 	}
 	d.section("marks and columns")
 	d.entry(warning, "!!  !  i", "critical, warning, worth knowing")
-	d.entry(muted, "3"+state.GuessMark, "a rank or pid that was deduced, not read")
+	d.entry(muted, "3"+humanize.GuessMark, "a rank or pid that was deduced, not read")
 	d.entry(muted, "GiB", "what a rank holds on its own GPUs: PyTorch's reserve, not only its tensors")
 	d.entry(muted, "PEERS", "GiB above the job's median rank")
 	d.entry(muted, "FREE", "GiB still free on the rank's GPU")

@@ -76,8 +76,8 @@ func (sc *scene) listHeatMap(j *state.Job, blocks []*hostBlock) {
 				l.join(text(muted, b.name).cut(max(nameWidth-1, 0), sc.ellipsis)).padTo(start + nameWidth)
 				for _, r := range b.ranks {
 					if bytes, known := r.Bytes.Get(); known {
-						level := []series.Range{{High: int(bytes / sample.MiB), Known: true}}
-						l.addSized(sc.ink(j, r, own), series.Sparkline(level, v.lowMiB, v.highMiB, sc.ascii), 1)
+						level := []series.Range{{High: bytes, Known: true}}
+						l.addSized(sc.ink(j, r, own), humanize.Sparkline(level, int64(v.lowMiB)*sample.MiB, int64(v.highMiB)*sample.MiB, sc.ascii), 1)
 					} else {
 						l.add(muted, "?")
 					}

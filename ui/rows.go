@@ -10,7 +10,6 @@ import (
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
-	"github.com/ddptop/ddptop/internal/pytorch/launcher"
 	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
@@ -109,7 +108,7 @@ func (sc *scene) listJob(j *state.Job, unfolded bool) {
 // listStrayHelpers folds the contexts of workers and launchers into one row a role.
 func (sc *scene) listStrayHelpers(j *state.Job) {
 	type fold struct {
-		role       launcher.Role
+		role       state.Role
 		pids, gpus []int
 		bytes      opt.Value[int64]
 	}
@@ -117,7 +116,7 @@ func (sc *scene) listStrayHelpers(j *state.Job) {
 	for _, h := range sc.Hosts {
 		for _, g := range h.GPUs {
 			for _, held := range g.Holdings {
-				if held.JobID != j.ID || held.Use != state.Stray || held.Role == launcher.NoRole {
+				if held.JobID != j.ID || held.Use != state.Stray || held.Role == state.NoRole {
 					continue
 				}
 				at := slices.IndexFunc(folds, func(f fold) bool { return f.role == held.Role })
@@ -142,7 +141,7 @@ func (sc *scene) listStrayHelpers(j *state.Job) {
 	}
 }
 
-func gpuList(indices []int) string { return state.Rank{GPUs: indices}.GPUText() }
+func gpuList(indices []int) string { return humanize.GPUList(indices) }
 
 func (sc *scene) listUnreachable() {
 	for _, h := range sc.Hosts {
@@ -260,7 +259,7 @@ func (sc *scene) jobHeading(j *state.Job) *line {
 	case !troubled && j.Phase == state.Running && !sc.isPast && !sc.isStale && sc.width >= 70:
 		verdict.add(good, sc.ok+" healthy").space(2)
 	}
-	v, facts := sc.view(j), j.Facts(sc.Time)
+	v, facts := sc.view(j), humanize.JobFacts(j, sc.Time)
 	scale := fmt.Sprintf("scale %d-%.0f GiB", v.lowMiB/1024, float64(v.highMiB)/1024)
 	facts = slices.Insert(facts, min(2, len(facts)), scale)
 	room := sc.width - min(title.width, shortestTitle) - verdict.width - 5

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ddptop/ddptop/internal/model/figure"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 )
@@ -37,7 +38,7 @@ func (m *model) scene() *scene {
 	if sc.rewound, sc.isPast = !m.cursor.IsZero(), !m.cursor.IsZero() || m.isReplay(); sc.rewound {
 		sc.State = sc.At(m.cursor)
 	}
-	sc.findings = slices.DeleteFunc(slices.Clone(sc.Findings), func(f state.Finding) bool { return m.dismissed[f.JobID] && f.Kind == state.KindJobDied })
+	sc.findings = slices.DeleteFunc(slices.Clone(sc.Findings), func(f state.Finding) bool { return m.dismissed[f.JobID] && f.Traits.TellsOfEnd })
 	sc.notes = state.NotesOf(sc.findings)
 	sc.listRows(m.unfolded, m.dismissed)
 	find := func(test func(rowKey) bool) int {
@@ -114,9 +115,9 @@ func (sc *scene) view(j *state.Job) *jobView {
 		from = warm
 	}
 	for _, r := range j.Ranks {
-		if held := r.HistoryMiB.Between(from, v.end); held.Known {
-			if v.highMiB = max(v.highMiB, held.High); v.lowMiB < 0 || held.Low < v.lowMiB {
-				v.lowMiB = held.Low
+		if held := r.History.Of(figure.RankMemory).Between(from, v.end); held.Known {
+			if v.highMiB = max(v.highMiB, inMiB(held.High)); v.lowMiB < 0 || inMiB(held.Low) < v.lowMiB {
+				v.lowMiB = inMiB(held.Low)
 			}
 		}
 		if ceiling, known := r.CeilingBytes.Get(); known {
@@ -153,7 +154,7 @@ func roundStepMiB(atLeast int) int {
 // severity is the worst that is said of a rank, and false if nothing is. Strays do not count: nearly every
 // rank has one, or none has.
 func severity(notes []state.Note) (state.Severity, bool) {
-	at := slices.IndexFunc(notes, func(n state.Note) bool { return n.Kind != state.KindStray })
+	at := slices.IndexFunc(notes, func(n state.Note) bool { return !n.Traits.Elsewhere })
 	if at < 0 {
 		return state.Info, false
 	}

@@ -95,7 +95,7 @@ func (m *model) seekEvent(direction int) {
 func (m *model) seekLastFailure() {
 	var last time.Time
 	for _, f := range m.latest.EveryFinding() {
-		if f.Kind == state.KindJobDied && f.FirstSeen.After(last) {
+		if f.Traits.TellsOfEnd && f.FirstSeen.After(last) {
 			last = f.FirstSeen
 		}
 	}

@@ -25,6 +25,7 @@ import (
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/output/jsondoc"
 	"github.com/ddptop/ddptop/internal/output/metrics"
+	"github.com/ddptop/ddptop/internal/output/plain"
 )
 
 var promise = flag.Bool("promise", false, "add what is new to the list of promises")
@@ -34,6 +35,9 @@ func TestPromisesAreKept(t *testing.T) {
 	offered := slices.Concat(exportedAPI(t), flagsOf(cli.Command()), fieldsOf("json ", reflect.TypeFor[jsondoc.Document]()), metricsOf())
 	for _, kind := range state.Kinds() {
 		offered = append(offered, "finding "+string(kind))
+	}
+	for i, heading := range plain.CSVHeadings() {
+		offered = append(offered, fmt.Sprintf("csv %02d %s", i+1, heading))
 	}
 	for query, fields := range map[string][]smifield.Field{"--query-gpu": smifield.OfGPU(), "--query-compute-apps": smifield.OfProcess()} {
 		for _, field := range fields {

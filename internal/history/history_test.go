@@ -16,10 +16,10 @@ import (
 
 	"github.com/ddptop/ddptop/ddp"
 	"github.com/ddptop/ddptop/internal/history/recording"
+	"github.com/ddptop/ddptop/internal/model/figure"
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
-	"github.com/ddptop/ddptop/internal/pytorch/joblog"
 	"github.com/ddptop/ddptop/internal/source/sim"
 )
 
@@ -123,7 +123,7 @@ func TestTwoWritersCountOnceAndCoverForEachOther(t *testing.T) {
 		second.add(s)
 	}
 	s, samples, _ := play(t, f, Selection{})
-	if samples < 98 || samples > 100 || len(s.Jobs) != 1 || s.Jobs[0].End.Cause != joblog.Exception {
+	if samples < 98 || samples > 100 || len(s.Jobs) != 1 || s.Jobs[0].End.Cause != state.Exception {
 		t.Errorf("%d samples, jobs %+v", samples, s.Jobs)
 	}
 }
@@ -201,7 +201,7 @@ func TestThinningKeepsExtremesAndEvents(t *testing.T) {
 	f.tidy(midnight.Add(26*time.Hour), capBytes, "0000000b")
 	s, _, _ := play(t, f, Selection{})
 	j := s.Jobs[0]
-	if held := j.Ranks[3].HistoryMiB.Between(midnight, s.Time); held.Low != 900 || held.High != 70000 || f.bytes() > before/8 {
+	if held := j.Ranks[3].History.Of(figure.RankMemory).Between(midnight, s.Time); held.Low != 900*sample.MiB || held.High != 70000*sample.MiB || f.bytes() > before/8 {
 		t.Errorf("rank 3 held %+v; %d bytes became %d", held, before, f.bytes())
 	}
 	var kinds []state.Kind
@@ -266,7 +266,7 @@ func TestAnExcerptHoldsOneJobOnly(t *testing.T) {
 		part.Observe(excerpt.Of(look, whole.State())...)
 	}
 	s := part.State()
-	if len(s.Jobs) != 1 || s.Jobs[0].Title != "mine.py" || s.Jobs[0].End.Cause != joblog.Exception || s.Time.Sub(s.Since) != 10*time.Second {
+	if len(s.Jobs) != 1 || s.Jobs[0].Title != "mine.py" || s.Jobs[0].End.Cause != state.Exception || s.Time.Sub(s.Since) != 10*time.Second {
 		t.Errorf("from %v to %v: %+v", s.Since, s.Time, s.Jobs)
 	}
 }
@@ -302,7 +302,7 @@ func TestRecordingsOfOneJobEachAddUp(t *testing.T) {
 	}
 	for i, j := range s.Jobs {
 		from, to := j.Span(s.Time)
-		if j.End == nil || j.End.Cause != joblog.Exception || from.Sub(midnight) > time.Second || int(to.Sub(midnight).Seconds()) != 10*(i+1) {
+		if j.End == nil || j.End.Cause != state.Exception || from.Sub(midnight) > time.Second || int(to.Sub(midnight).Seconds()) != 10*(i+1) {
 			t.Errorf("%s ran from %v to %v, and ended %+v", j.Title, from, to, j.End)
 		}
 	}

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/figure"
 	"github.com/ddptop/ddptop/internal/model/sample"
 )
 
@@ -55,35 +55,39 @@ func (t *thinner) flush() {
 	first, second := withOwnGPUs(window[len(window)/2-1]), withOwnGPUs(window[len(window)-1])
 	for i := range first.GPUs {
 		a, b := &first.GPUs[i], &second.GPUs[i]
-		early, late := extremes(window, func(s sample.Sample) opt.Value[int64] { return s.GPUs[i].UsedBytes })
-		a.Memory, b.Memory = early.GPUs[i].Memory, late.GPUs[i].Memory
-		// Load is kept too, or a job that works in bursts could look stalled.
-		early, late = extremes(window, func(s sample.Sample) opt.Value[int64] {
-			return opt.Of(int64(s.GPUs[i].UtilPercent.Or(0)) * int64(s.GPUs[i].PowerMilliW.Or(1)))
-		})
-		a.UtilPercent, a.PowerMilliW = early.GPUs[i].UtilPercent, early.GPUs[i].PowerMilliW
-		b.UtilPercent, b.PowerMilliW = late.GPUs[i].UtilPercent, late.GPUs[i].PowerMilliW
-		for row := range a.Rows {
-			early, late = extremes(window, func(s sample.Sample) opt.Value[int64] { return s.GPUs[i].Rows[row].Bytes })
-			a.Rows[row].Bytes, b.Rows[row].Bytes = early.GPUs[i].Rows[row].Bytes, late.GPUs[i].Rows[row].Bytes
+		for _, f := range figure.All(figure.OfGPU) {
+			early, late := extremes(window, func(s *sample.Sample) int64 { return f.ThinningKey(&s.GPUs[i]) })
+			f.InGPU(a).Set(f.InGPU(&early.GPUs[i]).Get())
+			f.InGPU(b).Set(f.InGPU(&late.GPUs[i]).Get())
 		}
+		for row := range a.Rows {
+			early, late := extremes(window, func(s *sample.Sample) int64 { return s.GPUs[i].Rows[row].Bytes.Or(0) })
+			a.Rows[row].Bytes = early.GPUs[i].Rows[row].Bytes
+			b.Rows[row].Bytes = late.GPUs[i].Rows[row].Bytes
+		}
+	}
+	for _, f := range figure.All(figure.OfHost) {
+		early, late := extremes(window, func(s *sample.Sample) int64 { return f.InHost(&s.Load).Get().Or(0) })
+		f.InHost(&first.Load).Set(f.InHost(&early.Load).Get())
+		f.InHost(&second.Load).Set(f.InHost(&late.Load).Get())
 	}
 	t.keep(first)
 	t.keep(second)
 }
 
 // extremes returns the Samples in which a figure is least and most, the earlier first.
-func extremes(window []sample.Sample, figure func(sample.Sample) opt.Value[int64]) (early, late sample.Sample) {
+func extremes(window []sample.Sample, valueOf func(*sample.Sample) int64) (early, late *sample.Sample) {
 	least, most := 0, 0
-	for i, s := range window {
-		if value := figure(s).Or(0); value <= figure(window[least]).Or(0) {
+	for i := range window {
+		value := valueOf(&window[i])
+		if value <= valueOf(&window[least]) {
 			least = i
 		}
-		if value := figure(s).Or(0); value >= figure(window[most]).Or(0) {
+		if value >= valueOf(&window[most]) {
 			most = i
 		}
 	}
-	return window[min(least, most)], window[max(least, most)]
+	return &window[min(least, most)], &window[max(least, most)]
 }
 
 func withOwnGPUs(s sample.Sample) sample.Sample {

@@ -77,7 +77,7 @@ const ownModule = "github.com/ddptop/ddptop"
 
 func testdata(t testing.TB, name string) string {
 	t.Helper()
-	path := filepath.Join(moduleDir(t, ownModule), "internal/testnode/testdata", name)
+	path := filepath.Join(moduleDir(t, ownModule), "internal/e2e/testnode/testdata", name)
 	_, err := os.Stat(path) // go test caches a result until a file that the test itself looked at changes
 	must(t, err)
 	return path

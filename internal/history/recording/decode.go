@@ -108,9 +108,7 @@ func (d *Decoder) take(text []byte) (s sample.Sample, isSample bool, err error) 
 	}
 	latest.Time = time.UnixMilli(*l.UnixMillis)
 	if l.Load != nil {
-		latest.Load = sample.Load{
-			CPUPercent: l.Load.intAt(loadCPUPercent), RAMUsedBytes: l.Load.at(loadRAMUsed), RAMTotalBytes: l.Load.at(loadRAMTotal),
-		}
+		decodeLoad(l.Load, &latest.Load)
 	}
 	latest.GPUs, latest.Processes, latest.Exits = l.nextGPUs(latest.GPUs), l.nextProcesses(latest.Processes), l.exits()
 	return *latest, true, nil
@@ -158,9 +156,9 @@ func (l *line) nextGPUs(before []sample.GPU) []sample.GPU {
 			f = l.Figures[i]
 		}
 		g := &gpus[i]
-		g.UsedBytes, g.FreeBytes, g.UtilPercent = f.at(figureUsed), f.at(figureFree), f.intAt(figureUtil)
-		g.TemperatureC, g.PowerMilliW, g.FanPercent = f.intAt(figureTemperature), f.intAt(figurePower), f.intAt(figureFan)
-		if g.ClockReasons, g.Rows = sample.ClockReasons(f.at(figureClockReasons).Or(0)), nil; l.Rows == nil && i < len(before) {
+		decodeFigures(f, g)
+		g.Rows = nil
+		if l.Rows == nil && i < len(before) {
 			g.Rows = before[i].Rows
 		}
 	}

@@ -61,14 +61,12 @@ func (w *written) addGPUs(l *line, s sample.Sample) {
 		l.GPUs, w.cards = cards, cards
 	}
 	if s.Load != w.load {
-		l.Load, w.load = numbers{wide(s.Load.CPUPercent), s.Load.RAMUsedBytes, s.Load.RAMTotalBytes}, s.Load
+		w.load = s.Load
+		l.Load = encodeLoad(&w.load)
 	}
 	rows, names := []numbers{}, []string{}
 	for position, g := range s.GPUs {
-		l.Figures = append(l.Figures, numbers{
-			g.UsedBytes, g.FreeBytes, wide(g.UtilPercent), wide(g.TemperatureC), wide(g.PowerMilliW), wide(g.FanPercent),
-			opt.If(int64(g.ClockReasons&(1<<32-1)), g.ClockReasons != 0),
-		})
+		l.Figures = append(l.Figures, encodeFigures(&s.GPUs[position]))
 		for _, r := range g.Rows {
 			rows = append(rows, numbers{
 				known(position), known(r.PID), known(r.Owner), known(int(r.Kinds)), r.Bytes, wide(r.SMPercent), wide(r.Instance), flag(r.Dead),

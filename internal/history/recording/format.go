@@ -103,23 +103,10 @@ type exit struct {
 	Stopped      bool     `json:"stopped,omitzero"`
 }
 
-// The columns of each kind of numbers.
-const (
-	loadCPUPercent = iota
-	loadRAMUsed
-	loadRAMTotal
-)
+// clockReasonsColumn is the one place in a GPU's row that package figure does not fill.
+const clockReasonsColumn = 6
 
-const (
-	figureUsed = iota
-	figureFree
-	figureUtil
-	figureTemperature
-	figurePower
-	figureFan
-	figureClockReasons
-)
-
+// The columns of the other kinds of numbers.
 const (
 	rowGPU = iota // a position in gpus
 	rowPID
@@ -159,6 +146,15 @@ func (n numbers) at(column int) opt.Value[int64] {
 func (n numbers) intAt(column int) opt.Value[int] {
 	value, known := n.at(column).Get()
 	return opt.If(int(value), known)
+}
+
+// with returns the row with one column set, and lengthened if need be.
+func (n numbers) with(column int, value opt.Value[int64]) numbers {
+	for len(n) <= column {
+		n = append(n, opt.Value[int64]{})
+	}
+	n[column] = value
+	return n
 }
 
 func known(value int) opt.Value[int64] { return opt.Of(int64(value)) }

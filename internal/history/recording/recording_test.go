@@ -16,7 +16,6 @@ import (
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/output/jsondoc"
-	"github.com/ddptop/ddptop/internal/pytorch/joblog"
 	"github.com/ddptop/ddptop/internal/source/demo"
 	"github.com/ddptop/ddptop/internal/source/sim"
 )
@@ -128,7 +127,7 @@ func TestVersion1StillOpens(t *testing.T) {
 	}
 	s := track(samples)
 	j := s.Jobs[0]
-	if j.Launcher != "torchrun" || j.Container != "4f2a9c01d7be" || j.End == nil || j.End.Cause != joblog.CUDAOOM || j.End.Rank != opt.Of(1) {
+	if j.Launcher != "torchrun" || j.Container != "4f2a9c01d7be" || j.End == nil || j.End.Cause != state.CUDAOOM || j.End.Rank != opt.Of(1) {
 		t.Errorf("the job is %+v, its end %+v", j, j.End)
 	}
 	if j.Ranks[1].PeakBytes != opt.Of(80000*sample.MiB) || s.Hosts[0].GPUs[2].Err != "GPU is lost" || s.Hosts[0].GPUs[2].Instances[0].ID != 3 {

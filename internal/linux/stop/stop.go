@@ -48,7 +48,7 @@ func Plan(j *state.Job, only []int) ([]Target, error) {
 	for _, h := range j.Helpers {
 		switch target := (Target{ProcessID: h.Program.ProcessID, What: string(h.Role)}); {
 		case !chosen(h.Rank) || !h.Dedicated:
-		case h.Role != launcher.JobLauncher:
+		case h.Role != state.JobLauncher:
 			workers = append(workers, target)
 		case !launcher.IsShell(h.Program):
 			launchers = append(launchers, target)

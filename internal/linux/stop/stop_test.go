@@ -13,7 +13,6 @@ import (
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
-	"github.com/ddptop/ddptop/internal/pytorch/launcher"
 )
 
 func TestMain(m *testing.M) { testnode.Main(m) }
@@ -38,15 +37,15 @@ func TestPlan(t *testing.T) {
 		"an unseen rank":           {change: func(j *state.Job) { j.Ranks[1].Program = nil }},
 		"nothing left":             {only: []int{9}},
 		"the outer launcher first": {want: []int{19, 20, 30, 31, 40, 41}, change: func(j *state.Job) {
-			j.Helpers = append(j.Helpers, state.Helper{Program: program(19, "python"), Role: launcher.JobLauncher, Dedicated: true})
+			j.Helpers = append(j.Helpers, state.Helper{Program: program(19, "python"), Role: state.JobLauncher, Dedicated: true})
 		}},
 	} {
 		job := &state.Job{
 			Ranks: []state.Rank{{Number: 0, Program: program(30, "python")}, {Number: 1, Program: program(31, "python")}},
 			Helpers: []state.Helper{
-				{Program: program(40, "pt_data_worker"), Role: launcher.LoaderWorker, Rank: opt.Of(0), Dedicated: true},
-				{Program: program(41, "pt_data_worker"), Role: launcher.LoaderWorker, Rank: opt.Of(1), Dedicated: true},
-				{Program: program(20, "pt_elastic"), Role: launcher.JobLauncher, Dedicated: true},
+				{Program: program(40, "pt_data_worker"), Role: state.LoaderWorker, Rank: opt.Of(0), Dedicated: true},
+				{Program: program(41, "pt_data_worker"), Role: state.LoaderWorker, Rank: opt.Of(1), Dedicated: true},
+				{Program: program(20, "pt_elastic"), Role: state.JobLauncher, Dedicated: true},
 			},
 		}
 		if test.change != nil {

@@ -15,6 +15,7 @@ type GPU struct {
 	TemperatureC    opt.Value[int]
 	FanPercent      opt.Value[int]
 	PowerMilliW     opt.Value[int]
+	SMClockMHz      opt.Value[int]
 	PowerCapMilliW  opt.Value[int]
 	UncorrectedECC  opt.Value[int] // since the driver was loaded
 	ClockReasons    ClockReasons

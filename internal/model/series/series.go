@@ -22,12 +22,12 @@ type Series struct {
 // A bucket covers the Unix seconds from..to, both included.
 type bucket struct {
 	from, to  uint32
-	low, high int32
+	low, high int64
 }
 
 // Range is the least and the most that a figure was during some time.
 type Range struct {
-	Low, High int
+	Low, High int64
 	Known     bool
 }
 
@@ -46,16 +46,15 @@ func (r Range) Union(other Range) Range {
 func New(detail int) Series { return Series{detail: int64(detail)} }
 
 // Add records a value, which holds until the next one or a Break.
-func (s *Series) Add(at time.Time, value int) {
+func (s *Series) Add(at time.Time, value int64) {
 	second := uint32(min(max(at.Unix(), 0), math.MaxUint32))
-	v := int32(min(value, math.MaxInt32))
 	if s.started && second < s.open.to {
 		s.shiftBack(s.open.to - second)
 	}
 	switch {
 	case s.started && second == s.open.from:
-		s.open.low, s.open.high = min(s.open.low, v), max(s.open.high, v)
-	case s.connected && s.open.low == v && s.open.high == v:
+		s.open.low, s.open.high = min(s.open.low, value), max(s.open.high, value)
+	case s.connected && s.open.low == value && s.open.high == value:
 		s.open.to = second
 	default:
 		if s.connected || second == s.open.to {
@@ -64,7 +63,7 @@ func (s *Series) Add(at time.Time, value int) {
 		if s.started {
 			s.close(second)
 		}
-		s.open = bucket{second, second, v, v}
+		s.open = bucket{second, second, value, value}
 	}
 	s.started, s.connected = true, true
 }
@@ -132,7 +131,7 @@ func (s Series) Widen(columns []Range, from time.Time, step time.Duration) []Ran
 	spread := func(b bucket) bool {
 		begins, ends := int64(b.from)*1000-startMillis, int64(b.to)*1000+999-startMillis
 		for i := max(begins, 0) / stepMillis; ends >= 0 && i <= ends/stepMillis && i < int64(count); i++ {
-			columns[i] = columns[i].Union(Range{int(b.low), int(b.high), true})
+			columns[i] = columns[i].Union(Range{b.low, b.high, true})
 		}
 		return begins/stepMillis < int64(count)
 	}

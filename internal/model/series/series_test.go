@@ -13,7 +13,7 @@ func TestThirtyDaysStayBoundedAndKeepTheirExtremes(t *testing.T) {
 	const month = 30 * 24 * 3600
 	s, noise := New(256), rand.New(rand.NewPCG(1, 1))
 	for second := range month {
-		value := 1000 + noise.IntN(100)
+		value := 1000 + noise.Int64N(100)
 		switch second {
 		case 5000:
 			value = 9999
@@ -48,7 +48,7 @@ func TestValuesHoldUntilABreak(t *testing.T) {
 func TestACopyIsASnapshot(t *testing.T) {
 	s := New(4)
 	for second := range 100 {
-		s.Add(at(second), second)
+		s.Add(at(second), int64(second))
 	}
 	snapshot := s
 	before := snapshot.Columns(at(0), time.Second, 200)

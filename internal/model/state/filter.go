@@ -78,7 +78,7 @@ func (f Filter) Apply(s *State) *State {
 	})
 	everyones := f.Job == "" && f.User == "" && !f.Mine
 	passes := func(finding Finding) bool {
-		aboutCard := finding.Kind == KindHeadroom || finding.Kind == KindGPUFault
+		aboutCard := finding.Traits.OfGPU
 		return (aboutCard || jobs[finding.JobID]) && (len(finding.Where) == 0 || slices.ContainsFunc(finding.Where, func(p Place) bool {
 			card := cardKey{p.Host, p.GPU.Or(-1)}
 			if aboutCard {

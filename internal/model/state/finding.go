@@ -2,7 +2,6 @@ package state
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"github.com/ddptop/ddptop/internal/model/opt"
@@ -50,11 +49,24 @@ func Kinds() []Kind {
 	}
 }
 
+// Traits is what the table of kinds says of a finding, so that those who sort, filter or show it need name no kind.
+type Traits struct {
+	// Order is its place among the findings of one severity.
+	Order int
+	// OfGPU is true of a finding about a card, whoever uses it.
+	OfGPU bool
+	// TellsOfEnd is true of one that says how a job or an attempt ended, and not what is wrong now.
+	TellsOfEnd bool
+	// Elsewhere is true of one about what ranks hold outside their own GPUs, which leaves their own figures ordinary.
+	Elsewhere bool
+}
+
 // Finding is one thing that is wrong, or worth knowing.
 type Finding struct {
 	// Key is the same for as long as this is the same finding.
 	Key      string
 	Kind     Kind
+	Traits   Traits
 	Severity Severity
 	JobID    string // empty for one about a GPU alone
 	Summary  string
@@ -88,5 +100,5 @@ func (f Finding) Bytes() (sum opt.Value[int64]) {
 
 // WorstFirst orders findings for display.
 func WorstFirst(a, b Finding) int {
-	return cmp.Or(cmp.Compare(b.Severity, a.Severity), slices.Index(Kinds(), a.Kind)-slices.Index(Kinds(), b.Kind))
+	return cmp.Or(cmp.Compare(b.Severity, a.Severity), cmp.Compare(a.Traits.Order, b.Traits.Order))
 }

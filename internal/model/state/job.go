@@ -3,15 +3,16 @@ package state
 import (
 	"time"
 
+	"github.com/ddptop/ddptop/internal/model/figure"
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
-	"github.com/ddptop/ddptop/internal/model/series"
-	"github.com/ddptop/ddptop/internal/pytorch/joblog"
-	"github.com/ddptop/ddptop/internal/pytorch/launcher"
 )
 
 // WarmUp is how long a job, or a new attempt, may take to reach its size.
 const WarmUp = 10 * time.Minute
+
+// UnknownLauncher is the Launcher of a job whose ranks do not tell who started them.
+const UnknownLauncher = "unknown"
 
 // Phase is where a job is in its life.
 type Phase string
@@ -34,25 +35,21 @@ type Job struct {
 	LauncherPID opt.Value[int]
 	User        string
 	UID         opt.Value[int]
-	Command     string
-	Title       string // the script and its arguments
-	Container   string
-	SlurmJob    string
-	WorldSize   opt.Value[int]
-	Attempt     int
-	Phase       Phase
-	Started     time.Time
-	End         *End
-	Ranks       []Rank // in rank order
+	// Program is the process whose command line describes the job. Its pid is all that is known of an unseen one.
+	Program   *sample.Program
+	Command   string
+	Title     string // the script and its arguments
+	Container string
+	SlurmJob  string
+	WorldSize opt.Value[int]
+	Attempt   int
+	Phase     Phase
+	Started   time.Time
+	End       *End
+	Ranks     []Rank // in rank order
 	// Helpers are its living processes that are no rank. A launcher is among them only if it exists for this
 	// job alone or holds memory.
 	Helpers []Helper
-}
-
-// End says how a job ended.
-type End struct {
-	At time.Time
-	joblog.Verdict
 }
 
 // Rank is one rank, across restarts. One that is gone keeps its last GPUs and its history.
@@ -64,46 +61,56 @@ type Rank struct {
 	PID         opt.Value[int]
 	PIDInferred bool
 	Program     *sample.Program // nil if the process cannot be seen
-	Gone        bool
-	GPUs        []int // its own, the fullest first
-	Bytes       opt.Value[int64]
-	PeakBytes   opt.Value[int64]
-	StrayBytes  opt.Value[int64]
-	FreeBytes   opt.Value[int64] // on its fullest GPU
+	// Spawned is true where multiprocessing started the process, so that its command line does not show the script.
+	Spawned bool
+	Gone    bool
+	GPUs    []int // its own, the fullest first
+	figure.Rank
+	PeakBytes opt.Value[int64]
+	FreeBytes opt.Value[int64] // on its fullest GPU
 	// CeilingBytes is what it would hold if that GPU were full.
 	CeilingBytes opt.Value[int64]
 	SMPercent    opt.Value[int]
 	CPUPercent   opt.Value[int] // with its workers, as is RSSBytes
 	RSSBytes     opt.Value[int64]
-	HistoryMiB   series.Series
+	History      figure.History
 }
 
 // Helper is a launcher or a worker.
 type Helper struct {
 	Host    string
 	Program *sample.Program
-	Role    launcher.Role
+	Role    Role
 	Rank    opt.Value[int] // that it works for
 	// Dedicated is false for a launcher that may have other work.
 	Dedicated bool
 }
 
-// Outcome puts a cause as what the job did.
-func Outcome(cause joblog.Cause) string {
-	switch cause {
-	case joblog.CUDAOOM:
-		return "ran out of GPU memory"
-	case joblog.HostOOM:
-		return "ran out of host memory"
-	case joblog.NCCLTimeout:
-		return "timed out in NCCL"
-	case joblog.Exception:
-		return "crashed"
-	case joblog.Stopped:
-		return "was stopped"
-	case joblog.LikelyOOM:
-		return "likely ran out of GPU memory"
-	case joblog.Unknown:
+// Role is what a process of a job is, where it is no rank.
+type Role string
+
+// The roles around a rank.
+const (
+	NoRole        Role = ""
+	LoaderWorker  Role = "loader worker"
+	CompileWorker Role = "compile worker"
+	Bookkeeper    Role = "helper" // multiprocessing's resource tracker
+	Subprocess    Role = "subprocess"
+	JobLauncher   Role = "launcher"
+)
+
+// Span returns the time that the job's history covers.
+func (j *Job) Span(now time.Time) (from, to time.Time) {
+	to = now
+	if j.End != nil {
+		to = j.End.At
 	}
-	return "ended"
+	from = to
+	for i := range j.Ranks {
+		start, known := j.Ranks[i].History.Of(figure.RankMemory).Start()
+		if known && start.Before(from) && start.Unix() < to.Unix() {
+			from = start
+		}
+	}
+	return from, to
 }

@@ -4,78 +4,98 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ddptop/ddptop/internal/model/figure"
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
-	"github.com/ddptop/ddptop/internal/model/series"
 )
 
-// At returns s as it was at an earlier time, as far as history keeps that: memory, utilisation, findings and
-// events. Every other figure is unknown.
+// At returns s as it was at an earlier time, as far as history keeps that: the table of figures, findings and
+// events. All else is unknown.
 func (s *State) At(t time.Time) *State {
-	past := *s
-	past.Time = t
+	past := &State{Since: s.Since, Time: t, Origin: s.Origin, Problems: s.Problems}
 	past.Events = keep(s.Events, func(e Event) bool { return !e.At.After(t) })
-	past.Hosts = slices.Clone(s.Hosts)
-	for i := range past.Hosts {
-		h := &past.Hosts[i]
-		h.Load, h.Err, h.GPUs = sample.Load{}, "", slices.Clone(h.GPUs)
-		for j, g := range h.GPUs {
-			h.GPUs[j] = g.at(t)
-		}
+	for _, h := range s.Hosts {
+		past.Hosts = append(past.Hosts, h.at(t))
 	}
-	past.Jobs = nil
 	for _, j := range s.Jobs {
 		if !j.Started.After(t) {
-			past.Jobs = append(past.Jobs, past.jobAt(j, t))
+			past.Jobs = append(past.Jobs, j.at(t))
 		}
 	}
-	past.Findings, past.Cleared = nil, nil
-	for i, f := range slices.Concat(s.Findings, s.Cleared) {
-		if f.FirstSeen.After(t) || i >= len(s.Findings) && f.LastSeen.Before(t) {
-			continue
+	stillStood := keep(s.Cleared, func(f Finding) bool { return !f.LastSeen.Before(t) })
+	for _, f := range slices.Concat(s.Findings, stillStood) {
+		if !f.FirstSeen.After(t) {
+			past.Findings = append(past.Findings, f.asLastRaised(past.Events))
 		}
-		// Its words change as it goes on. The event keeps those it was raised with.
-		for _, e := range past.Events {
-			if e.FindingKey == f.Key {
-				f.Summary, f.Severity, f.FullAt = e.Text, e.Severity, time.Time{}
-			}
-		}
-		past.Findings = append(past.Findings, f)
 	}
 	slices.SortStableFunc(past.Findings, WorstFirst)
-	return &past
+	return past
 }
 
-func bytesAt(historyMiB series.Series, t time.Time) opt.Value[int64] {
-	r := historyMiB.At(t)
-	return opt.If(int64(r.High)*sample.MiB, r.Known)
+// asLastRaised gives a finding the words of its latest event, since its own change as it goes on.
+func (f Finding) asLastRaised(events []Event) Finding {
+	for _, e := range events {
+		if e.FindingKey == f.Key {
+			f.Summary = e.Text
+			f.Severity = e.Severity
+			f.FullAt = time.Time{}
+		}
+	}
+	return f
+}
+
+func (h Host) at(t time.Time) Host {
+	h.Err = ""
+	for _, f := range figure.All(figure.OfHost) {
+		h.History.Rewind(f, f.InHost(&h.Load), t)
+	}
+	h.GPUs = slices.Clone(h.GPUs)
+	for i := range h.GPUs {
+		h.GPUs[i] = h.GPUs[i].at(t)
+	}
+	return h
 }
 
 func (g GPU) at(t time.Time) GPU {
-	used, util := bytesAt(g.UsedMiB, t), g.UtilHistory.At(t)
-	free := opt.If(max(g.UsedBytes.Or(0)+g.FreeBytes.Or(0)-used.Or(0), 0), g.FreeBytes.Known() && used.Known())
-	g.Holdings, g.GPU = nil, sample.GPU{
+	past := GPU{Host: g.Host, History: g.History, GPU: sample.GPU{
 		Index: g.Index, UUID: g.UUID, Name: g.Name, BusID: g.BusID, RowsUnavailable: true,
-		UtilPercent: opt.If((util.Low+util.High)/2, util.Known),
-		Memory:      sample.Memory{TotalBytes: g.TotalBytes, UsedBytes: used, FreeBytes: free},
+		Memory: sample.Memory{TotalBytes: g.TotalBytes}, PowerCapMilliW: g.PowerCapMilliW,
+	}}
+	for _, f := range figure.All(figure.OfGPU) {
+		g.History.Rewind(f, f.InGPU(&past.GPU), t)
 	}
-	return g
+	// What was free at the peak is the least that was free, not the most.
+	free := g.History.Of(figure.GPUMemoryFree).At(t)
+	past.FreeBytes = opt.If(free.Low, free.Known)
+	return past
 }
 
-func (s *State) jobAt(j Job, t time.Time) Job {
+func (j Job) at(t time.Time) Job {
 	if j.End != nil && !j.End.At.After(t) {
 		return j
 	}
-	j.End, j.Phase, j.Helpers, j.Ranks = nil, Running, nil, slices.Clone(j.Ranks)
+	j.End = nil
+	j.Phase = Running
+	j.Helpers = nil
+	j.Ranks = slices.Clone(j.Ranks)
 	for i := range j.Ranks {
-		r := &j.Ranks[i]
-		peak := r.HistoryMiB.Between(j.Started, t)
-		*r = Rank{
-			Host: r.Host, Number: r.Number, Local: r.Local, Inferred: r.Inferred, PID: r.PID, PIDInferred: r.PIDInferred, Program: r.Program,
-			GPUs: r.GPUs, CeilingBytes: r.CeilingBytes, HistoryMiB: r.HistoryMiB,
-			Bytes: bytesAt(r.HistoryMiB, t), PeakBytes: opt.If(int64(peak.High)*sample.MiB, peak.Known),
-		}
-		r.FreeBytes = opt.If(max(r.CeilingBytes.Or(0)-r.Bytes.Or(0), 0), r.Bytes.Known() && r.CeilingBytes.Known())
+		j.Ranks[i] = j.Ranks[i].at(j.Started, t)
 	}
 	return j
+}
+
+func (r Rank) at(jobStarted, t time.Time) Rank {
+	past := Rank{
+		Host: r.Host, Number: r.Number, Local: r.Local, Inferred: r.Inferred, PID: r.PID, PIDInferred: r.PIDInferred,
+		Program: r.Program, GPUs: r.GPUs, CeilingBytes: r.CeilingBytes, History: r.History,
+	}
+	for _, f := range figure.All(figure.OfRank) {
+		r.History.Rewind(f, f.InRank(&past.Rank), t)
+	}
+	peak := r.History.Of(figure.RankMemory).Between(jobStarted, t)
+	past.PeakBytes = opt.If(peak.High, peak.Known)
+	if past.Bytes.Known() && past.CeilingBytes.Known() {
+		past.FreeBytes = opt.Of(max(past.CeilingBytes.Or(0)-past.Bytes.Or(0), 0))
+	}
+	return past
 }

@@ -3,8 +3,7 @@ package state
 import (
 	"cmp"
 	"slices"
-	"strconv"
-	"strings"
+	"time"
 
 	"github.com/ddptop/ddptop/internal/model/opt"
 )
@@ -41,6 +40,7 @@ func (r Rank) SortedGPUs() []int {
 type Note struct {
 	Severity Severity
 	Kind     Kind
+	Traits   Traits
 	Place
 }
 
@@ -60,18 +60,25 @@ func NotesOf(findings []Finding) Notes {
 	notes := Notes{map[rankKey][]Note{}, map[cardKey][]Note{}}
 	for _, f := range findings {
 		for _, place := range f.Where {
-			note := Note{f.Severity, f.Kind, place}
-			switch key := (rankKey{f.JobID, place.Rank.Or(0)}); {
-			case place.Note == "":
-			case f.Kind == KindHeadroom || f.Kind == KindGPUFault:
-				card := cardKey{place.Host, place.GPU.Or(0)}
-				notes.byCard[card] = append(notes.byCard[card], note)
-			case !slices.ContainsFunc(notes.byRank[key], func(n Note) bool { return n.Kind == f.Kind }):
-				notes.byRank[key] = append(notes.byRank[key], note)
+			if place.Note != "" {
+				notes.add(f.JobID, Note{f.Severity, f.Kind, f.Traits, place})
 			}
 		}
 	}
 	return notes
+}
+
+func (n Notes) add(jobID string, note Note) {
+	if note.Traits.OfGPU {
+		card := cardKey{note.Host, note.GPU.Or(0)}
+		n.byCard[card] = append(n.byCard[card], note)
+		return
+	}
+	rank := rankKey{jobID, note.Rank.Or(0)}
+	repeated := slices.ContainsFunc(n.byRank[rank], func(other Note) bool { return other.Kind == note.Kind })
+	if !repeated {
+		n.byRank[rank] = append(n.byRank[rank], note)
+	}
 }
 
 // Of returns the notes on a rank and on its GPUs, the worst first.
@@ -89,20 +96,20 @@ func (n Notes) Of(j *Job, r *Rank) []Note {
 // OfGPU returns the notes on a card.
 func (n Notes) OfGPU(host string, index int) []Note { return n.byCard[cardKey{host, index}] }
 
-// Models gives "8 x H100 80GB HBM3", with the sign that the caller can draw.
-func (s *State) Models(times string) string {
-	var names []string
-	counts := map[string]int{}
+// LastSeen is when the job ended, or else when one of its hosts was last read.
+func (s *State) LastSeen(j *Job) time.Time {
+	if j.End != nil {
+		return j.End.At
+	}
+	var last time.Time
 	for _, h := range s.Hosts {
-		for _, g := range h.GPUs {
-			name := strings.TrimPrefix(g.Name, "NVIDIA ")
-			if counts[name]++; counts[name] == 1 {
-				names = append(names, name)
-			}
+		runsThere := slices.ContainsFunc(j.Ranks, func(r Rank) bool { return r.Host == h.Name })
+		if runsThere && h.SampledAt.After(last) {
+			last = h.SampledAt
 		}
 	}
-	for i, name := range names {
-		names[i] = strconv.Itoa(counts[name]) + " " + times + " " + cmp.Or(name, "GPU")
+	if last.IsZero() || last.After(s.Time) {
+		return s.Time
 	}
-	return strings.Join(names, ", ")
+	return last
 }

@@ -5,10 +5,9 @@ package state
 import (
 	"time"
 
+	"github.com/ddptop/ddptop/internal/model/figure"
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
-	"github.com/ddptop/ddptop/internal/model/series"
-	"github.com/ddptop/ddptop/internal/pytorch/launcher"
 )
 
 // State is everything that is known.
@@ -20,6 +19,8 @@ type State struct {
 	Findings    []Finding // those that stand, the worst first
 	Cleared     []Finding // those that stood, the oldest first
 	Events      []Event   // the oldest first
+	// Problems says, a line each, which parts of ddptop itself have failed and are off.
+	Problems []string
 }
 
 // Host is one machine.
@@ -29,8 +30,9 @@ type Host struct {
 	SampledAt time.Time
 	Err       string
 	// Limits says in words what cannot be seen there, and how to lift that.
-	Limits []string
-	GPUs   []GPU
+	Limits  []string
+	GPUs    []GPU
+	History figure.History
 }
 
 // GPU is one card, and who holds what on it.
@@ -38,9 +40,8 @@ type GPU struct {
 	sample.GPU
 	Host string
 	// Holdings has each of the driver's rows once.
-	Holdings    []Holding
-	UsedMiB     series.Series
-	UtilHistory series.Series
+	Holdings []Holding
+	History  figure.History
 }
 
 // Use says whose memory a Holding is.
@@ -64,7 +65,7 @@ type Holding struct {
 	DriverPID int
 	JobID     string // also set for a lone process
 	Rank      opt.Value[int]
-	Role      launcher.Role
+	Role      Role
 	Program   *sample.Program // nil if the process cannot be seen
 	Command   string
 }
@@ -99,13 +100,25 @@ func (s *State) Job(id string) *Job {
 	return nil
 }
 
+// Host returns the host of this name, or nil.
+func (s *State) Host(name string) *Host {
+	for i := range s.Hosts {
+		if s.Hosts[i].Name == name {
+			return &s.Hosts[i]
+		}
+	}
+	return nil
+}
+
 // GPU returns a host's card, or nil.
 func (s *State) GPU(host string, index int) *GPU {
-	for _, h := range s.Hosts {
-		for i := 0; h.Name == host && i < len(h.GPUs); i++ {
-			if h.GPUs[i].Index == index {
-				return &h.GPUs[i]
-			}
+	h := s.Host(host)
+	if h == nil {
+		return nil
+	}
+	for i := range h.GPUs {
+		if h.GPUs[i].Index == index {
+			return &h.GPUs[i]
 		}
 	}
 	return nil

@@ -94,7 +94,7 @@ func TestAtShowsThePast(t *testing.T) {
 	}
 	past, held := s.At(start.Add(15*time.Second)), opt.Of(9000*sample.MiB)
 	j, g := past.Jobs[0], past.GPU("node7", 0)
-	if j.End != nil || j.Ranks[0].Bytes != held || j.Ranks[0].PeakBytes != held || g.UsedBytes != held || g.TemperatureC.Known() {
+	if j.End != nil || j.Ranks[0].Bytes != held || j.Ranks[0].PeakBytes != held || g.UsedBytes != held || g.TemperatureC != opt.Of(34) || g.Rows != nil {
 		t.Errorf("the job was %+v on %+v", j, g.GPU)
 	}
 	if s.Jobs[0].End == nil {

@@ -75,7 +75,7 @@ func gpuOf(g state.GPU) gpu {
 		Host: g.Host, Index: g.Index, UUID: text(g.UUID), Name: text(g.Name), BusID: text(g.BusID),
 		MemoryTotalBytes: g.TotalBytes.Pointer(), MemoryUsedBytes: g.UsedBytes.Pointer(), MemoryFreeBytes: g.FreeBytes.Pointer(),
 		UtilizationPercent: g.UtilPercent.Pointer(), TemperatureCelsius: g.TemperatureC.Pointer(), FanPercent: g.FanPercent.Pointer(),
-		PowerWatts: watts(g.PowerMilliW), PowerCapWatts: watts(g.PowerCapMilliW), Error: text(g.Err),
+		PowerWatts: watts(g.PowerMilliW), PowerCapWatts: watts(g.PowerCapMilliW), SMClockMHz: g.SMClockMHz.Pointer(), Error: text(g.Err),
 	}
 }
 

@@ -43,6 +43,7 @@ type gpu struct {
 	PowerWatts         *float64 `json:"power_watts"`
 	PowerCapWatts      *float64 `json:"power_cap_watts"`
 	FanPercent         *int     `json:"fan_percent"`
+	SMClockMHz         *int     `json:"sm_clock_mhz"`
 	Error              *string  `json:"error"`
 }
 

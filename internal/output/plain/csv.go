@@ -3,29 +3,47 @@ package plain
 import (
 	"encoding/csv"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/ddptop/ddptop/internal/model/figure"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
-	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
-// CSV writes each rank's memory over time, a row for each rank and look. An unknown figure is an empty cell.
+// CSV writes each rank's figures over time, a row for each rank and look. An unknown figure is an empty cell.
 type CSV struct {
 	out     *csv.Writer
+	figures []*figure.Figure
 	started bool
 }
 
 // NewCSV writes to w.
-func NewCSV(w io.Writer) *CSV { return &CSV{out: csv.NewWriter(w)} }
+func NewCSV(w io.Writer) *CSV { return &CSV{out: csv.NewWriter(w), figures: csvFigures()} }
+
+func csvFigures() []*figure.Figure {
+	figures := slices.Concat(figure.All(figure.OfRank), figure.All(figure.OfGPU))
+	figures = slices.DeleteFunc(figures, func(f *figure.Figure) bool { return f.CSV.Number == 0 })
+	slices.SortFunc(figures, func(a, b *figure.Figure) int { return a.CSV.Number - b.CSV.Number })
+	return figures
+}
+
+// CSVHeadings names the columns. Scripts depend on their order, so a new one goes last.
+func CSVHeadings() []string {
+	headings := []string{"time", "host", "job", "command", "rank", "pid", "gpus"}
+	for _, f := range csvFigures() {
+		headings = append(headings, f.CSV.Heading)
+	}
+	return headings
+}
 
 func (c *CSV) start() error {
 	if c.started {
 		return nil
 	}
 	c.started = true
-	return c.out.Write([]string{"time", "host", "job", "command", "rank", "pid", "gpus", "memory_mib", "stray_mib"})
+	return c.out.Write(CSVHeadings())
 }
 
 // Add writes the ranks that were read in a look, given the State that it led to.
@@ -36,32 +54,48 @@ func (c *CSV) Add(look []sample.Sample, s *state.State) error {
 			readAt[one.Host.Name] = one.Time.UTC().Format("2006-01-02T15:04:05.000Z")
 		}
 	}
-	err := c.start()
+	if err := c.start(); err != nil {
+		return err
+	}
 	for i := range s.Jobs {
 		j := &s.Jobs[i]
-		for k := 0; err == nil && j.End == nil && k < len(j.Ranks); k++ {
-			if r := &j.Ranks[k]; !r.Gone && readAt[r.Host] != "" {
-				err = c.out.Write(csvRow(readAt[r.Host], j, r))
+		for k := range j.Ranks {
+			r := &j.Ranks[k]
+			if j.End != nil || r.Gone || readAt[r.Host] == "" {
+				continue
+			}
+			row := append(identityCells(readAt[r.Host], j, r), c.figureCells(s, r)...)
+			if err := c.out.Write(row); err != nil {
+				return err
 			}
 		}
 	}
-	return err
+	return nil
 }
 
-func csvRow(when string, j *state.Job, r *state.Rank) []string {
-	cell := func(text string) string { return strings.TrimPrefix(text, humanize.Unknown) }
-	job, number := j.ID, strconv.Itoa(r.Number)
-	if j.Lone {
-		job, number = "", ""
+func identityCells(when string, j *state.Job, r *state.Rank) []string {
+	var job, number, pid string
+	if !j.Lone {
+		job, number = j.ID, strconv.Itoa(r.Number)
+	}
+	if r.PID.Known() {
+		pid = strconv.Itoa(r.PID.Or(0))
 	}
 	var gpus []string
 	for _, index := range r.SortedGPUs() {
 		gpus = append(gpus, strconv.Itoa(index))
 	}
-	return []string{
-		when, inert(r.Host), job, inert(j.Title), number, cell(humanize.Maybe(r.PID, strconv.Itoa)), strings.Join(gpus, " "),
-		cell(mib(r.Bytes)), cell(mib(r.StrayBytes)),
+	return []string{when, inert(r.Host), job, inert(j.Title), number, pid, strings.Join(gpus, " ")}
+}
+
+func (c *CSV) figureCells(s *state.State, r *state.Rank) []string {
+	cells := make([]string, len(c.figures))
+	for i, f := range c.figures {
+		if value, known := s.FigureOf(r, f.ID).Get(); known {
+			cells[i] = strconv.FormatInt(f.Unit.InCSVUnit(value), 10)
+		}
 	}
+	return cells
 }
 
 // Close writes what is left.

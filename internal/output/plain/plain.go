@@ -68,12 +68,12 @@ func Findings(s *state.State) string {
 func (p *page) heading(when string) {
 	s, parts := p.state, []string{"ddptop"}
 	if len(s.Hosts) == 1 {
-		parts = append(parts, s.Hosts[0].Name, s.Models("x"))
+		parts = append(parts, s.Hosts[0].Name, humanize.Models(s, "x"))
 		if driver := s.Hosts[0].Driver; driver != "" {
 			parts = append(parts, "driver "+driver)
 		}
 	} else {
-		parts = append(parts, humanize.Count(len(s.Hosts), "host"), s.Models("x"))
+		parts = append(parts, humanize.Count(len(s.Hosts), "host"), humanize.Models(s, "x"))
 	}
 	if parts = append(parts, when); s.Origin == sample.FromSimulation {
 		parts = append(parts, "(simulated)")
@@ -135,7 +135,7 @@ func (p *page) jobHeading(j *state.Job) {
 	} else {
 		p.line("%s", strings.TrimSpace("Job "+j.Label+"  "+j.Title))
 	}
-	p.line("  %s", strings.Join(append(j.Facts(p.state.LastSeen(j)), "id "+j.ID), ", "))
+	p.line("  %s", strings.Join(append(humanize.JobFacts(j, p.state.LastSeen(j)), "id "+j.ID), ", "))
 }
 
 func (p *page) ranks(j *state.Job, notes state.Notes) {
@@ -156,7 +156,7 @@ func (p *page) rankTable(headings ...string) *table {
 }
 
 func (p *page) addRank(t *table, r *state.Rank, cells ...string) {
-	t.addOn(r.Host, append([]string{r.NumberText(), r.GPUText(), r.PIDText()}, cells...)...)
+	t.addOn(r.Host, append([]string{humanize.RankNumber(r), humanize.GPUList(r.GPUs), humanize.RankPID(r)}, cells...)...)
 }
 
 func (p *page) gpus() {

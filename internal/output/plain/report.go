@@ -5,8 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ddptop/ddptop/internal/model/figure"
 	"github.com/ddptop/ddptop/internal/model/sample"
-	"github.com/ddptop/ddptop/internal/model/series"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/text/humanize"
 )
@@ -59,7 +59,7 @@ func (p *page) jobHistory(j *state.Job, asciiOnly bool) {
 	step := to.Add(time.Second).Sub(from) / plotWidth
 	for i := range j.Ranks {
 		r := &j.Ranks[i]
-		p.addRank(t, r, mib(r.PeakBytes), series.Sparkline(r.HistoryMiB.Columns(from, step, plotWidth), 0, topMiB, asciiOnly))
+		p.addRank(t, r, mib(r.PeakBytes), humanize.Sparkline(r.History.Of(figure.RankMemory).Columns(from, step, plotWidth), 0, int64(topMiB)*sample.MiB, asciiOnly))
 	}
 	t.write(p, "  ")
 }

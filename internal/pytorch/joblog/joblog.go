@@ -8,25 +8,9 @@ import (
 	"strings"
 
 	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/text/sanitize"
 )
-
-// Cause is why a job ended.
-type Cause string
-
-// The causes, as JSON spells them. A log can show all but LikelyOOM.
-const (
-	CUDAOOM     Cause = "cuda_oom"
-	HostOOM     Cause = "host_oom"
-	NCCLTimeout Cause = "nccl_timeout"
-	Exception   Cause = "exception"
-	Stopped     Cause = "stopped"
-	LikelyOOM   Cause = "likely_oom"
-	Unknown     Cause = "unknown"
-)
-
-// Failed reports whether the cause is worth a finding.
-func (c Cause) Failed() bool { return c != Stopped && c != Unknown && c != "" }
 
 const (
 	mostLines     = 200
@@ -106,39 +90,26 @@ func telling(line string) bool {
 		func(pattern *regexp.Regexp) bool { return pattern.MatchString(line) })
 }
 
-// Verdict is what an excerpt says.
-type Verdict struct {
-	Cause    Cause
-	Rank     opt.Value[int] // the one that failed first
-	Evidence string
-}
-
-// Outweighs reports whether v explains more than other. Peers of a failed rank raise errors of their own.
-func (v Verdict) Outweighs(other Verdict) bool {
-	order := []Cause{Exception, Stopped, NCCLTimeout, HostOOM, CUDAOOM}
-	return slices.Index(order, v.Cause) > slices.Index(order, other.Cause)
-}
-
 // Judge reads an Excerpt. Its cause is Unknown where the log shows no fatal error.
-func Judge(excerpt []string) Verdict {
+func Judge(excerpt []string) state.Verdict {
 	lines := lastWords(excerpt)
-	best, culprit := Verdict{Cause: Unknown}, firstToFail(lines)
+	best, culprit := state.Verdict{Cause: state.UnknownCause}, firstToFail(lines)
 	for _, line := range lines {
 		bare := strings.TrimSpace(prefix.ReplaceAllString(line, ""))
-		if best.Cause != Unknown && cancelled.MatchString(bare) {
+		if best.Cause != state.UnknownCause && cancelled.MatchString(bare) {
 			break // Slurm cancels a step because a task has failed, and the rest follows from that
 		}
-		v := Verdict{Cause: causeOf(bare), Rank: firstNumber(rankTag, line), Evidence: bare}
-		if v.Outweighs(best) || v.Cause == best.Cause && v.isBetterEvidence(best, culprit) {
+		v := state.Verdict{Cause: causeOf(bare), Rank: firstNumber(rankTag, line), Evidence: bare}
+		if v.Outweighs(best) || v.Cause == best.Cause && isBetterEvidence(v, best, culprit) {
 			best = v
 		}
 	}
 	switch {
-	case best.Cause == Unknown:
-		return Verdict{Cause: Unknown}
-	case best.Cause == Stopped:
+	case best.Cause == state.UnknownCause:
+		return state.Verdict{Cause: state.UnknownCause}
+	case best.Cause == state.Stopped:
 		best.Rank = opt.Value[int]{}
-	case culprit.Known() && (!best.Rank.Known() || best.Cause == Exception):
+	case culprit.Known() && (!best.Rank.Known() || best.Cause == state.Exception):
 		best.Rank = culprit
 	case lostPeer.MatchString(best.Evidence): // the rank that says so is the one that did not fail
 		best.Rank = opt.Value[int]{}
@@ -147,14 +118,14 @@ func Judge(excerpt []string) Verdict {
 }
 
 // isBetterEvidence compares a line with an earlier one of the same cause.
-func (v Verdict) isBetterEvidence(earlier Verdict, culprit opt.Value[int]) bool {
+func isBetterEvidence(v, earlier state.Verdict, culprit opt.Value[int]) bool {
 	switch {
 	case gaveUp.MatchString(v.Evidence):
 		return false
 	case gaveUp.MatchString(earlier.Evidence):
 		return true
 	case v.Rank == earlier.Rank: // of a chain of exceptions, the last is the fatal one
-		return v.Cause == Exception
+		return v.Cause == state.Exception
 	case !culprit.Known():
 		return lostPeer.MatchString(earlier.Evidence)
 	}
@@ -179,7 +150,7 @@ func lastWords(excerpt []string) []string {
 	last := excerpt[start:]
 	explains := func(line string) bool {
 		bare := prefix.ReplaceAllString(line, "")
-		return !gaveUp.MatchString(bare) && !cancelled.MatchString(bare) && causeOf(bare) != Unknown
+		return !gaveUp.MatchString(bare) && !cancelled.MatchString(bare) && causeOf(bare) != state.UnknownCause
 	}
 	givesUp := func(line string) bool { return gaveUp.MatchString(prefix.ReplaceAllString(line, "")) }
 	if slices.ContainsFunc(last, givesUp) && !slices.ContainsFunc(last, explains) {
@@ -188,20 +159,20 @@ func lastWords(excerpt []string) []string {
 	return last
 }
 
-func causeOf(line string) Cause {
+func causeOf(line string) state.Cause {
 	switch {
 	case signalled.MatchString(line):
-		return Stopped
+		return state.Stopped
 	case hostOOM.MatchString(line):
-		return HostOOM
+		return state.HostOOM
 	case ncclTimeout.MatchString(line):
-		return NCCLTimeout
+		return state.NCCLTimeout
 	case !exception.MatchString(line) && !anyName.MatchString(line) && !gaveUp.MatchString(line):
-		return Unknown
+		return state.UnknownCause
 	case cudaOOM.MatchString(line):
-		return CUDAOOM
+		return state.CUDAOOM
 	}
-	return Exception
+	return state.Exception
 }
 
 func firstToFail(lines []string) opt.Value[int] {

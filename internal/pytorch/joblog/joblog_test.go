@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/pytorch/joblog"
 )
 
@@ -53,61 +54,61 @@ func TestJudge(t *testing.T) {
 	const none = -1
 	for _, c := range []struct {
 		name, log string
-		cause     joblog.Cause
+		cause     state.Cause
 		rank      int
 		evidence  string
 	}{
-		{"clean", steps(9), joblog.Unknown, none, ""},
+		{"clean", steps(9), state.UnknownCause, none, ""},
 		{
 			"OOM under torchrun", traceback("[rank0]: ", peerClosed) + traceback("[rank1]: ", oom) + torchrunGivesUp(1, 1),
-			joblog.CUDAOOM, 1, oom,
+			state.CUDAOOM, 1, oom,
 		},
-		{"OOM while peers print on", traceback("[rank1]: ", oom) + steps(8) + torchrunGivesUp(1, 1), joblog.CUDAOOM, 1, oom},
-		{"OOM with no rank tags", traceback("", oom) + torchrunGivesUp(3, 1), joblog.CUDAOOM, 3, oom},
-		{"OOM after a progress bar", "\r 10%|#| 1/10\r 20%|##| 2/10\x1b[31m[rank1]: " + oom + "\x1b[0m\r\n", joblog.CUDAOOM, 1, oom},
+		{"OOM while peers print on", traceback("[rank1]: ", oom) + steps(8) + torchrunGivesUp(1, 1), state.CUDAOOM, 1, oom},
+		{"OOM with no rank tags", traceback("", oom) + torchrunGivesUp(3, 1), state.CUDAOOM, 3, oom},
+		{"OOM after a progress bar", "\r 10%|#| 1/10\r 20%|##| 2/10\x1b[31m[rank1]: " + oom + "\x1b[0m\r\n", state.CUDAOOM, 1, oom},
 		{
 			"OOM in NCCL", traceback("[rank1]: ", "DistBackendError: NCCL error\nLast error:\nCuda failure 2 'out of memory'"),
-			joblog.CUDAOOM, 1, "Cuda",
+			state.CUDAOOM, 1, "Cuda",
 		},
 		{
 			"the root cause, not its peers", traceback("[rank0]: ", peerClosed) + traceback("[rank1]: ", "ValueError: bad") + torchrunGivesUp(1, 1),
-			joblog.Exception, 1, "ValueError: bad",
+			state.Exception, 1, "ValueError: bad",
 		},
-		{"a message of several lines", traceback("[rank1]: ", "ValueError: bad\nsecond\nthird\nfourth"), joblog.Exception, 1, "ValueError"},
-		{"an exception of any name", traceback("", "StopIteration"), joblog.Exception, none, "StopIteration"},
-		{"an exception of its own", traceback("[rank1]: ", "__main__.Diverged: nan") + torchrunGivesUp(1, 1), joblog.Exception, 1, "Diverged"},
-		{"only a peer speaks", traceback("[rank0]: ", peerClosed), joblog.Exception, none, "closed by peer"},
-		{"a peer speaks first", traceback("[rank0]: ", peerClosed) + traceback("[rank1]: ", "KeyError: 1"), joblog.Exception, 1, "KeyError"},
-		{"Lightning", "[rank: 1] Child process with PID 4982 terminated with code -9. Forcefully terminating\n", joblog.Exception, 1, "code -9"},
-		{"a name with no traceback", "Loss: 0.53\n", joblog.Unknown, none, ""},
-		{"a message that names a rank", traceback("", "RuntimeError: [rank3]: bad"), joblog.Exception, 3, "RuntimeError"},
+		{"a message of several lines", traceback("[rank1]: ", "ValueError: bad\nsecond\nthird\nfourth"), state.Exception, 1, "ValueError"},
+		{"an exception of any name", traceback("", "StopIteration"), state.Exception, none, "StopIteration"},
+		{"an exception of its own", traceback("[rank1]: ", "__main__.Diverged: nan") + torchrunGivesUp(1, 1), state.Exception, 1, "Diverged"},
+		{"only a peer speaks", traceback("[rank0]: ", peerClosed), state.Exception, none, "closed by peer"},
+		{"a peer speaks first", traceback("[rank0]: ", peerClosed) + traceback("[rank1]: ", "KeyError: 1"), state.Exception, 1, "KeyError"},
+		{"Lightning", "[rank: 1] Child process with PID 4982 terminated with code -9. Forcefully terminating\n", state.Exception, 1, "code -9"},
+		{"a name with no traceback", "Loss: 0.53\n", state.UnknownCause, none, ""},
+		{"a message that names a rank", traceback("", "RuntimeError: [rank3]: bad"), state.Exception, 3, "RuntimeError"},
 		{
 			"chained", traceback("", "KeyError: 1") + "\nDuring handling of the above exception:\n\n" + traceback("", "OSError: 2"),
-			joblog.Exception, none, "OSError",
+			state.Exception, none, "OSError",
 		},
 		{
 			"mp.spawn", traceback("", "torch.multiprocessing.spawn.ProcessRaisedException: ") +
 				"\n-- Process 1 terminated with the following error:\n" + traceback("", oom),
-			joblog.CUDAOOM, 1, oom,
+			state.CUDAOOM, 1, oom,
 		},
 		{
 			"DeepSpeed", traceback("[rank1]: ", oom) + steps(4) + "[2026-03-02] [ERROR] [launch.py:325] ['train.py'] exits with return code = 1\n",
-			joblog.CUDAOOM, 1, oom,
+			state.CUDAOOM, 1, oom,
 		},
-		{"NCCL timeout", watchdog + "terminate called after throwing\n" + torchrunGivesUp(2, -6), joblog.NCCLTimeout, 2, "Watchdog"},
-		{"killed", steps(9) + torchrunGivesUp(1, -9), joblog.Exception, 1, "exitcode: -9"},
-		{"Slurm's OOM killer", "slurmstepd: error: Detected 1 oom_kill event in StepId=812.0.\n", joblog.HostOOM, none, "oom_kill"},
-		{"Slurm cancels a failed step", traceback("1: ", "ValueError: bad") + cancelled, joblog.Exception, none, "ValueError"},
-		{"scancel", steps(9) + cancelled + traceback("", peerClosed), joblog.Stopped, none, "CANCELLED"},
-		{"Ctrl-C", traceback("[rank0]: ", peerClosed) + traceback("[rank1]: ", "KeyboardInterrupt"), joblog.Stopped, none, "Keyboard"},
-		{"TERM", traceback("", "torch.distributed.elastic.multiprocessing.api.SignalException: got signal: 15"), joblog.Stopped, none, "15"},
-		{"TERM to a rank", torchrunGivesUp(1, -15), joblog.Stopped, none, "-15"},
-		{"survived OOM", traceback("", oom) + steps(3), joblog.Unknown, none, ""},
-		{"survived OOM under a progress bar", traceback("", oom) + "\r1/3\r2/3\r3/3\n", joblog.Unknown, none, ""},
-		{"survived OOM, then Ctrl-C", traceback("", oom) + steps(5) + traceback("", "KeyboardInterrupt"), joblog.Stopped, none, "Keyboard"},
-		{"survived OOM, killed much later", traceback("", oom) + steps(500) + torchrunGivesUp(1, -9), joblog.Exception, 1, "exitcode: -9"},
-		{"a warning about OOM", "WARNING: CUDA out of memory, skipping the batch\n", joblog.Unknown, none, ""},
-		{"error in a destructor", "Exception ignored in: <function __del__>\n" + traceback("", "AttributeError: x"), joblog.Unknown, none, ""},
+		{"NCCL timeout", watchdog + "terminate called after throwing\n" + torchrunGivesUp(2, -6), state.NCCLTimeout, 2, "Watchdog"},
+		{"killed", steps(9) + torchrunGivesUp(1, -9), state.Exception, 1, "exitcode: -9"},
+		{"Slurm's OOM killer", "slurmstepd: error: Detected 1 oom_kill event in StepId=812.0.\n", state.HostOOM, none, "oom_kill"},
+		{"Slurm cancels a failed step", traceback("1: ", "ValueError: bad") + cancelled, state.Exception, none, "ValueError"},
+		{"scancel", steps(9) + cancelled + traceback("", peerClosed), state.Stopped, none, "CANCELLED"},
+		{"Ctrl-C", traceback("[rank0]: ", peerClosed) + traceback("[rank1]: ", "KeyboardInterrupt"), state.Stopped, none, "Keyboard"},
+		{"TERM", traceback("", "torch.distributed.elastic.multiprocessing.api.SignalException: got signal: 15"), state.Stopped, none, "15"},
+		{"TERM to a rank", torchrunGivesUp(1, -15), state.Stopped, none, "-15"},
+		{"survived OOM", traceback("", oom) + steps(3), state.UnknownCause, none, ""},
+		{"survived OOM under a progress bar", traceback("", oom) + "\r1/3\r2/3\r3/3\n", state.UnknownCause, none, ""},
+		{"survived OOM, then Ctrl-C", traceback("", oom) + steps(5) + traceback("", "KeyboardInterrupt"), state.Stopped, none, "Keyboard"},
+		{"survived OOM, killed much later", traceback("", oom) + steps(500) + torchrunGivesUp(1, -9), state.Exception, 1, "exitcode: -9"},
+		{"a warning about OOM", "WARNING: CUDA out of memory, skipping the batch\n", state.UnknownCause, none, ""},
+		{"error in a destructor", "Exception ignored in: <function __del__>\n" + traceback("", "AttributeError: x"), state.UnknownCause, none, ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			v := joblog.Judge(joblog.Excerpt(c.log))

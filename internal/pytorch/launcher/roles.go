@@ -5,32 +5,20 @@ import (
 	"strings"
 
 	"github.com/ddptop/ddptop/internal/model/sample"
-)
-
-// Role is what a process of a job is, where it is no rank.
-type Role string
-
-// The roles around a rank.
-const (
-	NoRole        Role = ""
-	LoaderWorker  Role = "loader worker"
-	CompileWorker Role = "compile worker"
-	Bookkeeper    Role = "helper" // multiprocessing's resource tracker
-	Subprocess    Role = "subprocess"
-	JobLauncher   Role = "launcher"
+	"github.com/ddptop/ddptop/internal/model/state"
 )
 
 // HelperRole recognises the processes that carry their rank's variables, and often its command line.
-func HelperRole(p *sample.Program) Role {
+func HelperRole(p *sample.Program) state.Role {
 	switch {
 	case p.Name == "pt_data_worker":
-		return LoaderWorker
+		return state.LoaderWorker
 	case mentions(p, "_inductor/compile_worker", "_inductor.compile_worker", "_inductor/__autotune_main__"):
-		return CompileWorker
+		return state.CompileWorker
 	case mentions(p, "multiprocessing.resource_tracker", "multiprocessing.semaphore_tracker"):
-		return Bookkeeper
+		return state.Bookkeeper
 	}
-	return NoRole
+	return state.NoRole
 }
 
 // IsSpawned reports whether Python's multiprocessing started the process afresh, as mp.spawn does.

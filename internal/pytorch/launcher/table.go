@@ -8,6 +8,7 @@ import (
 
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
 )
 
 // table is in order of precedence: variables are inherited, so the innermost launcher must come first.
@@ -86,7 +87,7 @@ var Lightning = &Launcher{
 var (
 	Spawn   = &Launcher{Name: "mp.spawn"}
 	Fork    = &Launcher{Name: "mp.fork"}
-	Unknown = &Launcher{Name: "unknown"}
+	Unknown = &Launcher{Name: state.UnknownLauncher}
 )
 
 // byVars names the variables of one family. They are never mixed with another's.

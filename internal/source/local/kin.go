@@ -6,6 +6,7 @@ import (
 
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/pytorch/launcher"
 )
 
@@ -126,7 +127,7 @@ func (c *Collector) followChildren(parent *followed, before kinSearch, listed ma
 		case err != nil:
 		case isKin(child, parent):
 			child.ofJob, c.followed[pid] = true, child
-			if launcher.HelperRole(child.Program) != launcher.LoaderWorker {
+			if launcher.HelperRole(child.Program) != state.LoaderWorker {
 				c.followChildren(child, before, listed, now)
 			}
 		case now.Sub(child.Started) > youth:
@@ -152,7 +153,7 @@ func isKin(child, parent *followed) bool {
 	if starter := launcher.Starter(parent.Program); starter != nil && !starter.Shared {
 		return true
 	}
-	return launcher.HelperRole(child.Program) != launcher.NoRole || launcher.IsSpawned(child.Program) ||
+	return launcher.HelperRole(child.Program) != state.NoRole || launcher.IsSpawned(child.Program) ||
 		len(launcher.Identify(child.Program)) > 0 ||
 		launcher.IsPython(parent.Program) && slices.Equal(child.Args, parent.Args)
 }

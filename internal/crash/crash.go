@@ -1,0 +1,53 @@
+// Package crash decides what a panic costs. In a part that ddptop can do without, it costs that part. Anywhere
+// else it ends the program, but only once the terminal is fit to show the trace.
+//
+// A panic can be met only in its own goroutine, so every goroutine is started by Go.
+package crash
+
+import (
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"sync/atomic"
+)
+
+// cleanUp belongs to the whole process, as the terminal and a panic do.
+var cleanUp atomic.Pointer[func()]
+
+// BeforeDying has restore called once if a panic is about to end the program. cancel takes that back.
+func BeforeDying(restore func()) (cancel func()) {
+	cleanUp.Store(&restore)
+	return func() { cleanUp.Store(nil) }
+}
+
+// Go runs work in a new goroutine, under Guard.
+func Go(work func()) {
+	go Guard(work)
+}
+
+// Guard runs work. If that panics, it calls what BeforeDying was given, and lets the panic go on with its trace.
+func Guard(work func()) {
+	returned := false
+	defer func() {
+		if returned {
+			return
+		}
+		if restore := cleanUp.Swap(nil); restore != nil {
+			(*restore)()
+		}
+	}()
+	work()
+	returned = true
+}
+
+// Contain runs work, and turns a panic into an error of one line. The trace goes to the debug log.
+func Contain(work func()) (err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			slog.Debug("contained a panic", "panic", value, "stack", string(debug.Stack()))
+			err = fmt.Errorf("a bug in ddptop: %v", value)
+		}
+	}()
+	work()
+	return nil
+}

@@ -1,0 +1,135 @@
+// Package figure is the table of the numbers that ddptop follows over time. Recording, thinning, history,
+// moving back in time, CSV, metrics and charts all loop over it, so a new figure needs only a reader, a row
+// in table.go and a place where it is shown.
+package figure
+
+import (
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/sample"
+)
+
+// Figure is one row of the table.
+type Figure struct {
+	ID    ID
+	Title string
+	Unit  Unit
+	// RecordingColumn is its place in a recording's row of numbers. It is unknown for one that is derived, or
+	// that is recorded with the card's identity.
+	RecordingColumn opt.Value[int]
+	// Detail is how finely its history is kept; see series.New. One with none is taken never to change.
+	Detail int
+	CSV    CSVColumn
+	Metric Metric
+
+	// thinBy picks the two moments of a window whose values are kept. If nil, they are its own extremes.
+	thinBy func(*sample.GPU) int64
+	// One of these finds the figure, and so gives its Scope.
+	host func(*sample.Load) Field
+	gpu  func(*sample.GPU) Field
+	rank func(*Rank) Field
+	// position is its place among the figures of its Scope.
+	position int
+}
+
+// CSVColumn is where report --csv has a figure, counting from 1. The zero value is nowhere.
+type CSVColumn struct {
+	Number  int
+	Heading string
+}
+
+// Metric is what Prometheus calls a figure, without the prefix. The zero value is none.
+type Metric struct {
+	Name, Help string
+}
+
+// Rank holds the figures of one rank. They are derived from Samples, and so never recorded.
+type Rank struct {
+	Bytes      opt.Value[int64] // on its own GPUs
+	StrayBytes opt.Value[int64] // with its workers'
+}
+
+// Scope is what a figure is of.
+type Scope int
+
+// The scopes.
+const (
+	OfHost Scope = iota
+	OfGPU
+	OfRank
+	scopeCount
+)
+
+// Scope says which of InHost, InGPU and InRank finds the figure.
+func (f *Figure) Scope() Scope {
+	switch {
+	case f.host != nil:
+		return OfHost
+	case f.gpu != nil:
+		return OfGPU
+	}
+	return OfRank
+}
+
+// InHost finds a figure of a host.
+func (f *Figure) InHost(load *sample.Load) Field { return f.host(load) }
+
+// InGPU finds a figure of a GPU.
+func (f *Figure) InGPU(gpu *sample.GPU) Field { return f.gpu(gpu) }
+
+// InRank finds a figure of a rank.
+func (f *Figure) InRank(rank *Rank) Field { return f.rank(rank) }
+
+// ThinningKey orders a GPU's readings. Thinning keeps the figure as it was at the least and at the most.
+func (f *Figure) ThinningKey(gpu *sample.GPU) int64 {
+	if f.thinBy != nil {
+		return f.thinBy(gpu)
+	}
+	return f.InGPU(gpu).Get().Or(0)
+}
+
+var byScope = indexTable()
+
+func indexTable() [scopeCount][]*Figure {
+	var index [scopeCount][]*Figure
+	for id := range table {
+		f := &table[id]
+		f.ID = ID(id)
+		f.position = len(index[f.Scope()])
+		index[f.Scope()] = append(index[f.Scope()], f)
+	}
+	return index
+}
+
+// Get returns a row of the table, which must not be changed.
+func Get(id ID) *Figure { return &table[id] }
+
+// All returns the rows of one scope, which must not be changed.
+func All(scope Scope) []*Figure { return byScope[scope] }
+
+// Field reads and writes a figure where it is kept, as an int or an int64.
+type Field struct {
+	narrow *opt.Value[int]
+	wide   *opt.Value[int64]
+}
+
+func narrow(value *opt.Value[int]) Field { return Field{narrow: value} }
+
+func wide(value *opt.Value[int64]) Field { return Field{wide: value} }
+
+// Get returns the figure in its Unit.
+func (f Field) Get() opt.Value[int64] {
+	if f.wide != nil {
+		return *f.wide
+	}
+	value, known := f.narrow.Get()
+	return opt.If(int64(value), known)
+}
+
+// Set takes the figure in its Unit.
+func (f Field) Set(value opt.Value[int64]) {
+	if f.wide != nil {
+		*f.wide = value
+		return
+	}
+	*f.narrow = opt.If(int(value.Or(0)), value.Known())
+}

@@ -1,0 +1,104 @@
+package figure
+
+import (
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/sample"
+)
+
+// ID names a figure.
+type ID int
+
+// The figures.
+const (
+	HostCPU ID = iota
+	HostRAMUsed
+	HostRAMTotal
+	GPUMemoryUsed
+	GPUMemoryFree
+	GPUMemoryTotal
+	GPUUtilization
+	GPUTemperature
+	GPUPower
+	GPUFan
+	GPUSMClock
+	RankMemory
+	RankStray
+)
+
+// Buckets of history for each doubling of age.
+const (
+	coarse = 32
+	fine   = 256
+)
+
+// Recordings, scripts and alerts depend on the columns and the metrics here, so none of them may change.
+// Column 6 of a GPU's row holds its clock reasons, which are a set and no figure.
+var table = [...]Figure{
+	HostCPU: {
+		Title: "CPU", Unit: Percent, RecordingColumn: opt.Of(0), Detail: coarse,
+		host: func(l *sample.Load) Field { return narrow(&l.CPUPercent) },
+	},
+	HostRAMUsed: {
+		Title: "RAM", Unit: Bytes, RecordingColumn: opt.Of(1), Detail: coarse,
+		host: func(l *sample.Load) Field { return wide(&l.RAMUsedBytes) },
+	},
+	HostRAMTotal: {
+		Title: "Total RAM", Unit: Bytes, RecordingColumn: opt.Of(2),
+		host: func(l *sample.Load) Field { return wide(&l.RAMTotalBytes) },
+	},
+	GPUMemoryUsed: {
+		Title: "Used memory", Unit: Bytes, RecordingColumn: opt.Of(0), Detail: coarse,
+		Metric: Metric{"gpu_memory_used_bytes", "Used GPU memory, as nvidia-smi counts it."},
+		gpu:    func(g *sample.GPU) Field { return wide(&g.UsedBytes) },
+	},
+	GPUMemoryFree: {
+		Title: "Free memory", Unit: Bytes, RecordingColumn: opt.Of(1), Detail: coarse, thinBy: usedMemory,
+		gpu: func(g *sample.GPU) Field { return wide(&g.FreeBytes) },
+	},
+	GPUMemoryTotal: {
+		Title: "Total memory", Unit: Bytes,
+		Metric: Metric{"gpu_memory_total_bytes", "Total GPU memory."},
+		gpu:    func(g *sample.GPU) Field { return wide(&g.TotalBytes) },
+	},
+	GPUUtilization: {
+		Title: "Utilisation", Unit: Percent, RecordingColumn: opt.Of(2), Detail: coarse, thinBy: load,
+		Metric: Metric{"gpu_utilization_ratio", "Share of time in which any kernel ran."},
+		gpu:    func(g *sample.GPU) Field { return narrow(&g.UtilPercent) },
+	},
+	GPUTemperature: {
+		Title: "Temperature", Unit: Celsius, RecordingColumn: opt.Of(3), Detail: coarse,
+		gpu: func(g *sample.GPU) Field { return narrow(&g.TemperatureC) },
+	},
+	GPUPower: {
+		Title: "Power", Unit: MilliWatts, RecordingColumn: opt.Of(4), Detail: coarse, thinBy: load,
+		gpu: func(g *sample.GPU) Field { return narrow(&g.PowerMilliW) },
+	},
+	GPUFan: {
+		Title: "Fan", Unit: Percent, RecordingColumn: opt.Of(5), Detail: coarse,
+		gpu: func(g *sample.GPU) Field { return narrow(&g.FanPercent) },
+	},
+	GPUSMClock: {
+		Title: "SM clock", Unit: MegaHertz, RecordingColumn: opt.Of(7), Detail: coarse,
+		CSV:    CSVColumn{10, "sm_clock_mhz"},
+		Metric: Metric{"gpu_sm_clock_hertz", "Clock of the streaming multiprocessors."},
+		gpu:    func(g *sample.GPU) Field { return narrow(&g.SMClockMHz) },
+	},
+	RankMemory: {
+		Title: "GPU memory", Unit: Bytes, Detail: fine,
+		CSV:    CSVColumn{8, "memory_mib"},
+		Metric: Metric{"rank_memory_bytes", "Memory that a rank holds on its own GPUs."},
+		rank:   func(r *Rank) Field { return wide(&r.Bytes) },
+	},
+	RankStray: {
+		Title: "Stray memory", Unit: Bytes, Detail: coarse,
+		CSV:    CSVColumn{9, "stray_mib"},
+		Metric: Metric{"rank_stray_bytes", "Memory that a rank and its workers hold on other GPUs."},
+		rank:   func(r *Rank) Field { return wide(&r.StrayBytes) },
+	},
+}
+
+// usedMemory keeps used and free memory from one moment, so that they still add up.
+func usedMemory(g *sample.GPU) int64 { return g.UsedBytes.Or(0) }
+
+// load keeps utilisation and power from one moment. Taken apart, a job that works in bursts could seem to spin.
+func load(g *sample.GPU) int64 { return int64(g.UtilPercent.Or(0)) * int64(g.PowerMilliW.Or(1)) }

@@ -1,0 +1,49 @@
+package state
+
+import (
+	"github.com/ddptop/ddptop/internal/model/figure"
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/series"
+)
+
+// FigureOf returns any figure as it concerns a rank: its own, that of its fullest GPU, or that of its host.
+func (s *State) FigureOf(r *Rank, id figure.ID) opt.Value[int64] {
+	f := figure.Get(id)
+	switch f.Scope() {
+	case figure.OfRank:
+		return f.InRank(&r.Rank).Get()
+	case figure.OfGPU:
+		if g := s.fullestGPU(r); g != nil {
+			return f.InGPU(&g.GPU).Get()
+		}
+	case figure.OfHost:
+		if h := s.Host(r.Host); h != nil {
+			return f.InHost(&h.Load).Get()
+		}
+	}
+	return opt.Value[int64]{}
+}
+
+// HistoryOf returns the past of what FigureOf gives.
+func (s *State) HistoryOf(r *Rank, id figure.ID) series.Series {
+	switch figure.Get(id).Scope() {
+	case figure.OfRank:
+		return r.History.Of(id)
+	case figure.OfGPU:
+		if g := s.fullestGPU(r); g != nil {
+			return g.History.Of(id)
+		}
+	case figure.OfHost:
+		if h := s.Host(r.Host); h != nil {
+			return h.History.Of(id)
+		}
+	}
+	return series.Series{}
+}
+
+func (s *State) fullestGPU(r *Rank) *GPU {
+	if len(r.GPUs) == 0 {
+		return nil
+	}
+	return s.GPU(r.Host, r.GPUs[0])
+}

@@ -1,0 +1,135 @@
+package humanize
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ddptop/ddptop/internal/model/state"
+)
+
+// GuessMark follows a number that was deduced and not read.
+const GuessMark = "?"
+
+func marked(text string, guessed bool) string {
+	if guessed {
+		return text + GuessMark
+	}
+	return text
+}
+
+// RankNumber spells a rank's number.
+func RankNumber(r *state.Rank) string { return marked(strconv.Itoa(r.Number), r.Inferred) }
+
+// RankPID spells a rank's pid.
+func RankPID(r *state.Rank) string { return marked(Maybe(r.PID, strconv.Itoa), r.PIDInferred) }
+
+// GPUList gives "0-2,5".
+func GPUList(indices []int) string {
+	return cmp.Or(strings.ReplaceAll(Ranges(Distinct(indices)), " ", ""), Unknown)
+}
+
+// JobName is how a sentence refers to a job: "job A", or "pid 4242 (train.py)" for a lone process.
+func JobName(j *state.Job) string {
+	if !j.Lone {
+		return "job " + j.Label
+	}
+	name := "pid " + strconv.Itoa(j.Program.PID)
+	if script := First(j.Title); script != "" {
+		name += " (" + script + ")"
+	}
+	return name
+}
+
+// JobFacts describes a job in short phrases, the least important last.
+func JobFacts(j *state.Job, now time.Time) []string {
+	var facts []string
+	if size := jobSize(j); size != "" {
+		facts = append(facts, size)
+	}
+	switch {
+	case j.End != nil:
+		facts = append(facts, Outcome(j.End.Cause)+" after "+Span(j.End.At.Sub(j.Started)))
+	case j.Phase != state.Running:
+		facts = append(facts, string(j.Phase))
+	case j.Started.Before(now):
+		facts = append(facts, "up "+Span(now.Sub(j.Started)))
+	}
+	if j.User != "" {
+		facts = append(facts, j.User)
+	}
+	if j.Attempt > 0 {
+		facts = append(facts, "attempt "+strconv.Itoa(j.Attempt))
+	}
+	if j.Container != "" {
+		facts = append(facts, "container "+j.Container)
+	}
+	if j.SlurmJob != "" {
+		facts = append(facts, "slurm "+j.SlurmJob)
+	}
+	if pid, known := j.LauncherPID.Get(); known {
+		facts = append(facts, j.Launcher+" "+strconv.Itoa(pid))
+	} else if j.Launcher != state.UnknownLauncher {
+		facts = append(facts, j.Launcher)
+	}
+	return facts
+}
+
+// jobSize gives "4 ranks" or "3 of 4 ranks", and nothing for a lone process.
+func jobSize(j *state.Job) string {
+	living := 0
+	for i := range j.Ranks {
+		if !j.Ranks[i].Gone || j.End != nil {
+			living++
+		}
+	}
+	world := j.WorldSize.Or(living)
+	switch {
+	case world != living:
+		return fmt.Sprintf("%d of %s", living, Count(world, "rank"))
+	case j.Lone:
+		return ""
+	}
+	return Count(living, "rank")
+}
+
+// Outcome puts a cause as what the job did.
+func Outcome(cause state.Cause) string {
+	switch cause {
+	case state.CUDAOOM:
+		return "ran out of GPU memory"
+	case state.HostOOM:
+		return "ran out of host memory"
+	case state.NCCLTimeout:
+		return "timed out in NCCL"
+	case state.Exception:
+		return "crashed"
+	case state.Stopped:
+		return "was stopped"
+	case state.LikelyOOM:
+		return "likely ran out of GPU memory"
+	case state.UnknownCause:
+	}
+	return "ended"
+}
+
+// Models gives "8 x H100 80GB HBM3", with the sign that the caller can draw.
+func Models(s *state.State, times string) string {
+	var names []string
+	counts := map[string]int{}
+	for _, h := range s.Hosts {
+		for i := range h.GPUs {
+			name := strings.TrimPrefix(h.GPUs[i].Name, "NVIDIA ")
+			if counts[name] == 0 {
+				names = append(names, name)
+			}
+			counts[name]++
+		}
+	}
+	for i, name := range names {
+		names[i] = strconv.Itoa(counts[name]) + " " + times + " " + cmp.Or(name, "GPU")
+	}
+	return strings.Join(names, ", ")
+}
