@@ -41,7 +41,7 @@ func (e Exam) compare(ctx context.Context, look func() (sample.Sample, bool)) er
 	}
 	e.fact("program", path)
 	theirs := func(args ...string) string {
-		ctx, cancel := context.WithTimeout(ctx, e.Patience)
+		ctx, cancel := context.WithTimeout(ctx, e.Timeout)
 		defer cancel()
 		cmd := exec.CommandContext(ctx, path, args...)
 		cmd.Env, cmd.WaitDelay = env, time.Second
@@ -50,7 +50,7 @@ func (e Exam) compare(ctx context.Context, look func() (sample.Sample, bool)) er
 	}
 	ours := func(args ...string) string {
 		var said strings.Builder
-		smi.Command{Stdout: &said, Stderr: io.Discard, Patience: e.Patience}.Run(ctx, args)
+		smi.Command{Stdout: &said, Stderr: io.Discard, Timeout: e.Timeout}.Run(ctx, args)
 		return said.String()
 	}
 	fields := sharedFields(theirs)

@@ -31,8 +31,8 @@ type Exam struct {
 	Out     io.Writer
 	Version string
 	UTF8    bool
-	// Patience is how long the driver may take over each step.
-	Patience time.Duration
+	// Timeout is how long the driver may take over each step.
+	Timeout time.Duration
 }
 
 func (e Exam) section(title string) { _, _ = io.WriteString(e.Out, "\n"+title+"\n") }
@@ -52,7 +52,7 @@ func (e Exam) Run(ctx context.Context) error {
 		driver *gpu.Driver
 		err    error
 	}
-	got, answered := deadline.Within(e.Patience, func() opened {
+	got, answered := deadline.Within(e.Timeout, func() opened {
 		driver, err := gpu.Open()
 		return opened{driver, err}
 	})
@@ -71,7 +71,7 @@ func (e Exam) Run(ctx context.Context) error {
 	got.driver.Trace(calls.begin)
 	var collector *local.Collector
 	look := func() (sample.Sample, bool) {
-		return deadline.Within(e.Patience, func() sample.Sample {
+		return deadline.Within(e.Timeout, func() sample.Sample {
 			if collector == nil {
 				collector = local.New(got.driver, fs)
 			}

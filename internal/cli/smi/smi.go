@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/ddptop/ddptop/gpu"
+	"github.com/ddptop/ddptop/internal/crash"
 	"github.com/ddptop/ddptop/internal/linux/deadline"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/smifield"
@@ -44,8 +45,8 @@ type failure struct {
 // Command is one run.
 type Command struct {
 	Stdout, Stderr io.Writer
-	// Patience is how long the driver may take to start, and over each look.
-	Patience time.Duration
+	// Timeout is how long the driver may take to start, and over each look.
+	Timeout time.Duration
 }
 
 // Run takes nvidia-smi's arguments and returns its exit code. It does not return if it hands them on.
@@ -74,7 +75,7 @@ func ownFailure(err error) *failure { return &failure{code: smifield.OtherError,
 // untilCancelled works apart, since neither the driver nor a full pipe can be interrupted.
 func (c Command) untilCancelled(ctx context.Context, r request) *failure {
 	done := make(chan *failure, 1)
-	go func() { done <- c.answer(ctx, r) }()
+	crash.Go(func() { done <- c.answer(ctx, r) })
 	select {
 	case failed := <-done:
 		return failed
@@ -91,7 +92,7 @@ func (c Command) answer(ctx context.Context, r request) *failure {
 		_, failed := write(c.Stdout, text)
 		return failed
 	}
-	s, failed := within(c.Patience, func() (*session, *failure) { return open(r) })
+	s, failed := within(c.Timeout, func() (*session, *failure) { return open(r) })
 	if failed != nil {
 		return failed
 	}
@@ -106,7 +107,7 @@ func (c Command) answer(ctx context.Context, r request) *failure {
 	}
 	header := s.header()
 	for due := time.Now(); ; header = "" {
-		text, failed := within(c.Patience, s.look)
+		text, failed := within(c.Timeout, s.look)
 		if failed != nil {
 			return failed
 		}
