@@ -57,7 +57,8 @@ func (c *card) read(lists *lister, slow bool) sample.GPU {
 	slow = slow || !c.answered // a card that comes back must not wait for its slow figures
 	c.answered = true
 	if c.steady.UUID == "" {
-		c.steady.UUID, c.steady.Name = text(c.uuid(c.device)), text(c.name(c.device))
+		c.steady.UUID = text(c.uuid(c.device))
+		c.steady.Name = text(c.name(c.device))
 		c.steady.BusID = text(c.busID())
 	}
 	if slow {
@@ -67,7 +68,8 @@ func (c *card) read(lists *lister, slow bool) sample.GPU {
 		c.slices = c.findSlices()
 	}
 	g := c.steady
-	g.Index, g.Memory = c.index, memory.Memory
+	g.Index = c.index
+	g.Memory = memory.Memory
 	rates, code := c.utilization()
 	g.UtilPercent = number(rates.Gpu, code)
 	g.TemperatureC = number(c.temperature())
@@ -137,7 +139,8 @@ func (c *card) memory(device nvml.Device) (memoryInfo, nvml.Return) {
 	if code != nvml.SUCCESS {
 		var old nvml.Memory
 		old, code = call(c.library, "nvmlDeviceGetMemoryInfo", device.GetMemoryInfo)
-		m, reserved = nvml.Memory_v2{Total: old.Total, Used: old.Used, Free: old.Free}, opt.Value[int64]{}
+		m = nvml.Memory_v2{Total: old.Total, Used: old.Used, Free: old.Free}
+		reserved = opt.Value[int64]{}
 	}
 	if code == nvml.SUCCESS && m.Total == 0 { // unified memory
 		code = nvml.ERROR_NOT_SUPPORTED
@@ -145,7 +148,8 @@ func (c *card) memory(device nvml.Device) (memoryInfo, nvml.Return) {
 	if code != nvml.SUCCESS {
 		return memoryInfo{}, code
 	}
-	return memoryInfo{sample.Memory{TotalBytes: opt.Of(int64(m.Total)), UsedBytes: opt.Of(int64(m.Used)), FreeBytes: opt.Of(int64(m.Free))}, reserved}, code
+	sizes := sample.Memory{TotalBytes: opt.Of(int64(m.Total)), UsedBytes: opt.Of(int64(m.Used)), FreeBytes: opt.Of(int64(m.Free))}
+	return memoryInfo{Memory: sizes, reservedBytes: reserved}, code
 }
 
 func (c *card) uuid(device nvml.Device) (string, nvml.Return) {
@@ -200,7 +204,8 @@ func (c *card) eccErrors(kind nvml.MemoryErrorType) (uint64, nvml.Return) {
 }
 
 func (c *card) clockReasons() (uint64, nvml.Return) {
-	if reasons, code := call(c.library, "nvmlDeviceGetCurrentClocksEventReasons", c.device.GetCurrentClocksEventReasons); code == nvml.SUCCESS {
+	reasons, code := call(c.library, "nvmlDeviceGetCurrentClocksEventReasons", c.device.GetCurrentClocksEventReasons)
+	if code == nvml.SUCCESS {
 		return reasons, code
 	}
 	return call(c.library, "nvmlDeviceGetCurrentClocksThrottleReasons", c.device.GetCurrentClocksThrottleReasons)

@@ -103,9 +103,7 @@ func describe(code nvml.Return) string { return sanitize.Clean(strings.TrimSpace
 
 // Versions returns the driver's version and the newest CUDA it supports, or "" for what it does not tell.
 func (d *Driver) Versions() (driver, cuda string) {
-	if version, code := call(d.library, "nvmlSystemGetDriverVersion", nvml.SystemGetDriverVersion); code == nvml.SUCCESS {
-		driver = sanitize.Clean(version)
-	}
+	driver = text(call(d.library, "nvmlSystemGetDriverVersion", nvml.SystemGetDriverVersion))
 	if version, code := call(d.library, "nvmlSystemGetCudaDriverVersion", nvml.SystemGetCudaDriverVersion); code == nvml.SUCCESS {
 		cuda = fmt.Sprintf("%d.%d", version/1000, version%1000/10)
 	}

@@ -39,7 +39,7 @@ type lister struct {
 	library *library
 	lists   map[sample.Kinds]listCall
 	use     unsafe.Pointer
-	buffer  []uint64 // widestRow words a row, whatever the driver writes
+	buffer  []uint64 // maxRowWords words a row, whatever the driver writes
 }
 
 type listCall struct {
@@ -51,9 +51,9 @@ type listCall struct {
 const (
 	useSymbol = "nvmlDeviceGetProcessUtilization"
 
-	widestRow = 4
-	firstRows = 128
-	mostRows  = 1 << 16
+	maxRowWords = 4
+	initialRows = 128
+	maxRows     = 1 << 16
 )
 
 func newLister(l *library) *lister {
@@ -61,27 +61,32 @@ func newLister(l *library) *lister {
 	if l.has("nvmlDeviceGetConfComputeMemSizeInfo") && !l.has("nvmlDeviceGetRunningProcessDetailList") {
 		newestRowWords = 4 // drivers 535.43 to 535.86
 	}
-	newest := func(name string) listCall {
-		for _, version := range []struct {
-			suffix   string
-			rowWords int
-		}{{"_v3", newestRowWords}, {"_v2", 3}, {"", 2}} {
-			if function := findSymbol(name + version.suffix); function != nil {
-				return listCall{name + version.suffix, function, version.rowWords}
-			}
-		}
-		return listCall{symbol: name}
-	}
 	return &lister{
 		library: l,
 		lists: map[sample.Kinds]listCall{
-			sample.Compute:   newest("nvmlDeviceGetComputeRunningProcesses"),
-			sample.Graphics:  newest("nvmlDeviceGetGraphicsRunningProcesses"),
-			sample.MPSClient: newest("nvmlDeviceGetMPSComputeRunningProcesses"),
+			sample.Compute:   newestListCall("nvmlDeviceGetComputeRunningProcesses", newestRowWords),
+			sample.Graphics:  newestListCall("nvmlDeviceGetGraphicsRunningProcesses", newestRowWords),
+			sample.MPSClient: newestListCall("nvmlDeviceGetMPSComputeRunningProcesses", newestRowWords),
 		},
 		use:    findSymbol(useSymbol),
-		buffer: make([]uint64, firstRows*widestRow),
+		buffer: make([]uint64, initialRows*maxRowWords),
 	}
+}
+
+// newestListCall finds the newest version of a call that the driver exports.
+func newestListCall(name string, newestRowWords int) listCall {
+	versions := []listCall{
+		{symbol: name + "_v3", rowWords: newestRowWords},
+		{symbol: name + "_v2", rowWords: 3},
+		{symbol: name, rowWords: 2},
+	}
+	for _, version := range versions {
+		version.function = findSymbol(version.symbol)
+		if version.function != nil {
+			return version
+		}
+	}
+	return listCall{symbol: name}
 }
 
 func findSymbol(name string) unsafe.Pointer {
@@ -99,7 +104,7 @@ func handleOf(device nvml.Device) C.uintptr_t {
 // fill calls ask with ever more room until the list fits, and returns the number of rows in the buffer.
 func (l *lister) fill(symbol string, ask func(count *C.uint, rows unsafe.Pointer) C.int) (int, nvml.Return) {
 	for {
-		room := len(l.buffer) / widestRow
+		room := len(l.buffer) / maxRowWords
 		count := C.uint(room)
 		_, code := call(l.library, symbol, func() (struct{}, nvml.Return) {
 			return struct{}{}, nvml.Return(ask(&count, unsafe.Pointer(&l.buffer[0])))
@@ -107,10 +112,10 @@ func (l *lister) fill(symbol string, ask func(count *C.uint, rows unsafe.Pointer
 		switch {
 		case code == nvml.SUCCESS:
 			return min(int(count), room), code
-		case code != nvml.ERROR_INSUFFICIENT_SIZE || room >= mostRows:
+		case code != nvml.ERROR_INSUFFICIENT_SIZE || room >= maxRows:
 			return 0, code
 		}
-		l.buffer = make([]uint64, min(2*max(room, int(count)), mostRows)*widestRow)
+		l.buffer = make([]uint64, min(2*max(room, int(count)), maxRows)*maxRowWords)
 	}
 }
 
@@ -122,8 +127,10 @@ func (l *lister) rows(device nvml.Device, kind sample.Kinds) ([]sample.Row, nvml
 	})
 	var rows []sample.Row
 	for i := range count {
-		row := l.buffer[i*list.rowWords:]
-		rows = mergeRow(rows, sample.Row{PID: int(uint32(row[0])), Kinds: kind, Bytes: opt.If(int64(row[1]), row[1] <= math.MaxInt64)})
+		words := l.buffer[i*list.rowWords:]
+		pid := int(uint32(words[0]))
+		bytes := opt.If(int64(words[1]), words[1] <= math.MaxInt64) // all bits set means "not available"
+		rows = mergeRow(rows, sample.Row{PID: pid, Kinds: kind, Bytes: bytes})
 	}
 	return rows, code
 }
@@ -137,7 +144,8 @@ func (l *lister) smUse(device nvml.Device, sinceMicros uint64) (map[int]int, uin
 	if code != nvml.SUCCESS && code != nvml.ERROR_NOT_FOUND {
 		return nil, sinceMicros
 	}
-	use, newest := map[int]int{}, sinceMicros
+	use := map[int]int{}
+	newest := sinceMicros
 	for _, row := range unsafe.Slice((*nvml.ProcessUtilizationSample)(unsafe.Pointer(&l.buffer[0])), count) {
 		if row.TimeStamp > sinceMicros && row.SmUtil <= 100 {
 			use[int(row.Pid)] = int(row.SmUtil)

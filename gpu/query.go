@@ -24,12 +24,13 @@ func (d *Driver) Attributes(index int, ids ...smifield.ID) []smifield.Reading {
 		case id == smifield.Count:
 			readings[i].Number = uint64(len(d.cards))
 		case id == smifield.DriverVersion:
-			readings[i] = worded(call(d.library, "nvmlSystemGetDriverVersion", nvml.SystemGetDriverVersion))
+			readings[i] = textReading(call(d.library, "nvmlSystemGetDriverVersion", nvml.SystemGetDriverVersion))
 		case id == smifield.NVMLVersion:
-			readings[i] = worded(call(d.library, "nvmlSystemGetNVMLVersion", nvml.SystemGetNVMLVersion))
+			readings[i] = textReading(call(d.library, "nvmlSystemGetNVMLVersion", nvml.SystemGetNVMLVersion))
 		case id.OfDriver():
 			q.card = d.cards[index]
-			if readings[i].Code = smifield.Code(q.attach()); readings[i].Code == smifield.OK {
+			readings[i].Code = smifield.Code(q.attach())
+			if readings[i].Code == smifield.OK {
 				readings[i] = q.attribute(id)
 			}
 		}
@@ -63,76 +64,78 @@ type integer interface {
 	~int | ~int32 | ~int64 | ~uint32 | ~uint64
 }
 
-func counted[T integer](value T, code nvml.Return) reading {
+func numberReading[T integer](value T, code nvml.Return) reading {
 	return reading{Number: uint64(value), Code: smifield.Code(code)}
 }
 
-func worded(value string, code nvml.Return) reading {
+func textReading(value string, code nvml.Return) reading {
 	return reading{Text: text(value, code), Code: smifield.Code(code)}
 }
 
 // firstOf and secondOf make a guarded call that has two results, and keep one.
 func firstOf[T integer](l *library, symbol string, function func() (T, T, nvml.Return)) reading {
-	return counted(call(l, symbol, func() (T, nvml.Return) {
+	return numberReading(call(l, symbol, func() (T, nvml.Return) {
 		value, _, code := function()
 		return value, code
 	}))
 }
 
 func secondOf[T integer](l *library, symbol string, function func() (T, T, nvml.Return)) reading {
-	return counted(call(l, symbol, func() (T, nvml.Return) {
+	return numberReading(call(l, symbol, func() (T, nvml.Return) {
 		_, value, code := function()
 		return value, code
 	}))
 }
 
+// attribute reads one fact. It passes what it does not know to health, and that to powerOrClock.
 func (q *query) attribute(id smifield.ID) reading {
 	l, device := q.library, q.device
 	switch id {
 	case smifield.Index:
-		return counted(q.index, nvml.SUCCESS)
+		return numberReading(q.index, nvml.SUCCESS)
 	case smifield.Name:
-		return worded(q.name(device))
+		return textReading(q.name(device))
 	case smifield.Serial:
-		return worded(call(l, "nvmlDeviceGetSerial", device.GetSerial))
+		return textReading(call(l, "nvmlDeviceGetSerial", device.GetSerial))
 	case smifield.UUID:
-		return worded(q.uuid(device))
+		return textReading(q.uuid(device))
 	case smifield.VBIOS:
-		return worded(call(l, "nvmlDeviceGetVbiosVersion", device.GetVbiosVersion))
+		return textReading(call(l, "nvmlDeviceGetVbiosVersion", device.GetVbiosVersion))
 	case smifield.ComputeCap:
-		return worded(call(l, "nvmlDeviceGetCudaComputeCapability", func() (string, nvml.Return) {
+		return textReading(call(l, "nvmlDeviceGetCudaComputeCapability", func() (string, nvml.Return) {
 			major, minor, code := device.GetCudaComputeCapability()
 			return fmt.Sprintf("%d.%d", major, minor), code
 		}))
 
 	case smifield.BusID:
-		return worded(q.busID())
+		return textReading(q.busID())
 	case smifield.PCIDomain, smifield.PCIBus, smifield.PCIDevice, smifield.PCIDeviceID, smifield.PCISubDeviceID:
 		pci, code := q.pci()
-		return counted([]uint32{pci.Domain, pci.Bus, pci.Device, pci.PciDeviceId, pci.PciSubSystemId}[id-smifield.PCIDomain], code)
+		parts := []uint32{pci.Domain, pci.Bus, pci.Device, pci.PciDeviceId, pci.PciSubSystemId} // in the order of their IDs
+		return numberReading(parts[id-smifield.PCIDomain], code)
 	case smifield.LinkGen:
-		return counted(call(l, "nvmlDeviceGetCurrPcieLinkGeneration", device.GetCurrPcieLinkGeneration))
+		return numberReading(call(l, "nvmlDeviceGetCurrPcieLinkGeneration", device.GetCurrPcieLinkGeneration))
 	case smifield.LinkGenMax:
-		return counted(call(l, "nvmlDeviceGetMaxPcieLinkGeneration", device.GetMaxPcieLinkGeneration))
+		return numberReading(call(l, "nvmlDeviceGetMaxPcieLinkGeneration", device.GetMaxPcieLinkGeneration))
 	case smifield.LinkGenGPUMax:
-		return counted(call(l, "nvmlDeviceGetGpuMaxPcieLinkGeneration", device.GetGpuMaxPcieLinkGeneration))
+		return numberReading(call(l, "nvmlDeviceGetGpuMaxPcieLinkGeneration", device.GetGpuMaxPcieLinkGeneration))
 	case smifield.LinkWidth:
-		return counted(call(l, "nvmlDeviceGetCurrPcieLinkWidth", device.GetCurrPcieLinkWidth))
+		return numberReading(call(l, "nvmlDeviceGetCurrPcieLinkWidth", device.GetCurrPcieLinkWidth))
 	case smifield.LinkWidthMax:
-		return counted(call(l, "nvmlDeviceGetMaxPcieLinkWidth", device.GetMaxPcieLinkWidth))
+		return numberReading(call(l, "nvmlDeviceGetMaxPcieLinkWidth", device.GetMaxPcieLinkWidth))
 
 	case smifield.DisplayMode, smifield.DisplayAttached:
-		return counted(call(l, "nvmlDeviceGetDisplayMode", device.GetDisplayMode))
+		return numberReading(call(l, "nvmlDeviceGetDisplayMode", device.GetDisplayMode))
 	case smifield.DisplayActive:
-		return counted(call(l, "nvmlDeviceGetDisplayActive", device.GetDisplayActive))
+		return numberReading(call(l, "nvmlDeviceGetDisplayActive", device.GetDisplayActive))
 	case smifield.Persistence:
-		return counted(call(l, "nvmlDeviceGetPersistenceMode", device.GetPersistenceMode))
+		return numberReading(call(l, "nvmlDeviceGetPersistenceMode", device.GetPersistenceMode))
 	case smifield.AccountingMode:
-		return counted(call(l, "nvmlDeviceGetAccountingMode", device.GetAccountingMode))
+		return numberReading(call(l, "nvmlDeviceGetAccountingMode", device.GetAccountingMode))
 	case smifield.ComputeMode:
-		return counted(call(l, "nvmlDeviceGetComputeMode", device.GetComputeMode))
+		return numberReading(call(l, "nvmlDeviceGetComputeMode", device.GetComputeMode))
 	case smifield.MIGMode:
-		return counted(q.migMode())
+		return numberReading(q.migMode())
 	case smifield.MIGModePending:
 		return secondOf(l, "nvmlDeviceGetMigMode", device.GetMigMode)
 
@@ -147,10 +150,10 @@ func (q *query) attribute(id smifield.ID) reading {
 
 	case smifield.UtilGPU:
 		rates, code := q.rates.get(q.utilization)
-		return counted(rates.Gpu, code)
+		return numberReading(rates.Gpu, code)
 	case smifield.UtilMemory:
 		rates, code := q.rates.get(q.utilization)
-		return counted(rates.Memory, code)
+		return numberReading(rates.Memory, code)
 	case smifield.UtilEncoder:
 		return firstOf(l, "nvmlDeviceGetEncoderUtilization", device.GetEncoderUtilization)
 	case smifield.UtilDecoder:
@@ -165,16 +168,16 @@ func (q *query) attribute(id smifield.ID) reading {
 
 func (q *query) health(id smifield.ID) reading {
 	l, device := q.library, q.device
-	errorsEver := func(kind nvml.MemoryErrorType) reading {
-		return counted(call(l, "nvmlDeviceGetTotalEccErrors", func() (uint64, nvml.Return) {
+	lifetimeErrors := func(kind nvml.MemoryErrorType) reading {
+		return numberReading(call(l, "nvmlDeviceGetTotalEccErrors", func() (uint64, nvml.Return) {
 			return device.GetTotalEccErrors(kind, nvml.AGGREGATE_ECC)
 		}))
 	}
 	switch id {
 	case smifield.Fan:
-		return counted(call(l, "nvmlDeviceGetFanSpeed", device.GetFanSpeed))
+		return numberReading(call(l, "nvmlDeviceGetFanSpeed", device.GetFanSpeed))
 	case smifield.Temperature:
-		return counted(q.temperature())
+		return numberReading(q.temperature())
 	case smifield.MemoryTemperature:
 		return q.fieldValue(nvml.FI_DEV_MEMORY_TEMP)
 	case smifield.ECCMode:
@@ -182,20 +185,21 @@ func (q *query) health(id smifield.ID) reading {
 	case smifield.ECCModePending:
 		return secondOf(l, "nvmlDeviceGetEccMode", device.GetEccMode)
 	case smifield.ECCCorrected:
-		return counted(q.eccErrors(nvml.MEMORY_ERROR_TYPE_CORRECTED))
+		return numberReading(q.eccErrors(nvml.MEMORY_ERROR_TYPE_CORRECTED))
 	case smifield.ECCUncorrected:
-		return counted(q.eccErrors(nvml.MEMORY_ERROR_TYPE_UNCORRECTED))
+		return numberReading(q.eccErrors(nvml.MEMORY_ERROR_TYPE_UNCORRECTED))
 	case smifield.ECCCorrectedEver:
-		return errorsEver(nvml.MEMORY_ERROR_TYPE_CORRECTED)
+		return lifetimeErrors(nvml.MEMORY_ERROR_TYPE_CORRECTED)
 	case smifield.ECCUncorrectedEver:
-		return errorsEver(nvml.MEMORY_ERROR_TYPE_UNCORRECTED)
+		return lifetimeErrors(nvml.MEMORY_ERROR_TYPE_UNCORRECTED)
 	case smifield.RemappedCorrectable, smifield.RemappedUncorrectable, smifield.RemappedPending, smifield.RemappedFailure:
-		return counted(call(l, "nvmlDeviceGetRemappedRows", func() (int, nvml.Return) {
+		return numberReading(call(l, "nvmlDeviceGetRemappedRows", func() (int, nvml.Return) {
 			correctable, uncorrectable, pending, failed, code := device.GetRemappedRows()
-			return []int{correctable, uncorrectable, oneIf(pending), oneIf(failed)}[id-smifield.RemappedCorrectable], code
+			values := []int{correctable, uncorrectable, oneIf(pending), oneIf(failed)} // in the order of their IDs
+			return values[id-smifield.RemappedCorrectable], code
 		}))
 	}
-	return q.pace(id)
+	return q.powerOrClock(id)
 }
 
 func oneIf(set bool) int {
@@ -205,38 +209,38 @@ func oneIf(set bool) int {
 	return 0
 }
 
-// pace reads power and clocks.
-func (q *query) pace(id smifield.ID) reading {
+func (q *query) powerOrClock(id smifield.ID) reading {
 	l, device := q.library, q.device
 	// Each family of clocks is in NVML's order: graphics, SM, memory, video.
 	clock := func(symbol string, function func(nvml.ClockType) (uint32, nvml.Return), kind nvml.ClockType) reading {
-		return counted(call(l, symbol, func() (uint32, nvml.Return) { return function(kind) }))
+		return numberReading(call(l, symbol, func() (uint32, nvml.Return) { return function(kind) }))
 	}
 	switch id {
 	case smifield.PState:
-		return counted(call(l, "nvmlDeviceGetPerformanceState", device.GetPerformanceState))
+		return numberReading(call(l, "nvmlDeviceGetPerformanceState", device.GetPerformanceState))
 	case smifield.Reasons:
-		return counted(q.reasons.get(q.clockReasons))
+		return numberReading(q.reasons.get(q.clockReasons))
 	case smifield.ReasonsSupported:
-		if r := counted(call(l, "nvmlDeviceGetSupportedClocksEventReasons", device.GetSupportedClocksEventReasons)); r.Code == smifield.OK {
-			return r
+		supported := numberReading(call(l, "nvmlDeviceGetSupportedClocksEventReasons", device.GetSupportedClocksEventReasons))
+		if supported.Code == smifield.OK {
+			return supported
 		}
-		return counted(call(l, "nvmlDeviceGetSupportedClocksThrottleReasons", device.GetSupportedClocksThrottleReasons))
+		return numberReading(call(l, "nvmlDeviceGetSupportedClocksThrottleReasons", device.GetSupportedClocksThrottleReasons))
 
 	case smifield.PowerManagement:
-		return counted(call(l, "nvmlDeviceGetPowerManagementMode", device.GetPowerManagementMode))
+		return numberReading(call(l, "nvmlDeviceGetPowerManagementMode", device.GetPowerManagementMode))
 	case smifield.PowerDraw:
-		return counted(q.power())
+		return numberReading(q.power())
 	case smifield.PowerAverage:
 		return q.fieldValue(nvml.FI_DEV_POWER_AVERAGE)
 	case smifield.PowerInstant:
 		return q.fieldValue(nvml.FI_DEV_POWER_INSTANT)
 	case smifield.PowerLimit:
-		return counted(call(l, "nvmlDeviceGetPowerManagementLimit", device.GetPowerManagementLimit))
+		return numberReading(call(l, "nvmlDeviceGetPowerManagementLimit", device.GetPowerManagementLimit))
 	case smifield.PowerEnforced:
-		return counted(q.powerCap())
+		return numberReading(q.powerCap())
 	case smifield.PowerDefault:
-		return counted(call(l, "nvmlDeviceGetPowerManagementDefaultLimit", device.GetPowerManagementDefaultLimit))
+		return numberReading(call(l, "nvmlDeviceGetPowerManagementDefaultLimit", device.GetPowerManagementDefaultLimit))
 	case smifield.PowerMin:
 		return firstOf(l, "nvmlDeviceGetPowerManagementLimitConstraints", device.GetPowerManagementLimitConstraints)
 	case smifield.PowerMax:
@@ -259,22 +263,26 @@ func (q *query) size(pick func(memoryInfo) opt.Value[int64]) reading {
 	if code == nvml.SUCCESS && !pick(m).Known() {
 		code = nvml.ERROR_NOT_SUPPORTED
 	}
-	return counted(pick(m).Or(0), code)
+	return numberReading(pick(m).Or(0), code)
 }
 
 func (q *query) fieldValue(field uint32) reading {
-	return counted(call(q.library, "nvmlDeviceGetFieldValues", func() (uint64, nvml.Return) {
+	return numberReading(call(q.library, "nvmlDeviceGetFieldValues", func() (uint64, nvml.Return) {
 		values := []nvml.FieldValue{{FieldId: field}}
 		if code := q.device.GetFieldValues(values); code != nvml.SUCCESS {
 			return 0, code
 		}
 		v := values[0]
-		if code := nvml.Return(v.NvmlReturn); code == nvml.ERROR_INVALID_ARGUMENT { // a field newer than the driver
+		code := nvml.Return(v.NvmlReturn)
+		if code == nvml.ERROR_INVALID_ARGUMENT { // a field newer than the driver
 			return 0, nvml.ERROR_NOT_SUPPORTED
-		} else if kind := nvml.ValueType(v.ValueType); kind == nvml.VALUE_TYPE_UNSIGNED_INT || kind == nvml.VALUE_TYPE_SIGNED_INT {
-			return uint64(binary.NativeEndian.Uint32(v.Value[:])), code
 		}
-		return binary.NativeEndian.Uint64(v.Value[:]), nvml.Return(v.NvmlReturn)
+		switch nvml.ValueType(v.ValueType) {
+		case nvml.VALUE_TYPE_UNSIGNED_INT, nvml.VALUE_TYPE_SIGNED_INT:
+			return uint64(binary.NativeEndian.Uint32(v.Value[:])), code
+		default:
+			return binary.NativeEndian.Uint64(v.Value[:]), code
+		}
 	}))
 }
 
@@ -312,7 +320,7 @@ func (d *Driver) Processes(index int, lists sample.Kinds) []smifield.Process {
 }
 
 func (c *card) computeInstance(s slice) reading {
-	return counted(call(c.library, "nvmlDeviceGetComputeInstanceId", s.device.GetComputeInstanceId))
+	return numberReading(call(c.library, "nvmlDeviceGetComputeInstanceId", s.device.GetComputeInstanceId))
 }
 
 // Slices returns a card's MIG devices: their names, and their figures too if asked.
@@ -323,19 +331,31 @@ func (d *Driver) Slices(index int, withFigures bool) []smifield.Slice {
 	}
 	var found []smifield.Slice
 	for number, s := range c.findSlices() {
-		out := smifield.Slice{Name: s.instance.Name, UUID: s.instance.UUID, Device: number, GPUInstance: counted(s.instance.ID, nvml.SUCCESS)}
+		out := smifield.Slice{Name: s.instance.Name, UUID: s.instance.UUID, Device: number, GPUInstance: numberReading(s.instance.ID, nvml.SUCCESS)}
 		if withFigures {
-			q := query{card: &card{library: c.library, device: s.device}}
-			out.ComputeInstance, out.UncorrectedECC = c.computeInstance(s), q.attribute(smifield.ECCUncorrected)
-			out.UsedBytes, out.TotalBytes = q.attribute(smifield.MemoryUsed), q.attribute(smifield.MemoryTotal)
-			bar, code := call(c.library, "nvmlDeviceGetBAR1MemoryInfo", s.device.GetBAR1MemoryInfo)
-			out.BAR1UsedBytes, out.BAR1TotalBytes = counted(bar.Bar1Used, code), counted(bar.Bar1Total, code)
-			a, code := call(c.library, "nvmlDeviceGetAttributes_v2", s.device.GetAttributes)
-			out.SMs, out.CopyEngines = counted(a.MultiprocessorCount, code), counted(a.SharedCopyEngineCount, code)
-			out.Encoders, out.Decoders = counted(a.SharedEncoderCount, code), counted(a.SharedDecoderCount, code)
-			out.OFA, out.JPEG = counted(a.SharedOfaCount, code), counted(a.SharedJpegCount, code)
+			c.readSliceFigures(s, &out)
 		}
 		found = append(found, out)
 	}
 	return found
+}
+
+func (c *card) readSliceFigures(s slice, out *smifield.Slice) {
+	q := query{card: &card{library: c.library, device: s.device}}
+	out.ComputeInstance = c.computeInstance(s)
+	out.UncorrectedECC = q.attribute(smifield.ECCUncorrected)
+	out.UsedBytes = q.attribute(smifield.MemoryUsed)
+	out.TotalBytes = q.attribute(smifield.MemoryTotal)
+
+	bar, code := call(c.library, "nvmlDeviceGetBAR1MemoryInfo", s.device.GetBAR1MemoryInfo)
+	out.BAR1UsedBytes = numberReading(bar.Bar1Used, code)
+	out.BAR1TotalBytes = numberReading(bar.Bar1Total, code)
+
+	engines, code := call(c.library, "nvmlDeviceGetAttributes_v2", s.device.GetAttributes)
+	out.SMs = numberReading(engines.MultiprocessorCount, code)
+	out.CopyEngines = numberReading(engines.SharedCopyEngineCount, code)
+	out.Encoders = numberReading(engines.SharedEncoderCount, code)
+	out.Decoders = numberReading(engines.SharedDecoderCount, code)
+	out.OFA = numberReading(engines.SharedOfaCount, code)
+	out.JPEG = numberReading(engines.SharedJpegCount, code)
 }

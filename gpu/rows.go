@@ -21,7 +21,8 @@ type rowCache struct {
 
 func (c *rowCache) read(lists *lister, device nvml.Device, slow bool) (rows []sample.Row, unavailable bool) {
 	compute, code := lists.rows(device, sample.Compute)
-	slow = slow || !slices.EqualFunc(compute, c.compute, func(a, b sample.Row) bool { return a.PID == b.PID })
+	samePIDs := slices.EqualFunc(compute, c.compute, func(a, b sample.Row) bool { return a.PID == b.PID })
+	slow = slow || !samePIDs
 	c.compute = compute
 	if slow {
 		c.graphics, _ = lists.rows(device, sample.Graphics)
@@ -36,12 +37,17 @@ func (c *rowCache) read(lists *lister, device nvml.Device, slow bool) (rows []sa
 		c.smPercent, c.smStampMicros = lists.smUse(device, c.smStampMicros)
 	}
 	// Idle processes have no sample. But samples that match no row come from another pid namespace.
-	if len(c.smPercent) == 0 || slices.ContainsFunc(rows, func(r sample.Row) bool { _, ok := c.smPercent[r.PID]; return ok }) {
+	if len(c.smPercent) == 0 || slices.ContainsFunc(rows, c.hasSMSample) {
 		for i := range rows {
 			rows[i].SMPercent = opt.If(c.smPercent[rows[i].PID], c.smPercent != nil)
 		}
 	}
 	return rows, code != nvml.SUCCESS
+}
+
+func (c *rowCache) hasSMSample(row sample.Row) bool {
+	_, ok := c.smPercent[row.PID]
+	return ok
 }
 
 // mergeRow keeps one row per process: the kernel has already summed its memory, so repeats are never added.

@@ -15,25 +15,30 @@ type xidWatch struct {
 	events nvml.EventSet
 }
 
-const mostEventsPerRead = 64
+const maxEventsPerRead = 64
 
 func (w *xidWatch) collect(l *library, cards []*card) {
-	if w.reads++; w.reads == 2 {
+	w.reads++
+	if w.reads == 2 {
 		w.events = newEventSet(l)
 	}
+	if w.events == nil {
+		return
+	}
 	for _, c := range cards {
-		if w.events != nil && c.answered && !c.watched {
+		if c.answered && !c.watched {
 			c.watched = true
 			_ = c.device.RegisterEvents(nvml.EventTypeXidCriticalError, w.events) // a card that refuses has no Xids to show
 		}
 	}
-	for i := 0; w.events != nil && i < mostEventsPerRead; i++ {
+	for range maxEventsPerRead {
 		event, code := w.events.Wait(0)
 		if code != nvml.SUCCESS {
 			return
 		}
+		xid := int(event.EventData)
 		for _, c := range cards {
-			if xid := int(event.EventData); c.device == event.Device && !slices.Contains(c.xids, xid) {
+			if c.device == event.Device && !slices.Contains(c.xids, xid) {
 				c.xids = append(slices.Clip(c.xids), xid)
 			}
 		}
@@ -42,7 +47,8 @@ func (w *xidWatch) collect(l *library, cards []*card) {
 
 // newEventSet returns nil where the driver has no events.
 func newEventSet(l *library) nvml.EventSet {
-	if !l.has("nvmlDeviceRegisterEvents") || !l.has("nvmlEventSetWait_v2") && !l.has("nvmlEventSetWait") {
+	canWait := l.has("nvmlEventSetWait_v2") || l.has("nvmlEventSetWait")
+	if !canWait || !l.has("nvmlDeviceRegisterEvents") {
 		return nil
 	}
 	events, code := call(l, "nvmlEventSetCreate", nvml.EventSetCreate)

@@ -116,7 +116,8 @@ func typesOf(list *ast.FieldList) string {
 func flagsOf(cmd *cobra.Command) []string {
 	lines := []string{"command " + cmd.CommandPath()}
 	cmd.Flags().VisitAll(func(f *pflag.Flag) {
-		if lines = append(lines, fmt.Sprintf("flag %s --%s", cmd.CommandPath(), f.Name)); f.Shorthand != "" {
+		lines = append(lines, fmt.Sprintf("flag %s --%s", cmd.CommandPath(), f.Name))
+		if f.Shorthand != "" {
 			lines = append(lines, fmt.Sprintf("flag %s -%s", cmd.CommandPath(), f.Shorthand))
 		}
 	})

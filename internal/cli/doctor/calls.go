@@ -28,15 +28,19 @@ func (l *callLog) begin(symbol string) func(outcome string) {
 	defer l.mu.Unlock()
 	at := slices.IndexFunc(l.symbols, func(c *symbolCalls) bool { return c.symbol == symbol })
 	if at < 0 {
-		at, l.symbols = len(l.symbols), append(l.symbols, &symbolCalls{symbol: symbol})
+		at = len(l.symbols)
+		l.symbols = append(l.symbols, &symbolCalls{symbol: symbol})
 	}
-	c, began := l.symbols[at], time.Now()
+	c := l.symbols[at]
 	c.pending = true
+	began := time.Now()
 	return func(outcome string) {
 		took := time.Since(began)
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		if c.pending, c.took = false, append(c.took, took); !slices.Contains(c.outcomes, outcome) {
+		c.pending = false
+		c.took = append(c.took, took)
+		if !slices.Contains(c.outcomes, outcome) {
 			c.outcomes = append(c.outcomes, outcome)
 		}
 	}
@@ -48,10 +52,12 @@ func (l *callLog) write(out io.Writer) {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprintln(table, "  call\tcount\tmedian\tslowest\tanswer")
 	for _, c := range l.symbols {
-		median, slowest, outcomes := "-", "-", slices.Clone(c.outcomes)
+		median, slowest := "-", "-"
 		if took := slices.Sorted(slices.Values(c.took)); len(took) > 0 {
-			median, slowest = milliseconds(took[len(took)/2]), milliseconds(took[len(took)-1])
+			median = milliseconds(took[len(took)/2])
+			slowest = milliseconds(took[len(took)-1])
 		}
+		outcomes := slices.Clone(c.outcomes)
 		if c.pending {
 			outcomes = append(outcomes, "HANGS")
 		}

@@ -44,7 +44,8 @@ func (e Exam) compare(ctx context.Context, look func() (sample.Sample, bool)) er
 		ctx, cancel := context.WithTimeout(ctx, e.Timeout)
 		defer cancel()
 		cmd := exec.CommandContext(ctx, path, args...)
-		cmd.Env, cmd.WaitDelay = env, time.Second
+		cmd.Env = env
+		cmd.WaitDelay = time.Second
 		said, _ := cmd.Output()
 		return string(said)
 	}
@@ -71,7 +72,12 @@ func (e Exam) compare(ctx context.Context, look func() (sample.Sample, bool)) er
 	}
 	all := maps.Clone(their)
 	maps.Copy(all, our)
-	differing := slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(about string) bool { return agree(our[about], their[about]) })
+	var differing []string
+	for _, about := range slices.Sorted(maps.Keys(all)) {
+		if !agree(our[about], their[about]) {
+			differing = append(differing, about)
+		}
+	}
 	e.fact("result", fmt.Sprintf("%d of %s differ", len(differing), humanize.Count(len(all), "figure")))
 	for _, about := range differing {
 		line := fmt.Sprintf("  %s: ddptop %s, nvidia-smi %s", about, spell(our[about]), spell(their[about]))
@@ -178,7 +184,8 @@ func agree(ours, theirs []string) bool {
 		return len(ours)+len(theirs) < rounds // a process that came or went
 	}
 	movement := slices.Max(a) - slices.Min(a) + slices.Max(b) - slices.Min(b)
-	return movement > 0 && max(slices.Min(a)-slices.Max(b), slices.Min(b)-slices.Max(a)) <= movement
+	gap := max(slices.Min(a)-slices.Max(b), slices.Min(b)-slices.Max(a))
+	return movement > 0 && gap <= movement
 }
 
 func numbersOf(values []string) []float64 {

@@ -80,10 +80,11 @@ func (e Exam) Run(ctx context.Context) error {
 	}
 	first, answered := look()
 	if answered {
-		e.findings(first)
+		e.describeLook(first)
 	}
 	e.section("NVML calls of one look")
-	if calls.write(e.Out); !answered {
+	calls.write(e.Out)
+	if !answered {
 		return monitor.ErrNoAnswer
 	}
 	return e.compare(ctx, look)
@@ -128,12 +129,14 @@ func (e Exam) processes() *proc.FS {
 	return fs
 }
 
-func (e Exam) findings(s sample.Sample) {
+func (e Exam) describeLook(s sample.Sample) {
 	e.fact("version", s.Host.Driver+", CUDA "+s.Host.CUDA)
 	for _, g := range s.GPUs {
 		resolved := 0
 		for _, row := range g.Rows {
-			resolved += min(row.Owner, 1)
+			if row.Owner != 0 {
+				resolved++
+			}
 		}
 		seen := fmt.Sprintf("%s, %s, %d found in /proc", g.Name, humanize.Count(len(g.Rows), "process"), resolved)
 		e.fact(fmt.Sprint("GPU ", g.Index), cmp.Or(g.Err, seen))

@@ -85,7 +85,8 @@ func Claims(args []string) bool {
 		flag, _, attached := strings.Cut(rest[0], "=")
 		switch flag {
 		case "-i", "--id", "-l", "--loop":
-			if rest = rest[1:]; !attached && len(rest) > 0 && !strings.HasPrefix(rest[0], "-") {
+			rest = rest[1:]
+			if !attached && startsWithValue(rest) {
 				rest = rest[1:]
 			}
 		case "replay": // both have one
@@ -97,78 +98,132 @@ func Claims(args []string) bool {
 	return false
 }
 
+func startsWithValue(args []string) bool { return len(args) > 0 && !strings.HasPrefix(args[0], "-") }
+
 func badUsage(message string) *failure {
 	return &failure{code: smifield.BadArgument, stdout: message + seeHelp}
 }
 
 func badCombination() *failure { return badUsage("Invalid combination of input arguments.") }
 
+func (a action) isQuery() bool { return a == queryGPUs || a == queryProcesses }
+
+// parser reads a command line, one flag at a time.
+type parser struct {
+	request
+	rest []string // the arguments after the current flag
+
+	flag     string
+	value    string
+	hasValue bool
+
+	fieldList string
+	format    string
+	hasFormat bool
+	// mistake is reported last, since a flag further on may be the real nvidia-smi's to judge.
+	mistake *failure
+}
+
 func parse(args []string) (request, *failure) {
-	var r request
-	var fields, format string
-	hasFormat := false
-	var mistake *failure // reported last, since a flag further on may be the real nvidia-smi's to judge
-	for len(args) > 0 {
-		flag, value, attached := strings.Cut(args[0], "=")
-		args = args[1:]
-		takeValue := func() string {
-			if !attached && len(args) > 0 && !strings.HasPrefix(args[0], "-") {
-				value, args, attached = args[0], args[1:], true
-			}
-			return value
-		}
-		needValue := func() string {
-			if takeValue() == "" {
-				mistake = badUsage("Missing value for " + flag + " argument.")
-			}
-			return value
-		}
-		switch asked, isAction := actionOf(flag); {
-		case isAction:
-			if r.action != showTable && r.action != asked {
-				mistake = badCombination()
-			}
-			if r.action = asked; asked == queryGPUs || asked == queryProcesses {
-				fields = needValue()
-			}
-		case flag == "--format":
-			format, hasFormat = needValue(), true
-		case flag == "-i" || flag == "--id":
-			r.ids = strings.Split(needValue(), ",")
-		case flag == "-f" || flag == "--filename":
-			r.file = needValue()
-		case flag == "-l" || flag == "--loop" || flag == "-lms" || flag == "--loop-ms":
-			unit := time.Second
-			if strings.HasSuffix(flag, "ms") {
-				unit = time.Millisecond
-			}
-			count, err := strconv.ParseUint(takeValue(), 10, 31)
-			if r.loop = time.Duration(count) * unit; !attached && unit == time.Second {
-				r.loop = defaultLoop
-			} else if err != nil || count == 0 {
-				mistake = badUsage("The value for " + flag + " must be a whole number above 0.")
-			}
-		case leftToNVIDIA(flag):
-			return r, unsupported(flag)
-		default:
-			message := "ERROR: Option " + sanitize.Clean(flag) + " is not recognized. Please run 'nvidia-smi -h'.\n\n"
-			return r, &failure{code: smifield.BadArgument, stdout: message, handOn: true}
+	p := parser{rest: args}
+	for len(p.rest) > 0 {
+		if failed := p.readFlag(); failed != nil {
+			return p.request, failed
 		}
 	}
-	switch isQuery := r.action == queryGPUs || r.action == queryProcesses; {
-	case mistake != nil:
-		return r, mistake
-	case !isQuery && hasFormat:
-		return r, badCombination()
-	case !isQuery:
-		return r, nil
-	case !hasFormat:
-		return r, badUsage(`"--format=" switch is missing.`)
+	failed := p.finish()
+	return p.request, failed
+}
+
+func (p *parser) readFlag() *failure {
+	p.flag, p.value, p.hasValue = strings.Cut(p.rest[0], "=")
+	p.rest = p.rest[1:]
+	if asked, ok := actionOf(p.flag); ok {
+		p.setAction(asked)
+		return nil
 	}
-	if f := r.setFields(fields); f != nil {
-		return r, f
+	switch p.flag {
+	case "--format":
+		p.format = p.needValue()
+		p.hasFormat = true
+	case "-i", "--id":
+		p.ids = strings.Split(p.needValue(), ",")
+	case "-f", "--filename":
+		p.file = p.needValue()
+	case "-l", "--loop":
+		p.takeValue()
+		p.loop = defaultLoop
+		if p.hasValue {
+			p.setLoop(time.Second)
+		}
+	case "-lms", "--loop-ms":
+		p.takeValue()
+		p.setLoop(time.Millisecond)
+	default:
+		return unknownFlag(p.flag)
 	}
-	return r, r.setFormat(format)
+	return nil
+}
+
+// takeValue takes the next argument as the flag's value, unless it has one after "=" or a flag comes next.
+func (p *parser) takeValue() {
+	if !p.hasValue && startsWithValue(p.rest) {
+		p.value = p.rest[0]
+		p.hasValue = true
+		p.rest = p.rest[1:]
+	}
+}
+
+func (p *parser) needValue() string {
+	p.takeValue()
+	if p.value == "" {
+		p.mistake = badUsage("Missing value for " + p.flag + " argument.")
+	}
+	return p.value
+}
+
+func (p *parser) setAction(asked action) {
+	if p.action != showTable && p.action != asked {
+		p.mistake = badCombination()
+	}
+	p.action = asked
+	if asked.isQuery() {
+		p.fieldList = p.needValue()
+	}
+}
+
+func (p *parser) setLoop(unit time.Duration) {
+	count, err := strconv.ParseUint(p.value, 10, 31)
+	if err != nil || count == 0 {
+		p.mistake = badUsage("The value for " + p.flag + " must be a whole number above 0.")
+	}
+	p.loop = time.Duration(count) * unit
+}
+
+// finish checks that the flags go together.
+func (p *parser) finish() *failure {
+	switch {
+	case p.mistake != nil:
+		return p.mistake
+	case !p.action.isQuery() && p.hasFormat:
+		return badCombination()
+	case !p.action.isQuery():
+		return nil
+	case !p.hasFormat:
+		return badUsage(`"--format=" switch is missing.`)
+	}
+	if failed := p.setFields(p.fieldList); failed != nil {
+		return failed
+	}
+	return p.setFormat(p.format)
+}
+
+func unknownFlag(flag string) *failure {
+	if leftToNVIDIA(flag) {
+		return unsupported(flag)
+	}
+	message := "ERROR: Option " + sanitize.Clean(flag) + " is not recognized. Please run 'nvidia-smi -h'.\n\n"
+	return &failure{code: smifield.BadArgument, stdout: message, handOn: true}
 }
 
 func unsupported(what string) *failure {
@@ -202,7 +257,8 @@ func (r *request) setFields(list string) *failure {
 func (r *request) setFormat(list string) *failure {
 	csv := false
 	for option := range strings.SplitSeq(strings.TrimSuffix(list, ","), ",") {
-		switch option = strings.TrimSpace(option); option {
+		option = strings.TrimSpace(option)
+		switch option {
 		case "csv":
 			csv = true
 		case "noheader":

@@ -22,7 +22,8 @@ func handOn(args []string) error {
 	if path == "" {
 		return nil
 	}
-	return fmt.Errorf("running %s: %w", path, syscall.Exec(path, append([]string{programName}, args...), env))
+	err := syscall.Exec(path, append([]string{programName}, args...), env) // returns only if it fails
+	return fmt.Errorf("running %s: %w", path, err)
 }
 
 // Real returns the first nvidia-smi on PATH that is not ddptop, or "", and the variables to run it with.
@@ -37,7 +38,8 @@ func Real() (path string, env []string) {
 			continue
 		}
 		env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, triedVariable+"=") })
-		return path, append(env, triedVariable+"="+strings.Join(append(tried, path), string(filepath.ListSeparator)))
+		tried = append(tried, path)
+		return path, append(env, triedVariable+"="+strings.Join(tried, string(filepath.ListSeparator)))
 	}
 	return "", nil
 }

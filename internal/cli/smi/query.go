@@ -101,7 +101,7 @@ func (s *session) queryProcesses(out *strings.Builder) *failure {
 		readings := s.ofCard(index)
 		for _, a := range apps {
 			for i, f := range s.fields {
-				if f.ID >= smifield.PID {
+				if f.ID.OfProcess() {
 					readings[i] = s.ofApp(a, f.ID)
 				}
 			}
@@ -119,7 +119,7 @@ func (s *session) listedApps(index int) []app {
 	return apps
 }
 
-func maybe[T int | int64](value opt.Value[T]) smifield.Reading {
+func readingOf[T int | int64](value opt.Value[T]) smifield.Reading {
 	if !value.Known() {
 		return smifield.Reading{Code: smifield.NotSupported}
 	}
@@ -129,22 +129,22 @@ func maybe[T int | int64](value opt.Value[T]) smifield.Reading {
 func (s *session) ofApp(a app, id smifield.ID) smifield.Reading {
 	switch id {
 	case smifield.PID:
-		return maybe(opt.Of(a.pid))
+		return readingOf(opt.Of(a.pid))
 	case smifield.ProcessName:
 		if name, found := s.nameOf(a.pid); found {
 			return smifield.Reading{Text: name}
 		}
 		return smifield.Reading{Code: smifield.NotFound}
 	case smifield.ProcessMemory:
-		return maybe(a.bytes)
+		return readingOf(a.bytes)
 	case smifield.Job:
 		if a.job != "" {
 			return smifield.Reading{Text: a.job}
 		}
 	case smifield.Rank:
-		return maybe(a.rank)
+		return readingOf(a.rank)
 	case smifield.LocalRank:
-		return maybe(a.localRank)
+		return readingOf(a.localRank)
 	case smifield.Stray:
 		if a.stray {
 			return smifield.Reading{Number: 1}
@@ -156,10 +156,10 @@ func (s *session) ofApp(a app, id smifield.ID) smifield.Reading {
 
 // processName returns what NVML gives as a name: the first word of the command line.
 func processName(pid int) (string, bool) {
-	const mostBytes = 4096
+	const maxBytes = 4096
 	raw, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/cmdline")
 	name, _, _ := bytes.Cut(raw, []byte{0})
-	return sanitize.Line(sanitize.Clip(string(name), mostBytes)), len(name) > 0
+	return sanitize.Line(sanitize.Clip(string(name), maxBytes)), len(name) > 0
 }
 
 // jobWatch follows jobs from look to look, for the fields that nvidia-smi lacks.
@@ -189,7 +189,8 @@ func trackedApps(tracked *state.State, index int) []app {
 		}
 		a := app{pid: h.DriverPID, bytes: h.Bytes, stray: h.Use == state.Stray}
 		if job := tracked.Job(h.JobID); job != nil && !job.Lone {
-			a.job, a.rank = job.ID, h.Rank
+			a.job = job.ID
+			a.rank = h.Rank
 			if at := slices.IndexFunc(job.Ranks, func(r state.Rank) bool { return opt.Of(r.Number) == h.Rank }); at >= 0 {
 				a.localRank = job.Ranks[at].Local
 			}

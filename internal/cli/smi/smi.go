@@ -106,18 +106,22 @@ func (c Command) answer(ctx context.Context, r request) *failure {
 		out = file
 	}
 	header := s.header()
-	for due := time.Now(); ; header = "" {
+	due := time.Now()
+	for {
 		text, failed := within(c.Timeout, s.look)
 		if failed != nil {
 			return failed
 		}
-		if gone, failed := write(out, header+text); gone || failed != nil {
+		gone, failed := write(out, header+text)
+		if gone || failed != nil {
 			return failed
 		}
+		header = ""
 		if r.loop == 0 {
 			return s.outcome()
 		}
-		if due = due.Add(r.loop); time.Until(due) < 0 { // a slow look is not made up for
+		due = due.Add(r.loop)
+		if time.Until(due) < 0 { // a slow look is not made up for
 			due = time.Now()
 		}
 		select {
@@ -131,8 +135,11 @@ func (c Command) answer(ctx context.Context, r request) *failure {
 // write reports a reader that has gone, which is no failure.
 func write(out io.Writer, text string) (gone bool, failed *failure) {
 	_, err := io.WriteString(out, text)
-	if err == nil || errors.Is(err, syscall.EPIPE) {
-		return err != nil, nil
+	switch {
+	case err == nil:
+		return false, nil
+	case errors.Is(err, syscall.EPIPE):
+		return true, nil
 	}
 	return false, ownFailure(err)
 }
@@ -188,7 +195,8 @@ func noDriver(err error) *failure {
 			"Please make sure that the NVIDIA Display Driver is properly installed and present in your system.\n"
 		f.stderr = unavailable.Reason
 	default:
-		f.code, f.stdout = min(f.code, smifield.OtherError), "Failed to initialize NVML: "+meaning(f.code)+"\n"
+		f.stdout = "Failed to initialize NVML: " + meaning(f.code) + "\n"
+		f.code = min(f.code, smifield.OtherError)
 	}
 	return f
 }
@@ -203,13 +211,16 @@ func (s *session) choose() *failure {
 	if count == 0 {
 		return none
 	}
-	for index := 0; s.ids == nil && index < count; index++ {
-		s.indexes = append(s.indexes, index)
+	if s.ids == nil {
+		for index := range count {
+			s.indexes = append(s.indexes, index)
+		}
+		return nil
 	}
 	for _, id := range s.ids {
 		id = strings.TrimSpace(id)
 		index := 0
-		for index < count && !s.names(id, index) {
+		for index < count && !s.isNamed(id, index) {
 			index++
 		}
 		if index == count {
@@ -221,15 +232,15 @@ func (s *session) choose() *failure {
 	return nil
 }
 
-func (s *session) names(id string, index int) bool {
-	const longestIndex = 4
+func (s *session) isNamed(id string, index int) bool {
+	const maxIndexDigits = 4
 	g := sample.GPU{Index: index}
 	switch {
 	case strings.HasPrefix(id, "GPU-"):
 		g.UUID = s.attribute(index, smifield.UUID).Text
 	case strings.Contains(id, ":"):
 		g.BusID = s.attribute(index, smifield.BusID).Text
-	case len(id) > longestIndex:
+	case len(id) > maxIndexDigits:
 		return id == s.attribute(index, smifield.Serial).Text
 	}
 	return state.NamesGPU(id, g)

@@ -37,7 +37,8 @@ func (d *fakeDriver) Attributes(_ int, ids ...smifield.ID) []smifield.Reading {
 	for i, id := range ids {
 		d.asked = append(d.asked, id)
 		var known bool
-		if readings[i], known = d.facts[id]; !known && id.OfDriver() {
+		readings[i], known = d.facts[id]
+		if !known && id.OfDriver() {
 			readings[i].Code = smifield.NotSupported
 		}
 	}

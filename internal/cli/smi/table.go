@@ -49,7 +49,8 @@ func (s *session) table(out *strings.Builder) {
 	fmt.Fprintf(out, "| NVIDIA-SMI %-22s Driver Version: %-14[1]s CUDA Version: %-8s |\n%s", orNA(release), orNA(cuda), cardHeading)
 	var sliced []int
 	for _, index := range indexes {
-		if s.writeCard(out, index) {
+		hasMIG := s.writeCard(out, index)
+		if hasMIG {
 			sliced = append(sliced, index)
 		}
 	}
@@ -68,7 +69,8 @@ func (s *session) table(out *strings.Builder) {
 	if len(sliced) > 0 {
 		section(sliceHeading, "No MIG devices found", sliced, s.writeSlices)
 	}
-	if section(processHeading, "No running processes found", indexes, s.writeProcesses) {
+	hasProcesses := section(processHeading, "No running processes found", indexes, s.writeProcesses)
+	if hasProcesses {
 		out.WriteString(plainRule)
 	}
 }
@@ -96,7 +98,8 @@ func (s *session) writeCard(out *strings.Builder, index int) (sliced bool) {
 	}
 	readings := s.driver.Attributes(index, ids...)
 	of := func(id smifield.ID) smifield.Reading { return readings[slices.Index(ids, id)] }
-	sliced = of(smifield.MIGMode) == smifield.Reading{Number: 1}
+	enabled := smifield.Reading{Number: 1}
+	sliced = of(smifield.MIGMode) == enabled
 
 	name := []rune(orNA(of(smifield.Name).Text))
 	if len(name) > cardNameWidth {
@@ -149,6 +152,6 @@ func (s *session) writeProcesses(out *strings.Builder, index int) {
 		if id, sliced := p.Instance.Get(); sliced { // nvidia-smi sets numbers one column further left
 			instances = fmt.Sprintf("%4d %4s ", id, figure(p.ComputeInstance, ""))
 		}
-		fmt.Fprintf(out, "| %4d %s %15d %6s   %-36s %9s |\n", index, instances, p.PID, p.Kinds, string(name), figure(maybe(p.Bytes), "MiB"))
+		fmt.Fprintf(out, "| %4d %s %15d %6s   %-36s %9s |\n", index, instances, p.PID, p.Kinds, string(name), figure(readingOf(p.Bytes), "MiB"))
 	}
 }

@@ -38,15 +38,16 @@ type cpuTicks struct{ busy, all int64 }
 func (f *FS) Load() sample.Load {
 	var load sample.Load
 	memory, _ := readFile(f.dir + "/meminfo")
-	total, available := numberAfter(memory, "MemTotal:"), numberAfter(memory, "MemAvailable:")
+	total := numberAfter(memory, "MemTotal:")
+	available := numberAfter(memory, "MemAvailable:")
 	if total.Known() && available.Known() {
 		load.RAMTotalBytes = opt.Of(int64(total.Or(0)) << 10)
 		load.RAMUsedBytes = opt.Of(int64(total.Or(0)-available.Or(0)) << 10)
 	}
 	now := f.cpuTicks()
 	if f.cpu.all > 0 && now.all > f.cpu.all {
-		// The count of ticks spent waiting for I/O can go down.
-		load.CPUPercent = opt.Of(min(max(int(100*(now.busy-f.cpu.busy)/(now.all-f.cpu.all)), 0), 100))
+		percent := int(100 * (now.busy - f.cpu.busy) / (now.all - f.cpu.all))
+		load.CPUPercent = opt.Of(min(max(percent, 0), 100)) // the count of ticks spent waiting for I/O can go down
 	}
 	f.cpu = now
 	return load
@@ -75,16 +76,19 @@ func (f *FS) cpuTicks() cpuTicks {
 
 // userName falls back on the number, as it does when a directory service is slow.
 func (f *FS) userName(uid int) string {
+	const timeout = 300 * time.Millisecond
 	name, known := f.users[uid]
-	if !known && uid >= 0 {
-		name = strconv.Itoa(uid)
-		if found, _ := deadline.Within(300*time.Millisecond, func() *user.User {
-			found, _ := user.LookupId(strconv.Itoa(uid))
-			return found
-		}); found != nil {
-			name = sanitize.Clean(found.Username)
-		}
-		f.users[uid] = name
+	if known || uid < 0 {
+		return name
 	}
+	found, _ := deadline.Within(timeout, func() *user.User {
+		found, _ := user.LookupId(strconv.Itoa(uid))
+		return found
+	})
+	name = strconv.Itoa(uid)
+	if found != nil {
+		name = sanitize.Clean(found.Username)
+	}
+	f.users[uid] = name
 	return name
 }

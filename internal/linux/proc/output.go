@@ -53,12 +53,12 @@ func (f *FS) teeOutputs(tee int) []string {
 
 // findTee looks among the children and grandchildren of the process's ancestors, where a shell puts it.
 func (f *FS) findTee(pid int, pipe string) (int, bool) {
-	const mostLevels, mostChildren = 6, 64
+	const maxLevels, maxChildren = 6, 64
 	children := func(parent int) []int {
 		pids, _ := f.Children(parent)
-		return pids[max(len(pids)-mostChildren, 0):]
+		return pids[max(len(pids)-maxChildren, 0):]
 	}
-	for range mostLevels {
+	for range maxLevels {
 		for _, child := range children(pid) {
 			for _, candidate := range append(children(child), child) {
 				if input, _ := os.Readlink(f.path(candidate, "fd", "0")); input != pipe {
@@ -94,12 +94,16 @@ func (f *FS) OOMCounter(pid int) OOMCounter {
 	text, _ := readFile(f.path(pid, "cgroup"))
 	var counter OOMCounter
 	for line := range strings.Lines(string(text)) {
-		switch parts := strings.SplitN(strings.TrimSpace(line), ":", 3); {
-		case len(parts) < 3:
-		case slices.Contains(strings.Split(parts[1], ","), "memory"):
-			return f.nearestCounter("sys/fs/cgroup/memory", parts[2], "memory.oom_control")
-		case parts[1] == "":
-			counter = f.nearestCounter("sys/fs/cgroup", parts[2], "memory.events")
+		parts := strings.SplitN(strings.TrimSpace(line), ":", 3)
+		if len(parts) < 3 {
+			continue
+		}
+		controllers, group := parts[1], parts[2]
+		switch {
+		case slices.Contains(strings.Split(controllers, ","), "memory"): // version 1
+			return f.nearestCounter("sys/fs/cgroup/memory", group, "memory.oom_control")
+		case controllers == "": // version 2
+			counter = f.nearestCounter("sys/fs/cgroup", group, "memory.events")
 		}
 	}
 	return counter
@@ -111,7 +115,8 @@ func (f *FS) nearestCounter(mount, group, file string) OOMCounter {
 	if strings.HasPrefix(group, "/..") { // outside this cgroup namespace
 		return ""
 	}
-	for group = filepath.Join("/", group); ; group = filepath.Dir(group) {
+	group = filepath.Join("/", group)
+	for {
 		path := filepath.Join(f.root, mount, group, file)
 		if _, err := os.Stat(path); err == nil {
 			return OOMCounter(path)
@@ -119,6 +124,7 @@ func (f *FS) nearestCounter(mount, group, file string) OOMCounter {
 		if group == "/" {
 			return ""
 		}
+		group = filepath.Dir(group)
 	}
 }
 

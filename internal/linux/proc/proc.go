@@ -24,8 +24,8 @@ import (
 const (
 	tick = 10 * time.Millisecond // USER_HZ is 100 on every architecture that NVIDIA supports
 
-	mostArgs     = 512
-	mostArgBytes = 2048
+	maxArgs     = 512
+	maxArgBytes = 2048
 )
 
 // FS is the /proc, /sys and /dev under one root. It is not safe for concurrent use.
@@ -93,11 +93,12 @@ func (f *FS) Program(stat Stat) *sample.Program {
 		Started: f.booted.Add(time.Duration(stat.StartTicks) * tick),
 	}
 	p.User = f.userName(p.UID)
-	if raw, _ := readFile(f.path(stat.PID, "cmdline")); len(bytes.Trim(raw, "\x00")) > 0 {
+	raw, _ := readFile(f.path(stat.PID, "cmdline"))
+	if len(bytes.Trim(raw, "\x00")) > 0 {
 		args := strings.Split(strings.TrimRight(string(raw), "\x00 "), "\x00")
-		p.Args = sanitize.Args(args[:min(len(args), mostArgs)])
+		p.Args = sanitize.Args(args[:min(len(args), maxArgs)])
 		for i, arg := range p.Args {
-			p.Args[i] = strings.Clone(sanitize.Clip(arg, mostArgBytes))
+			p.Args[i] = strings.Clone(sanitize.Clip(arg, maxArgBytes))
 		}
 	}
 	p.Vars, p.VarsAccess = f.vars(stat.PID)
@@ -116,7 +117,8 @@ func (f *FS) vars(pid int) (sample.Vars, sample.VarsAccess) {
 	if err != nil {
 		return nil, sample.VarsDenied
 	}
-	if len(raw) > 0 && (raw[0] == 0 || bytes.HasSuffix(raw, []byte{0, 0, 0})) {
+	zeroed := bytes.HasPrefix(raw, []byte{0}) || bytes.HasSuffix(raw, []byte{0, 0, 0})
+	if zeroed {
 		return nil, sample.VarsWiped
 	}
 	var vars sample.Vars
@@ -125,7 +127,7 @@ func (f *FS) vars(pid int) (sample.Vars, sample.VarsAccess) {
 			if vars == nil {
 				vars = sample.Vars{}
 			}
-			vars[sanitize.Clean(string(name))] = sanitize.Clip(sanitize.Variable(string(name), string(value)), mostArgBytes)
+			vars[sanitize.Clean(string(name))] = sanitize.Clip(sanitize.Variable(string(name), string(value)), maxArgBytes)
 		}
 	}
 	return vars, sample.VarsRead
@@ -140,7 +142,8 @@ func (f *FS) AllChildren(pid int) (all []int, listed bool) {
 	threads, _ := os.ReadDir(f.path(pid, "task"))
 	for _, thread := range threads {
 		pids, ok := f.childrenOfThread(pid, thread.Name())
-		all, listed = append(all, pids...), listed || ok
+		all = append(all, pids...)
+		listed = listed || ok
 	}
 	return all, listed
 }
@@ -178,8 +181,9 @@ func (f *FS) OpensGPU(pid int) opt.Value[bool] {
 		return opt.Value[bool]{}
 	}
 	entries, err := os.ReadDir(f.path(pid, "fd"))
-	return opt.If(slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
+	opens := slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
 		target, _ := os.Readlink(f.path(pid, "fd", entry.Name()))
 		return strings.HasPrefix(target, "/dev/nvidia")
-	}), err == nil)
+	})
+	return opt.If(opens, err == nil)
 }

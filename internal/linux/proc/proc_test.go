@@ -96,7 +96,7 @@ func TestProgram(t *testing.T) {
 func TestCommandLinesAreBounded(t *testing.T) {
 	_, fs := fixture(t, entry{PID: 7, Args: append([]string{strings.Repeat("x", 9000)}, strings.Fields(strings.Repeat("a ", 9000))...)})
 	args := program(t, fs).Args
-	expect(t, "arguments, and bytes in the first", []int{len(args), len(args[0])}, []int{mostArgs, mostArgBytes})
+	expect(t, "arguments, and bytes in the first", []int{len(args), len(args[0])}, []int{maxArgs, maxArgBytes})
 }
 
 func TestVarsThatCannotBeRead(t *testing.T) {

@@ -30,7 +30,15 @@ type Stat struct {
 // takes three system calls and parses only the fields it needs.
 func (f *FS) Stat(pid int) (Stat, error) {
 	// The fields' numbers in proc(5).
-	const state, parent, session, userTicks, systemTicks, startTicks, residentPages = 3, 4, 6, 14, 15, 22, 24
+	const (
+		state         = 3
+		parent        = 4
+		session       = 6
+		userTicks     = 14
+		systemTicks   = 15
+		startTicks    = 22
+		residentPages = 24
+	)
 	fd, err := openRaw(f.path(pid, "stat"))
 	if err != nil {
 		return Stat{}, err
@@ -93,7 +101,8 @@ func readFile(path string) ([]byte, error) {
 
 func openRaw(path string) (int, error) {
 	for {
-		if fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0); !errors.Is(err, syscall.EINTR) {
+		fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+		if !errors.Is(err, syscall.EINTR) {
 			return fd, err
 		}
 	}
@@ -101,7 +110,8 @@ func openRaw(path string) (int, error) {
 
 func readRaw(fd int, buffer []byte) (int, error) {
 	for {
-		if n, err := syscall.Read(fd, buffer); !errors.Is(err, syscall.EINTR) {
+		n, err := syscall.Read(fd, buffer)
+		if !errors.Is(err, syscall.EINTR) {
 			return n, err
 		}
 	}

@@ -30,7 +30,8 @@ type Target struct {
 func Plan(j *state.Job, only []int) ([]Target, error) {
 	var launchers, ranks, workers []Target
 	chosen := func(rank opt.Value[int]) bool {
-		return len(only) == 0 || rank.Known() && slices.Contains(only, rank.Or(0))
+		number, known := rank.Get()
+		return len(only) == 0 || (known && slices.Contains(only, number))
 	}
 	for _, r := range j.Ranks {
 		switch {
@@ -38,7 +39,7 @@ func Plan(j *state.Job, only []int) ([]Target, error) {
 		case r.Program == nil || r.PIDInferred:
 			return nil, errors.New("its pids cannot be verified from here")
 		default:
-			target := Target{r.Program.ProcessID, "rank " + strconv.Itoa(r.Number), true, opt.Sum(r.Bytes, r.StrayBytes)}
+			target := Target{ProcessID: r.Program.ProcessID, What: "rank " + strconv.Itoa(r.Number), IsRank: true, Bytes: opt.Sum(r.Bytes, r.StrayBytes)}
 			if j.Lone {
 				target.What = "process"
 			}
@@ -46,7 +47,8 @@ func Plan(j *state.Job, only []int) ([]Target, error) {
 		}
 	}
 	for _, h := range j.Helpers {
-		switch target := (Target{ProcessID: h.Program.ProcessID, What: string(h.Role)}); {
+		target := Target{ProcessID: h.Program.ProcessID, What: string(h.Role)}
+		switch {
 		case !chosen(h.Rank) || !h.Dedicated:
 		case h.Role != state.JobLauncher:
 			workers = append(workers, target)
@@ -64,9 +66,9 @@ func Plan(j *state.Job, only []int) ([]Target, error) {
 	return targets, nil
 }
 
-// Send signals each target that is still the process it was, and tells noted of it first. It never signals
+// Send signals each target that is still the process it was, and calls beforeSignal for it first. It never signals
 // pid 1, ddptop itself or one of its ancestors.
-func Send(fs *proc.FS, targets []Target, signal syscall.Signal, noted func(sample.ProcessID)) error {
+func Send(fs *proc.FS, targets []Target, signal syscall.Signal, beforeSignal func(sample.ProcessID)) error {
 	if fs.Self() != os.Getpid() {
 		return errors.New("/proc belongs to another pid namespace, so its pids cannot be signalled from here")
 	}
@@ -81,7 +83,8 @@ func Send(fs *proc.FS, targets []Target, signal syscall.Signal, noted func(sampl
 		if own[target.PID] || target.PID <= 1 {
 			continue
 		}
-		if err := send(fs, target.ProcessID, signal, noted); err != nil && first == nil {
+		err := send(fs, target.ProcessID, signal, beforeSignal)
+		if err != nil && first == nil {
 			first = fmt.Errorf("pid %d: %w", target.PID, err)
 		}
 	}
@@ -90,7 +93,7 @@ func Send(fs *proc.FS, targets []Target, signal syscall.Signal, noted func(sampl
 
 // send opens the process before it checks the start time. Where the kernel has pidfds, os.Process holds one,
 // so the pid cannot pass to another process between the check and the signal.
-func send(fs *proc.FS, id sample.ProcessID, signal syscall.Signal, noted func(sample.ProcessID)) error {
+func send(fs *proc.FS, id sample.ProcessID, signal syscall.Signal, beforeSignal func(sample.ProcessID)) error {
 	process, err := os.FindProcess(id.PID)
 	if err != nil {
 		return err
@@ -100,8 +103,9 @@ func send(fs *proc.FS, id sample.ProcessID, signal syscall.Signal, noted func(sa
 	if stat.ProcessID != id {
 		return nil // it has ended
 	}
-	if err = process.Signal(syscall.Signal(0)); err == nil { // a refusal must not count as a stop
-		noted(id)
+	err = process.Signal(syscall.Signal(0)) // only asks, since a refusal must not count as a stop
+	if err == nil {
+		beforeSignal(id)
 		err = process.Signal(signal)
 	}
 	if err == nil && stat.Usage.Suspended { // after Ctrl-Z it acts on nothing until it runs again

@@ -65,7 +65,8 @@ func (s *Series) Add(at time.Time, value int64) {
 		}
 		s.open = bucket{second, second, value, value}
 	}
-	s.started, s.connected = true, true
+	s.started = true
+	s.connected = true
 }
 
 // Break says that the figure is unknown until the next value.
@@ -81,7 +82,8 @@ func (s *Series) shiftBack(seconds uint32) {
 	for i, b := range s.closed {
 		moved[i] = shift(b)
 	}
-	s.closed, s.open = moved, shift(s.open)
+	s.closed = moved
+	s.open = shift(s.open)
 }
 
 func (s *Series) close(now uint32) {
@@ -123,23 +125,29 @@ func (s Series) Columns(from time.Time, step time.Duration, count int) []Range {
 
 // Widen is Columns into ranges that other series have filled, so that many make one band.
 func (s Series) Widen(columns []Range, from time.Time, step time.Duration) []Range {
-	count := len(columns)
+	count := int64(len(columns))
 	if !s.started || step <= 0 {
 		return columns
 	}
-	startMillis, stepMillis := from.UnixMilli(), max(step.Milliseconds(), 1)
-	spread := func(b bucket) bool {
-		begins, ends := int64(b.from)*1000-startMillis, int64(b.to)*1000+999-startMillis
-		for i := max(begins, 0) / stepMillis; ends >= 0 && i <= ends/stepMillis && i < int64(count); i++ {
+	startMillis := from.UnixMilli()
+	stepMillis := max(step.Milliseconds(), 1)
+	firstColumn := func(b bucket) int64 { return max(int64(b.from)*1000-startMillis, 0) / stepMillis }
+	spread := func(b bucket) {
+		endMillis := int64(b.to)*1000 + 999 - startMillis
+		if endMillis < 0 {
+			return
+		}
+		lastColumn := min(endMillis/stepMillis, count-1)
+		for i := firstColumn(b); i <= lastColumn; i++ {
 			columns[i] = columns[i].Union(Range{b.low, b.high, true})
 		}
-		return begins/stepMillis < int64(count)
 	}
 	first := sort.Search(len(s.closed), func(i int) bool { return int64(s.closed[i].to) >= from.Unix() })
 	for _, b := range s.closed[first:] {
-		if !spread(b) {
+		if firstColumn(b) >= count {
 			return columns
 		}
+		spread(b)
 	}
 	spread(s.open)
 	return columns

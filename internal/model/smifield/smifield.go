@@ -105,6 +105,9 @@ const (
 // OfDriver reports whether the driver can be asked for the fact, given a card.
 func (id ID) OfDriver() bool { return id >= DriverVersion && id < PID }
 
+// OfProcess reports whether the fact is about a process, and not its card.
+func (id ID) OfProcess() bool { return id >= PID }
+
 // OfJob reports whether the fact takes grouping processes into jobs.
 func (id ID) OfJob() bool { return id >= Job }
 

@@ -13,12 +13,12 @@ import (
 )
 
 const (
-	mostLines     = 200
-	mostLineBytes = 600
+	maxLines     = 200
+	maxLineBytes = 600
 	// A job that prints this many ordinary lines after an error has lived through it.
-	linesOfLife = 3
+	survivalLines = 3
 	// The peers of a failed rank print fewer than this before their launcher gives up.
-	linesOfPeers = 30
+	maxPeerLines = 30
 )
 
 var (
@@ -44,7 +44,7 @@ var (
 	signalled   = anyOf(`^[\w.]*SignalException`, `^KeyboardInterrupt`, `Received .*death signal`, `Detected KeyboardInterrupt`,
 		`failed \(exitcode: -(2|15)\)`, `terminated with signal SIG(INT|TERM)`, cancelled.String())
 	// What a dying job prints around its errors. It is no sign of life.
-	wreckage = anyOf(`^\s`, `^$`, `^[-=]{5}`, `^Traceback`, `^During handling`, `^The above`, `^Original Traceback`, `^Failures:`,
+	errorNoise = anyOf(`^\s`, `^$`, `^[-=]{5}`, `^Traceback`, `^During handling`, `^The above`, `^Original Traceback`, `^Failures:`,
 		`^\[?[WEI]\d{3,4} `, `^frame #`, `^Exception `, `^terminate called`, `FAILED$`, `[Ww]arn`, `WARN`, `^wandb:`, `^srun:`,
 		`^slurmstepd:`, `^\[\d+\]:`, `^CUDA kernel errors`, `^For debugging`, `^Compile with`, `^Search for`, `Killing subprocess`)
 )
@@ -57,7 +57,9 @@ const rootCause = "Root Cause"
 // so that what a job prints is never stored.
 func Excerpt(tail string) []string {
 	var kept []string
-	ordinary, ignored, inFrames := 0, 0, false
+	ordinary := 0     // lines of ordinary output since the last error
+	ignored := 0      // exceptions still to come that Python said it ignores
+	inFrames := false // of a traceback
 	// A progress bar redraws itself after a carriage return, and each redraw is a sign of life.
 	for line := range strings.FieldsFuncSeq(tail, func(r rune) bool { return r == '\n' || r == '\r' }) {
 		line = colour.ReplaceAllString(line, "")
@@ -66,25 +68,29 @@ func Excerpt(tail string) []string {
 			line = line[tag[0]:]
 		}
 		bare := prefix.ReplaceAllString(line, "")
-		raised := exception.MatchString(bare) || inFrames && anyName.MatchString(bare)
-		inFrames = strings.HasPrefix(bare, "Traceback") || inFrames && strings.HasPrefix(bare, " ")
+		raised := exception.MatchString(bare) || (inFrames && anyName.MatchString(bare))
+		inFrames = strings.HasPrefix(bare, "Traceback") || (inFrames && strings.HasPrefix(bare, " "))
 		switch {
 		case strings.HasPrefix(bare, "Exception ignored"): // by Python itself, in a destructor or at exit
 			ignored++
 		case ignored > 0 && raised:
 			ignored--
-		case raised || telling(bare):
-			kept, ordinary = append(kept, sanitize.Clip(sanitize.Line(line), mostLineBytes)), 0
-		case tag == nil && !wreckage.MatchString(bare):
-			if ignored = 0; len(kept) > 0 && ordinary < linesOfPeers {
-				kept, ordinary = append(kept, ""), ordinary+1
+		case raised || isClue(bare):
+			kept = append(kept, sanitize.Clip(sanitize.Line(line), maxLineBytes))
+			ordinary = 0
+		case tag == nil && !errorNoise.MatchString(bare):
+			ignored = 0
+			if len(kept) > 0 && ordinary < maxPeerLines {
+				kept = append(kept, "")
+				ordinary++
 			}
 		}
 	}
-	return slices.Clone(kept[max(len(kept)-mostLines, 0):])
+	return slices.Clone(kept[max(len(kept)-maxLines, 0):])
 }
 
-func telling(line string) bool {
+// isClue reports whether a line that is no exception still says how a job ended.
+func isClue(line string) bool {
 	return strings.HasPrefix(line, rootCause) || slices.ContainsFunc(
 		[]*regexp.Regexp{gaveUp, firstFailed, hostOOM, ncclTimeout, signalled},
 		func(pattern *regexp.Regexp) bool { return pattern.MatchString(line) })
@@ -92,15 +98,16 @@ func telling(line string) bool {
 
 // Judge reads an Excerpt. Its cause is Unknown where the log shows no fatal error.
 func Judge(excerpt []string) state.Verdict {
-	lines := lastWords(excerpt)
-	best, culprit := state.Verdict{Cause: state.UnknownCause}, firstToFail(lines)
+	lines := fatalLines(excerpt)
+	culprit := firstToFail(lines)
+	best := state.Verdict{Cause: state.UnknownCause}
 	for _, line := range lines {
 		bare := strings.TrimSpace(prefix.ReplaceAllString(line, ""))
 		if best.Cause != state.UnknownCause && cancelled.MatchString(bare) {
 			break // Slurm cancels a step because a task has failed, and the rest follows from that
 		}
 		v := state.Verdict{Cause: causeOf(bare), Rank: firstNumber(rankTag, line), Evidence: bare}
-		if v.Outweighs(best) || v.Cause == best.Cause && isBetterEvidence(v, best, culprit) {
+		if v.Outweighs(best) || (v.Cause == best.Cause && isBetterEvidence(v, best, culprit)) {
 			best = v
 		}
 	}
@@ -132,18 +139,23 @@ func isBetterEvidence(v, earlier state.Verdict, culprit opt.Value[int]) bool {
 	return v.Rank == culprit
 }
 
-// lastWords drops the errors that the job lived through. Peers may print on after a fatal one, so where a
+// fatalLines drops the errors that the job lived through. Peers may print on after a fatal one, so where a
 // launcher then gives up, the errors just before that output count too.
-func lastWords(excerpt []string) []string {
-	start, previous, ordinary := 0, 0, 0
+func fatalLines(excerpt []string) []string {
+	start := 0    // where the last group of errors begins
+	previous := 0 // and the group before it, while that may still be the cause
+	ordinary := 0
 	for i, line := range excerpt {
-		if ordinary++; line != "" {
+		if line != "" {
 			ordinary = 0
+			continue
 		}
+		ordinary++
 		switch ordinary {
-		case linesOfLife:
-			start, previous = i+1, start
-		case linesOfPeers:
+		case survivalLines:
+			previous = start
+			start = i + 1
+		case maxPeerLines:
 			previous = start
 		}
 	}

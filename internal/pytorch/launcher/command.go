@@ -59,7 +59,8 @@ func Title(p *sample.Program) string {
 func flag(args []string, names ...string) string {
 	for _, wanted := range names {
 		for i, arg := range slices.Backward(args) {
-			switch name, value, assigns := strings.Cut(arg, "="); {
+			name, value, assigns := strings.Cut(arg, "=")
+			switch {
 			case flagName(name) != wanted:
 			case assigns:
 				return value
@@ -100,14 +101,24 @@ func ShowsPipeline(p *sample.Program) bool {
 			value = p.Args[i+1]
 		}
 		name = strings.TrimLeft(name[strings.LastIndex(name, ".")+1:], "_")
-		staged := strings.Contains(name, "pipeline") && (strings.Contains(name, "parallel") || strings.Contains(name, "stage")) ||
-			strings.HasPrefix(name, "pipe_parallel") || slices.Contains([]string{"pp", "pp_size", "pp_degree", "num_stages"}, name)
+		if !namesPipelineStages(name) {
+			continue
+		}
 		isSwitch := strings.HasPrefix(arg, "--") && !assigns && (value == "" || strings.HasPrefix(value, "--"))
-		if staged && (count(value).Or(0) > 1 || isSwitch && !strings.HasPrefix(name, "no_") && !strings.HasPrefix(name, "disable_")) {
+		turnsOff := strings.HasPrefix(name, "no_") || strings.HasPrefix(name, "disable_")
+		if count(value).Or(0) > 1 || (isSwitch && !turnsOff) {
 			return true
 		}
 	}
 	return false
+}
+
+// namesPipelineStages takes an option's name in lower case, with underscores.
+func namesPipelineStages(name string) bool {
+	if strings.Contains(name, "pipeline") && (strings.Contains(name, "parallel") || strings.Contains(name, "stage")) {
+		return true
+	}
+	return strings.HasPrefix(name, "pipe_parallel") || slices.Contains([]string{"pp", "pp_size", "pp_degree", "num_stages"}, name)
 }
 
 func titleOf(p *sample.Program) string {

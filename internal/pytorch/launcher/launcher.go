@@ -92,7 +92,7 @@ func Starter(p *sample.Program) *Launcher {
 }
 
 // Starts reports whether l's own process is where ranks of the other launcher come from.
-func (l *Launcher) Starts(other *Launcher) bool { return l == other || l.Elastic && other.Elastic }
+func (l *Launcher) Starts(other *Launcher) bool { return l == other || (l.Elastic && other.Elastic) }
 
 // commonVars are worth keeping under any launcher.
 var commonVars = []string{
@@ -104,8 +104,10 @@ var commonVars = []string{
 // Keeps reports whether a variable describes the distributed set-up. No other is read into a Sample.
 func Keeps(variable string) bool {
 	matches := func(pattern string) bool {
-		prefix, open := strings.CutSuffix(pattern, "*")
-		return variable == pattern || open && strings.HasPrefix(variable, prefix)
+		if prefix, wildcard := strings.CutSuffix(pattern, "*"); wildcard {
+			return strings.HasPrefix(variable, prefix)
+		}
+		return variable == pattern
 	}
 	return slices.ContainsFunc(commonVars, matches) ||
 		slices.ContainsFunc(table, func(l *Launcher) bool { return slices.ContainsFunc(l.vars, matches) })

@@ -138,7 +138,8 @@ func identifyElastic(p *sample.Program) (Identity, bool) {
 	}
 	id.JobKey = id.Rendezvous + "|" + p.Vars["GROUP_RANK"]
 	if parts := errorFile.FindStringSubmatch(p.Vars["TORCHELASTIC_ERROR_FILE"]); parts != nil {
-		id.JobKey, id.LocalRank = parts[1], count(parts[2])
+		id.JobKey = parts[1]
+		id.LocalRank = count(parts[2])
 	}
 	return id, true
 }
@@ -174,6 +175,9 @@ func identifyRayWorker(p *sample.Program) (Identity, bool) {
 
 var parallelIndex = regexp.MustCompile(`(DP|PP|TP)(\d+)`)
 
+// orderShift packs a worker's positions into one number, which sorts by DP, then PP, then TP.
+var orderShift = map[string]int{"DP": 20, "PP": 10, "TP": 0}
+
 // byTitle reads titles such as VLLM::Worker_DP0_PP0_TP1.
 func byTitle(pattern string) func(*sample.Program) (Identity, bool) {
 	worker := regexp.MustCompile(pattern)
@@ -185,7 +189,8 @@ func byTitle(pattern string) func(*sample.Program) (Identity, bool) {
 		var id Identity
 		indices := parallelIndex.FindAllStringSubmatch(title, -1)
 		for _, index := range indices {
-			id.Order += (count(index[2]).Or(0) + 1) << map[string]int{"DP": 20, "PP": 10, "TP": 0}[index[1]]
+			axis, position := index[1], count(index[2]).Or(0)
+			id.Order += (position + 1) << orderShift[axis]
 		}
 		if len(indices) == 1 {
 			id.Rank = count(indices[0][2])

@@ -16,17 +16,19 @@ func main() {
 	if len(os.Args) != 2 {
 		log.Fatal("usage: manual FOLDER")
 	}
-	man, completions := filepath.Join(os.Args[1], "man"), filepath.Join(os.Args[1], "completions")
+	man := filepath.Join(os.Args[1], "man")
+	completions := filepath.Join(os.Args[1], "completions")
 	root := cli.Command()
 	root.DisableAutoGenTag = true
-	if err := errors.Join(
+	err := errors.Join(
 		os.MkdirAll(man, 0o755),
 		os.MkdirAll(completions, 0o755),
 		doc.GenManTree(root, &doc.GenManHeader{Section: "1", Source: "ddptop", Manual: "ddptop manual"}, man),
 		root.GenBashCompletionFileV2(filepath.Join(completions, "ddptop.bash"), true),
 		root.GenZshCompletionFile(filepath.Join(completions, "_ddptop")),
 		root.GenFishCompletionFile(filepath.Join(completions, "ddptop.fish"), true),
-	); err != nil {
+	)
+	if err != nil {
 		log.Fatal(err)
 	}
 }

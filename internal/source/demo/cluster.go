@@ -20,7 +20,8 @@ func Cluster(hosts int) Scene {
 				Agent: sim.Process{Vars: sample.Vars{"SLURM_JOB_ID": "812"}},
 			})
 		}
-		heavy, growing := hosts*perHost*3/10, hosts*perHost*7/10
+		heavy := hosts * perHost * 3 / 10
+		growing := hosts * perHost * 7 / 10
 		return func(age time.Duration) {
 			for i, job := range jobs {
 				for local, pid := range job.Ranks {

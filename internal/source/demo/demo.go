@@ -58,8 +58,9 @@ func (scene Scene) Open(now time.Time) *Show {
 
 // History plays everything before the opening.
 func (s *Show) History(observe func(...sample.Sample)) {
-	const mostSamples = 4000
-	step := min(max(s.opened.Sub(s.began)*time.Duration(len(s.nodes))/mostSamples, 2*time.Second), 20*time.Second)
+	const maxSamples = 4000
+	step := s.opened.Sub(s.began) * time.Duration(len(s.nodes)) / maxSamples
+	step = min(max(step, 2*time.Second), 20*time.Second)
 	for at := s.began; at.Before(s.opened); at = at.Add(step) {
 		observe(s.Look(at)...)
 	}
@@ -76,7 +77,8 @@ func (s *Show) Look(now time.Time) []sample.Sample {
 	s.play(now.Sub(s.began))
 	samples := make([]sample.Sample, len(s.nodes))
 	for i, n := range s.nodes {
-		if samples[i] = n.Sample(); n == s.down {
+		samples[i] = n.Sample()
+		if n == s.down {
 			samples[i] = sample.Sample{Time: now, Host: sample.Host{Name: n.Host.Name}, Err: "it has stopped answering"}
 		}
 	}
@@ -91,16 +93,18 @@ func (s *stage) node(name string, gpus int, card sim.Card) *sim.Node {
 	return n
 }
 
-// once is true the first time that its condition is.
-func (s *stage) once(name string, condition bool) bool {
-	first := condition && !s.done[name]
-	s.done[name] = s.done[name] || condition
-	return first
+// once lets an event happen the first time that it is due.
+func (s *stage) once(name string, due bool, event func()) {
+	if due && !s.done[name] {
+		s.done[name] = true
+		event()
+	}
 }
 
 // train has a rank hold memory and keep its GPU busy.
 func (s *stage) train(n *sim.Node, pid, gpu, mib int) {
-	util, capWatts := 91+s.noise.IntN(10), n.GPUs[gpu].PowerCapMilliW.Or(0)/1000
+	util := 91 + s.noise.IntN(10)
+	capWatts := n.GPUs[gpu].PowerCapMilliW.Or(0) / 1000
 	n.Hold(pid, gpu, mib).SMPercent = opt.Of(util)
 	n.Work(gpu, util, capWatts*(util-10+s.noise.IntN(5))/100)
 }

@@ -40,15 +40,16 @@ func overview(s *stage) func(time.Duration) {
 			if rank == 3 {
 				mib += stairs(age, map[int]int{3: 6200, 6: 5100, 9: 2700})
 			}
-			if s.train(n, pid, rank, mib); rank > 0 {
+			s.train(n, pid, rank, mib)
+			if rank > 0 {
 				n.Hold(pid, 0, 520)
 			}
 		}
 		const later = 6 * time.Minute
-		if s.once("second job", age >= later) {
+		s.once("second job", age >= later, func() {
 			agent := sim.Process{User: "guest", Vars: sample.Vars{"CUDA_VISIBLE_DEVICES": "6,7"}}
 			well = n.Torchrun(sim.Launch{Script: "finetune.py", Ranks: 2, Port: 29501, Agent: agent})
-		}
+		})
 		for rank, pid := range well.Ranks {
 			s.train(n, pid, 6+rank, warmed(age-later, 22040+60*rank))
 		}
@@ -75,15 +76,15 @@ func strays(s *stage) func(time.Duration) {
 	var job sim.Job
 	var workers []int
 	return func(age time.Duration) {
-		if s.once("start", age >= 10*time.Second) {
+		s.once("start", age >= 10*time.Second, func() {
 			job = n.Spawn(sim.Process{Command: "python3 train_ms.py -c configs/vits2.json -m base", Vars: sample.Vars{"MASTER_PORT": "6060"}}, 2)
 			for _, pid := range job.All() {
 				n.Hold(pid, 0, 520)
 			}
-		}
-		if s.once("loaders", age >= 40*time.Second) {
+		})
+		s.once("loaders", age >= 40*time.Second, func() {
 			workers = slices.Concat(n.Loaders(job.Ranks[0], 4), n.Loaders(job.Ranks[1], 4))
-		}
+		})
 		for rank, pid := range job.Ranks {
 			if age >= 20*time.Second {
 				s.train(n, pid, rank, warmed(age, 17900+240*rank))
@@ -141,13 +142,13 @@ func lateOOM(s *stage) func(time.Duration) {
 		{110: 1000, 300: 1600, 560: 700},
 	}
 	return func(age time.Duration) {
-		if s.once("death", age >= 11*time.Hour+42*time.Minute) {
+		s.once("death", age >= 11*time.Hour+42*time.Minute, func() {
 			n.Crash(sample.Exit{LogRead: true, Log: []string{
 				"[rank2]: RuntimeError: CUDA out of memory. Tried to allocate 1.32 GiB (GPU 2; 23.65 GiB total capacity; 19.87 GiB already allocated)",
 			}}, job.All()...)
 			idle(n, 0, 1, 2, 3)
 			job.Ranks = nil
-		}
+		})
 		for rank, pid := range job.Ranks {
 			s.train(n, pid, rank, warmed(age, 14600)+stairs(age, jumps[rank]))
 		}
@@ -159,11 +160,11 @@ func leak(s *stage) func(time.Duration) {
 	job := n.Torchrun(sim.Launch{Script: "train.py --log-every 50", Ranks: 4})
 	return func(age time.Duration) {
 		leaked := int(max(age-6*time.Minute, 0)/(20*time.Second)) * 150
-		if s.once("death", leaked > 41000) {
+		s.once("death", leaked > 41000, func() {
 			n.Kill(job.All()...)
 			idle(n, 0, 1, 2, 3)
 			job.Ranks = nil
-		}
+		})
 		for rank, pid := range job.Ranks {
 			s.train(n, pid, rank, warmed(age, 38500+500*rank)+leaked)
 		}
@@ -173,17 +174,21 @@ func leak(s *stage) func(time.Duration) {
 func twoGPUs(s *stage) func(time.Duration) {
 	n := s.node("gpu-server", 2, sim.Card{Name: "NVIDIA A800 80GB PCIe", TotalMiB: 81920, ReserveMiB: 870, CapWatts: 300})
 	launch := sim.Launch{Script: "cosyvoice/bin/train.py --model llm", Ranks: 1, Agent: sim.Process{Container: "4f2a9c01d7be"}}
-	job, sizes, began := n.Torchrun(launch), []int{26483}, time.Duration(0)
+	job := n.Torchrun(launch)
+	sizes := []int{26483}
+	var began time.Duration
 	return func(age time.Duration) {
-		if s.once("stop", age >= 20*time.Minute) {
+		s.once("stop", age >= 20*time.Minute, func() {
 			n.Crash(sample.Exit{LogRead: true, Log: []string{"KeyboardInterrupt"}}, job.All()...)
 			idle(n, 0)
 			job.Ranks = nil
-		}
-		if s.once("relaunch", age >= 22*time.Minute) {
+		})
+		s.once("relaunch", age >= 22*time.Minute, func() {
 			launch.Ranks = 2
-			job, sizes, began = n.Torchrun(launch), []int{38335, 45733}, age
-		}
+			job = n.Torchrun(launch)
+			sizes = []int{38335, 45733}
+			began = age
+		})
 		for rank, pid := range job.Ranks {
 			s.train(n, pid, rank, warmed(age-began, sizes[rank]))
 		}
@@ -209,9 +214,9 @@ func orphans(s *stage) func(time.Duration) {
 	n := s.node("node7", 8, sim.H100())
 	job := n.Torchrun(sim.Launch{Ranks: 6})
 	return func(age time.Duration) {
-		if s.once("kill -9", age >= 22*time.Minute) {
+		s.once("kill -9", age >= 22*time.Minute, func() {
 			n.Kill(job.Launcher)
-		}
+		})
 		for rank, pid := range job.Ranks {
 			s.train(n, pid, rank, warmed(age, 46700+40*rank))
 		}

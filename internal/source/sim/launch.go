@@ -73,7 +73,8 @@ func (n *Node) Loaders(rank, count int) []int {
 	for range count {
 		pid := n.Start(rank, Process{Name: "pt_data_worker"})
 		worker := n.Process(pid)
-		worker.Args, worker.Session = n.Process(rank).Args, rank
+		worker.Args = n.Process(rank).Args
+		worker.Session = rank
 		pids = append(pids, pid)
 	}
 	return pids

@@ -84,17 +84,20 @@ func (n *Node) Start(parent int, spec Process) int {
 	n.nextPID++
 	if above := n.Process(parent); above != nil && parent != 1 {
 		maps.Copy(p.Vars, above.Vars)
-		p.User, p.UID, p.Container = above.User, above.UID, above.Container+spec.Container
+		p.User, p.UID = above.User, above.UID
+		p.Container = above.Container + spec.Container
 		above.Children = opt.Of(above.Children.Or(0) + 1)
 	}
-	if maps.Copy(p.Vars, spec.Vars); spec.VarsAccess != sample.VarsRead {
+	maps.Copy(p.Vars, spec.Vars)
+	if spec.VarsAccess != sample.VarsRead {
 		p.Vars = nil
 	}
 	if spec.Name != "" {
 		p.Name = spec.Name
 	}
 	if spec.User != "" {
-		p.User, p.UID = spec.User, 1001+int(crc32.ChecksumIEEE([]byte(spec.User))%1000)
+		p.User = spec.User
+		p.UID = 1001 + int(crc32.ChecksumIEEE([]byte(spec.User))%1000)
 	}
 	n.Processes = append(n.Processes, sample.Process{
 		Program: p, Parent: parent, Session: p.PID, Children: opt.Of(0), Usage: sample.Usage{RSSBytes: 600 * sample.MiB},
@@ -115,7 +118,8 @@ func (n *Node) Hold(pid, gpu, mib int) *sample.Row {
 	g := &n.GPUs[gpu]
 	at := slices.IndexFunc(g.Rows, func(r sample.Row) bool { return r.PID == pid })
 	if at < 0 {
-		at, g.Rows = len(g.Rows), append(g.Rows, sample.Row{PID: pid, Kinds: sample.Compute})
+		at = len(g.Rows)
+		g.Rows = append(g.Rows, sample.Row{PID: pid, Kinds: sample.Compute})
 		if n.Process(pid) != nil {
 			g.Rows[at].Owner = pid
 		}
@@ -127,7 +131,9 @@ func (n *Node) Hold(pid, gpu, mib int) *sample.Row {
 // Work sets a GPU's load.
 func (n *Node) Work(gpu, utilPercent, watts int) {
 	g := &n.GPUs[gpu]
-	g.UtilPercent, g.PowerMilliW, g.TemperatureC = opt.Of(utilPercent), opt.Of(watts*1000), opt.Of(30+44*watts/n.card.CapWatts)
+	g.UtilPercent = opt.Of(utilPercent)
+	g.PowerMilliW = opt.Of(watts * 1000)
+	g.TemperatureC = opt.Of(30 + 44*watts/n.card.CapWatts)
 }
 
 // Kill ends processes and frees their memory. Their children pass to init.
@@ -170,7 +176,8 @@ func (n *Node) Sample() sample.Sample {
 			used += row.Bytes.Or(0)
 		}
 		if total, known := g.TotalBytes.Get(); known {
-			g.UsedBytes, g.FreeBytes = opt.Of(used), opt.Of(max(total-int64(n.card.ReserveMiB)*sample.MiB-used, 0))
+			g.UsedBytes = opt.Of(used)
+			g.FreeBytes = opt.Of(max(total-int64(n.card.ReserveMiB)*sample.MiB-used, 0))
 		}
 	}
 	return s

@@ -99,10 +99,10 @@ func Distinct(numbers []int) []int { return slices.Compact(slices.Sorted(slices.
 
 // Ranges gives "1-5, 7" for numbers in order. A long list is cut short.
 func Ranges(numbers []int) string {
-	const mostParts = 6
+	const maxParts = 6
 	var parts []string
 	for len(numbers) > 0 {
-		if len(parts) == mostParts {
+		if len(parts) == maxParts {
 			return strings.Join(parts, ", ") + " and " + strconv.Itoa(len(numbers)) + " more"
 		}
 		run := 1
@@ -113,7 +113,8 @@ func Ranges(numbers []int) string {
 		if run > 1 {
 			part += "-" + strconv.Itoa(numbers[run-1])
 		}
-		parts, numbers = append(parts, part), numbers[run:]
+		parts = append(parts, part)
+		numbers = numbers[run:]
 	}
 	return strings.Join(parts, ", ")
 }

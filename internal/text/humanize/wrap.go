@@ -21,11 +21,13 @@ func Width(text string) int {
 func Wrap(text string, width int) []string {
 	width = max(width, 2) // room for a wide character
 	var lines []string
-	line, used := "", 0
+	line := ""
+	used := 0 // cells of the line
 	for word := range strings.FieldsSeq(text) {
 		size := Width(word)
 		if used > 0 && used+1+size <= width {
-			line, used = line+" "+word, used+1+size
+			line += " " + word
+			used += 1 + size
 			continue
 		}
 		if used > 0 {
@@ -33,10 +35,12 @@ func Wrap(text string, width int) []string {
 		}
 		if size > width {
 			pieces := strings.Split(ansi.HardwrapWc(word, width, false), "\n")
-			lines, word = append(lines, pieces[:len(pieces)-1]...), pieces[len(pieces)-1]
+			lines = append(lines, pieces[:len(pieces)-1]...)
+			word = pieces[len(pieces)-1]
 			size = Width(word)
 		}
-		line, used = word, size
+		line = word
+		used = size
 	}
 	return append(lines, line)
 }

@@ -10,7 +10,7 @@ import (
 
 // Clean spells out whatever a terminal would act on: control characters, direction overrides and broken UTF-8.
 func Clean(text string) string {
-	if !strings.ContainsFunc(text, func(r rune) bool { return r == utf8.RuneError || acts(r) }) {
+	if !strings.ContainsFunc(text, func(r rune) bool { return r == utf8.RuneError || isTerminalControl(r) }) {
 		return text
 	}
 	var out strings.Builder
@@ -18,7 +18,7 @@ func Clean(text string) string {
 		switch {
 		case r == '\n' || r == '\t' || r == '\r':
 			out.WriteByte(' ')
-		case !acts(r):
+		case !isTerminalControl(r):
 			out.WriteRune(r)
 		case r <= 0xff:
 			fmt.Fprintf(&out, `\x%02x`, r)
@@ -29,8 +29,8 @@ func Clean(text string) string {
 	return out.String()
 }
 
-func acts(r rune) bool {
-	return unicode.IsControl(r) || r > 0xff && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+func isTerminalControl(r rune) bool {
+	return unicode.IsControl(r) || (r > 0xff && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp))
 }
 
 // Line masks and cleans one line of free text.

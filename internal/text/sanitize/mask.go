@@ -36,8 +36,9 @@ func Mask(text string) string {
 func maskKnownKey(match string) string {
 	parts := knownKey.FindStringSubmatch(match)
 	before, key := parts[1], parts[2]
-	const longestWord = len("hf_transformers")
-	if len(key) <= longestWord && !strings.ContainsFunc(key, func(r rune) bool { return unicode.IsDigit(r) || unicode.IsUpper(r) }) {
+	const maxWordLength = len("hf_transformers")
+	looksRandom := strings.ContainsFunc(key, func(r rune) bool { return unicode.IsDigit(r) || unicode.IsUpper(r) })
+	if len(key) <= maxWordLength && !looksRandom {
 		return match
 	}
 	return before + key[:3] + masked
@@ -53,7 +54,9 @@ func maskAssignments(text string) string {
 		name := text[at[0]:max(at[3], at[5])] // whichever of the two groups matched
 		out.WriteString(text[:at[1]])
 		text = text[at[1]:]
-		if secret := value.FindString(text); secret != "" && namesSecret(name) && !strings.HasPrefix(strings.TrimLeft(secret, `"'`), "--") {
+		secret := value.FindString(text)
+		isNextFlag := strings.HasPrefix(strings.TrimLeft(secret, `"'`), "--")
+		if secret != "" && !isNextFlag && namesSecret(name) {
 			out.WriteString(masked)
 			text = text[len(secret):]
 		}
