@@ -122,7 +122,7 @@ func TestAnotherUsersJob(t *testing.T) {
 	expectWarnings(t, doc, "stray")
 	expect(t, "rank_inferred", doc.Jobs[0].Ranks[1].RankInferred, true)
 	expectText(t, limits(doc), "Another user's variables")
-	expect(t, "check, which minds only the user's own jobs", node.Run("check", "--for", "0").Code, 0)
+	expect(t, "check, which judges only the user's own jobs", node.Run("check", "--for", "0").Code, 0)
 	expect(t, "check --user all", node.Run("check", "--for", "0", "--user", "all").Code, 1)
 }
 

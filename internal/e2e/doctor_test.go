@@ -31,6 +31,7 @@ func TestDoctorListsWhatDiffersFromAnotherNvidiaSmi(t *testing.T) {
 	expectMatches(t, other(""), `nvmlDeviceGetMemoryInfo_v2 +2 .* ms +Success`, `job A +torchrun, 2 ranks`, ` 0 of \d{3} figures differ`)
 	expectMatches(t, other("s/20000 MiB/20480 MiB/"),
 		`GPU 1 memory used: ddptop 20000 MiB, nvidia-smi 20480 MiB`, `memory of pid \d+: ddptop 20000`)
+	expectMatches(t, other("s/1755 MHz/1410 MHz/"), `GPU 1 SM clock: ddptop 1755 MHz, nvidia-smi 1410 MHz`)
 }
 
 func TestDoctorNamesTheCallThatHangs(t *testing.T) {

@@ -238,8 +238,8 @@ func TestSteadyLookAsksForOneListPerGPU(t *testing.T) {
 	}
 	expectWarnings(t, doc)
 	calls := node.ListCalls()
-	most := int(time.Since(began)/(100*time.Millisecond)) + 1 // a busy machine may have skipped printing some
-	if calls < gpus*looks || calls >= 2*gpus*most {
-		t.Errorf("%d to %d looks at %d GPUs asked for %d process lists", looks, most, gpus, calls)
+	maxLooks := int(time.Since(began)/(100*time.Millisecond)) + 1 // a busy machine may have skipped printing some
+	if calls < gpus*looks || calls >= 2*gpus*maxLooks {
+		t.Errorf("%d to %d looks at %d GPUs asked for %d process lists", looks, maxLooks, gpus, calls)
 	}
 }

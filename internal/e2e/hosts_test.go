@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
-	"time"
 
 	"github.com/ddptop/ddptop/internal/e2e/testnode"
 )
@@ -36,6 +36,9 @@ func listen(t *testing.T) net.Listener {
 
 func write(t *testing.T, path, content string, mode os.FileMode) string {
 	t.Helper()
+	// A script cannot be run while it is open for writing, as it would be in another test's fork.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
 	if err := os.WriteFile(path, []byte(content), mode); err != nil {
 		t.Fatal(err)
 	}
@@ -167,11 +170,9 @@ flood) exec yes;;
 refused) printf 'ssh: \033[31mConnection refused\n' >&2; exit 255;;
 hung) exec cat;;
 esac`)
-	began := time.Now()
 	screen := login.Terminal(200, 40, "--hosts=hung,good,nodriver,bare,old,newer,flood,refused")
 	screen.Expect("train.py", "has not answered yet", "no NVIDIA driver", "not installed there. Copy it: ssh bare mkdir", "too old",
 		"newer than this one", "bad data", `\x1b[31mConnection refused`)
-	t.Log("all shown after", time.Since(began))
 	expect(t, "with no host up", login.Run("--once", "--hosts=refused").Code, 3)
 	expect(t, "history was written unasked", login.Run("report").Code, 2)
 	expect(t, "recording", login.Run("record", "--for=0.3", "--hosts=good,refused").Code, 0)
@@ -192,7 +193,7 @@ func TestAHostNameIsNeverAnOptionOrACommand(t *testing.T) {
 
 func TestAHungConnectionEndsWithDdptop(t *testing.T) {
 	t.Parallel()
-	login := loginNode(t, "sleep 60 & echo $$ $! >next; mv next pids; wait")
+	login := loginNode(t, "sleep 1800 & echo $$ $! >next; mv next pids; wait")
 	look := background(t, login.Command("--once", "--hosts=hung"))
 	var pids []byte
 	testnode.Eventually(t, func() (err error) {

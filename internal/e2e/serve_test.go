@@ -23,7 +23,8 @@ func awaitPage(t *testing.T, address, phrase string, present bool) (page string)
 		}
 		defer func() { _ = response.Body.Close() }()
 		body, err := io.ReadAll(response.Body)
-		if page = string(body); err == nil && strings.Contains(page, phrase) != present {
+		page = string(body)
+		if err == nil && strings.Contains(page, phrase) != present {
 			err = fmt.Errorf("%q should be there: %v\n%s", phrase, present, page)
 		}
 		return err

@@ -66,7 +66,7 @@ func TestRealSlurm(t *testing.T) {
 	}
 	awaitState("idle", "sinfo", "-h", "-o%T")
 	// The job's own step takes the node's only CPU, so ddptop's must overlap it.
-	job := output(t, command("sbatch", "--parsable", "--array=0-1", "--wrap=srun sleep 120"))
+	job := output(t, command("sbatch", "--parsable", "--array=0-1", "--wrap=srun sleep 1800"))
 	t.Cleanup(func() {
 		output(t, command("scancel", job))
 		awaitState("", "squeue", "-h")

@@ -68,7 +68,8 @@ func TestStopKeySparesAShellThatStartedTheRanks(t *testing.T) {
 	shell := &testnode.Proc{Args: []string{"bash", "launch.sh"}, Name: "bash", Env: testnode.Vars{"WORLD_SIZE": 2, "MASTER_PORT": 29500}}
 	for r := range 2 {
 		rank := testnode.Python("train.py")
-		rank.Env, shell.Children = testnode.Vars{"RANK": r}, append(shell.Children, rank)
+		rank.Env = testnode.Vars{"RANK": r}
+		shell.Children = append(shell.Children, rank)
 	}
 	node, term := stoppableJob(t, shell, shell.Children)
 	term.Press("x", "y")

@@ -140,13 +140,13 @@ func (a answers) addQueries(run program, fields []string) {
 // addFiguresOfView asks nvidia-smi for what addView takes from a Sample: the figures of the live view.
 func (a answers) addFiguresOfView(run program) {
 	known := func(about, cell string) {
-		if strings.HasSuffix(cell, " MiB") {
+		if strings.HasSuffix(cell, " MiB") || strings.HasSuffix(cell, " MHz") {
 			a.add(about, cell)
 		}
 	}
-	for _, cells := range rowsOf(run("--query-gpu=index,memory.total,memory.used,memory.free", csvFormat), 4) {
-		for i, name := range []string{"total", "used", "free"} {
-			known("GPU "+cells[0]+" memory "+name, cells[i+1])
+	for _, cells := range rowsOf(run("--query-gpu=index,memory.total,memory.used,memory.free,clocks.sm", csvFormat), 5) {
+		for i, name := range []string{"memory total", "memory used", "memory free", "SM clock"} {
+			known("GPU "+cells[0]+" "+name, cells[i+1])
 		}
 	}
 	for _, cells := range rowsOf(run("--query-compute-apps=gpu_bus_id,pid,used_memory", csvFormat), 3) {
@@ -165,6 +165,9 @@ func (a answers) addView(s sample.Sample) {
 		known(prefix+"total", g.TotalBytes)
 		known(prefix+"used", g.UsedBytes)
 		known(prefix+"free", g.FreeBytes)
+		if mhz, ok := g.SMClockMHz.Get(); ok {
+			a.add(fmt.Sprint("GPU ", g.Index, " SM clock"), fmt.Sprint(mhz, " MHz"))
+		}
 		for _, row := range g.Rows {
 			if row.Kinds.Computes() {
 				known(fmt.Sprint(g.BusID, " memory of pid ", row.PID), row.Bytes)

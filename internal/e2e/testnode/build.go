@@ -31,7 +31,8 @@ func Main(m *testing.M) {
 	m.Run()
 }
 
-var building sync.Mutex
+// building holds a *sync.Mutex for each name, so that a slow build holds up only the tests that need it.
+var building sync.Map
 
 // built returns the path of a file that is made once in a test run.
 func built(t testing.TB, name string, create func(path string)) string {
@@ -41,8 +42,10 @@ func built(t testing.TB, name string, create func(path string)) string {
 		t.Fatal("call testnode.Main from TestMain")
 	}
 	path := filepath.Join(dir, name)
-	building.Lock()
-	defer building.Unlock()
+	entry, _ := building.LoadOrStore(name, new(sync.Mutex))
+	lock := entry.(*sync.Mutex)
+	lock.Lock()
+	defer lock.Unlock()
 	if _, err := os.Stat(path); err != nil {
 		must(t, os.MkdirAll(filepath.Dir(path), 0o755))
 		create(path)
@@ -68,9 +71,17 @@ func output(t testing.TB, cmd *exec.Cmd) string {
 	return string(out)
 }
 
+// moduleDirs keeps what go list has said of each module.
+var moduleDirs sync.Map
+
 func moduleDir(t testing.TB, module string) string {
 	t.Helper()
-	return strings.TrimSpace(output(t, exec.Command("go", "list", "-m", "-f", "{{.Dir}}", module)))
+	if dir, ok := moduleDirs.Load(module); ok {
+		return dir.(string)
+	}
+	dir := strings.TrimSpace(output(t, exec.Command("go", "list", "-m", "-f", "{{.Dir}}", module)))
+	moduleDirs.Store(module, dir)
+	return dir
 }
 
 const ownModule = "github.com/ddptop/ddptop"
@@ -84,11 +95,14 @@ func testdata(t testing.TB, name string) string {
 }
 
 // Binary returns the path of ddptop, built from this tree with any variables given, such as CGO_ENABLED=0.
+// Under go test -race, the ordinary build has the race detector too.
 func Binary(t testing.TB, env ...string) string {
 	t.Helper()
 	return built(t, filepath.Join("bin"+strings.Join(env, ","), "ddptop"), func(path string) {
-		build := exec.Command("go", "build", "-buildvcs=false", "-o", path, ".")
-		build.Dir, build.Env = moduleDir(t, ownModule), append(os.Environ(), env...)
+		race := underRaceDetector() && len(env) == 0 // the detector needs cgo
+		build := exec.Command("go", "build", "-buildvcs=false", fmt.Sprint("-race=", race), "-o", path, ".")
+		build.Dir = moduleDir(t, ownModule)
+		build.Env = append(os.Environ(), env...)
 		output(t, build)
 		must(t, filepath.WalkDir(build.Dir, func(source string, entry fs.DirEntry, err error) error {
 			if err == nil && entry.Name() == ".git" && entry.IsDir() {
@@ -146,7 +160,8 @@ func (l Library) dir(t testing.TB) string {
 			include := filepath.Join(moduleDir(t, "github.com/NVIDIA/go-nvml"), "pkg/nvml")
 			header, err := os.ReadFile(filepath.Join(include, "nvml.h"))
 			must(t, err)
-			done, lacks := map[string]bool{}, l.lacks()
+			done := map[string]bool{}
+			lacks := l.lacks()
 			for _, match := range regexp.MustCompile(`nvmlReturn_t DECLDIR (nvml\w+)`).FindAllStringSubmatch(string(header), -1) {
 				if name := match[1]; !done[name] && !lacks.MatchString(name) {
 					done[name] = true

@@ -16,6 +16,7 @@ type GPU struct {
 	UnlistedMiB int // used, but by no row
 	UtilPercent int
 	Watts       int
+	SMClockMHz  int // 0 for a card that does not tell
 	State       State
 	ECCErrors   int // uncorrected
 	Reasons     int // NVML's bit set of why the clock is low
@@ -73,8 +74,8 @@ func (n *Node) Publish() {
 	var state strings.Builder
 	fmt.Fprintf(&state, "driver %s\ninit %d\n", n.Driver, n.InitCode)
 	for _, g := range n.GPUs {
-		fmt.Fprintf(&state, "gpu total=%d extra=%d util=%d watts=%d ecc=%d reasons=%d xid=%d mig=%d state=%s name=%s\n",
-			g.TotalMiB, g.UnlistedMiB, g.UtilPercent, g.Watts, g.ECCErrors, g.Reasons, g.Xid, g.Instances, cmp.Or(g.State, "ok"), g.Name)
+		fmt.Fprintf(&state, "gpu total=%d extra=%d util=%d watts=%d clock=%d ecc=%d reasons=%d xid=%d mig=%d state=%s name=%s\n",
+			g.TotalMiB, g.UnlistedMiB, g.UtilPercent, g.Watts, g.SMClockMHz, g.ECCErrors, g.Reasons, g.Xid, g.Instances, cmp.Or(g.State, "ok"), g.Name)
 	}
 	for _, r := range n.Rows {
 		fmt.Fprintf(&state, "proc gpu=%d pid=%d mib=%d sm=%d instance=%d type=%c\n", r.GPU, r.PID, r.MiB, r.SMPercent, r.Instance, cmp.Or(r.List, 'C'))

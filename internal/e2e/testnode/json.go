@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ddptop/ddptop/internal/crash"
 	"github.com/ddptop/ddptop/internal/output/jsondoc"
 )
 
@@ -72,14 +73,18 @@ func (n *Node) Follow(args ...string) *Stream {
 	must(n.t, err)
 	must(n.t, cmd.Start())
 	s := &Stream{n, make(chan string, 4096)}
-	go func() {
+	crash.Go(func() {
 		defer close(s.lines)
 		lines := bufio.NewScanner(stdout)
-		for lines.Buffer(nil, 16<<20); lines.Scan(); {
+		lines.Buffer(nil, 16<<20)
+		for lines.Scan() {
 			s.lines <- lines.Text()
 		}
-	}()
-	n.t.Cleanup(func() { _ = cmd.Process.Kill(); _ = cmd.Wait() })
+	})
+	n.t.Cleanup(func() {
+		_ = cmd.Process.Kill()
+		_ = cmd.Wait()
+	})
 	s.Until("a first look", func(Doc) bool { return true })
 	return s
 }
@@ -89,13 +94,15 @@ func (s *Stream) Until(what string, test func(Doc) bool) Doc {
 	t := s.node.t
 	t.Helper()
 	var last Doc
-	for deadline := time.After(Patience); ; {
+	deadline := time.After(Patience)
+	for {
 		select {
 		case line, open := <-s.lines:
 			if !open {
 				t.Fatalf("ddptop ended before %s; its last look:\n%s", what, last)
 			}
-			if last = s.node.decode(line); test(last) {
+			last = s.node.decode(line)
+			if test(last) {
 				return last
 			}
 		case <-deadline:

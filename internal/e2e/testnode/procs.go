@@ -15,6 +15,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/ddptop/ddptop/internal/crash"
 )
 
 // Vars are environment variables.
@@ -45,11 +47,13 @@ func Python(args ...string) *Proc {
 // Torchrun describes the tree that torchrun makes for a script and its arguments. Its children are the ranks.
 func Torchrun(ranks int, script ...string) *Proc {
 	agent := Python(append([]string{"/opt/conda/bin/torchrun", fmt.Sprint("--nproc_per_node=", ranks)}, script...)...)
-	agent.Name, agent.UsesCUDA = "pt_elastic", false
+	agent.Name = "pt_elastic"
+	agent.UsesCUDA = false
 	logs := "/logs/torchelastic_" + rand.Text()[:8]
 	for r := range ranks {
 		rank := Python(append([]string{"-u"}, script...)...)
-		rank.OwnSession, rank.Env = true, Vars{
+		rank.OwnSession = true
+		rank.Env = Vars{
 			"RANK": r, "LOCAL_RANK": r, "WORLD_SIZE": ranks, "LOCAL_WORLD_SIZE": ranks, "GROUP_RANK": 0, "GROUP_WORLD_SIZE": 1,
 			"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": 29500, "TORCHELASTIC_RUN_ID": "none", "TORCHELASTIC_RESTART_COUNT": 0,
 			"TORCHELASTIC_ERROR_FILE": fmt.Sprintf("%s/none_0/attempt_0/%d/error.json", logs, r),
@@ -110,10 +114,12 @@ func (n *Node) StartInShell(script string, root *Proc) *Proc {
 	must(t, syscall.SetNonblock(pair[0], true))
 	ours, theirs := os.NewFile(uintptr(pair[0]), "actors"), os.NewFile(uintptr(pair[1]), "test")
 	shell := exec.Command("/bin/sh", "-c", script, "sh", actor(t), "--plan", n.writePlan(procs))
-	shell.Dir, shell.Env, shell.ExtraFiles = n.Dir, []string{"PATH=" + os.Getenv("PATH")}, []*os.File{theirs}
+	shell.Dir = n.Dir
+	shell.Env = []string{"PATH=" + os.Getenv("PATH")}
+	shell.ExtraFiles = []*os.File{theirs}
 	must(t, shell.Start())
 	theirs.Close()
-	go func() { _ = shell.Wait() }()
+	crash.Go(func() { _ = shell.Wait() })
 	t.Cleanup(func() {
 		ours.Close()
 		for _, p := range procs {
@@ -130,16 +136,19 @@ func (n *Node) StartInShell(script string, root *Proc) *Proc {
 		var index, pid int
 		if !reports.Scan() {
 			t.Fatalf("only %d of %d processes started: %v", ready, len(procs), reports.Err())
-		} else if _, err := fmt.Sscanf(reports.Text(), "pid %d %d", &index, &pid); err != nil {
+		}
+		if reports.Text() == "ready" {
 			ready++
 			continue
 		}
+		_, err := fmt.Sscanf(reports.Text(), "pid %d %d", &index, &pid)
+		must(t, err)
 		procs[index].PID = pid
 		procs[index].process, err = os.FindProcess(pid)
 		must(t, err)
 	}
 	must(t, ours.SetReadDeadline(time.Time{}))
-	go func() {
+	crash.Go(func() {
 		for reports.Scan() {
 			for _, p := range procs {
 				if reports.Text() == fmt.Sprint("term ", p.PID) {
@@ -147,7 +156,7 @@ func (n *Node) StartInShell(script string, root *Proc) *Proc {
 				}
 			}
 		}
-	}()
+	})
 	return root
 }
 
@@ -156,13 +165,15 @@ func (n *Node) writePlan(procs []*Proc) string {
 	n.t.Helper()
 	plan := []string{strconv.Itoa(len(procs))}
 	bit := map[bool]string{false: "0", true: "1"}
-	parents, inherited := map[*Proc]int{}, map[*Proc]Vars{}
+	parents := map[*Proc]int{}
+	inherited := map[*Proc]Vars{}
 	for i, p := range procs {
 		vars := Vars{"PATH": "/usr/bin"}
 		maps.Copy(vars, inherited[p])
 		maps.Copy(vars, p.Env)
 		for _, child := range p.Children {
-			parents[child], inherited[child] = i, vars
+			parents[child] = i
+			inherited[child] = vars
 		}
 		var env []string
 		for name, value := range vars {
@@ -177,8 +188,10 @@ func (n *Node) writePlan(procs []*Proc) string {
 			must(n.t, err)
 		}
 		plan = append(plan, strconv.Itoa(parents[p]), bit[p.OwnSession], bit[p.UsesCUDA], program)
-		plan = append(append(plan, strconv.Itoa(len(p.Args))), p.Args...)
-		plan = append(append(plan, strconv.Itoa(len(env))), env...)
+		for _, list := range [][]string{p.Args, env} {
+			plan = append(plan, strconv.Itoa(len(list)))
+			plan = append(plan, list...)
+		}
 	}
 	path := n.newPath("plan")
 	must(n.t, os.WriteFile(path, []byte(strings.Join(plan, "\x00")+"\x00"), 0o644))

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/ddptop/ddptop/internal/crash"
 )
 
 // PTY is a program on a bare pseudo-terminal, which answers none of its queries and keeps every byte.
@@ -51,9 +53,15 @@ func (n *Node) PTY(cmd *exec.Cmd) *PTY {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true, Credential: n.user}
 	p.Started = time.Now()
 	must(t, cmd.Start())
-	go p.read()
-	go func() { _ = cmd.Wait(); close(p.ended) }()
-	t.Cleanup(func() { _ = cmd.Process.Kill(); <-p.ended })
+	crash.Go(p.read)
+	crash.Go(func() {
+		_ = cmd.Wait()
+		close(p.ended)
+	})
+	t.Cleanup(func() {
+		_ = cmd.Process.Kill()
+		<-p.ended
+	})
 	return p
 }
 

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"syscall"
-	"time"
 )
 
 // Train runs testdata/train.py, as train.py, with a program of a real PyTorch: "torchrun" or "python". It
@@ -32,7 +31,8 @@ func (n *Node) StartTraining(firstRank, ranks int, program string, args ...strin
 	must(t, err)
 	defer log.Close()
 	cmd := exec.Command(filepath.Join(filepath.Dir(torchrun), program), args...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, log, log
+	cmd.Dir = dir
+	cmd.Stdout, cmd.Stderr = log, log
 	cmd.Env = []string{
 		"PATH=" + filepath.Dir(torchrun) + ":" + os.Getenv("PATH"), "HOME=" + dir, "TMPDIR=" + dir, "OMP_NUM_THREADS=1", "GLOO_SOCKET_IFNAME=lo",
 	}
@@ -42,7 +42,12 @@ func (n *Node) StartTraining(firstRank, ranks int, program string, args ...strin
 	t.Cleanup(func() {
 		if len(root.Children) < ranks { // only torchrun knows the ranks that have not reported
 			_ = cmd.Process.Signal(syscall.SIGTERM)
-			time.Sleep(time.Second)
+			_ = retry(Patience, func() error {
+				if root.Alive() {
+					return errors.New("it is still stopping its ranks")
+				}
+				return nil
+			})
 		}
 		for _, rank := range root.Children {
 			_ = rank.process.Kill()
@@ -51,20 +56,35 @@ func (n *Node) StartTraining(firstRank, ranks int, program string, args ...strin
 		_ = cmd.Wait()
 	})
 	return func() *Proc {
-		for deadline := time.Now().Add(6 * Patience); len(root.Children) < ranks; {
-			text, err := os.ReadFile(filepath.Join(dir, fmt.Sprint(firstRank+len(root.Children), ".pid")))
-			if err != nil && (!root.Alive() || time.Now().After(deadline)) {
+		for rank := firstRank + len(root.Children); rank < firstRank+ranks; rank++ {
+			process, err := awaitRank(root, filepath.Join(dir, fmt.Sprint(rank, ".pid")))
+			if err != nil {
 				said, _ := os.ReadFile(log.Name())
-				t.Fatalf("%s did not start:\n%s", cmd, said)
-			} else if err != nil {
-				time.Sleep(100 * time.Millisecond)
-				continue
+				t.Fatalf("rank %d of %s did not start: %v\n%s", rank, cmd, err, said)
 			}
-			pid, parseErr := strconv.Atoi(string(text))
-			process, err := os.FindProcess(pid)
-			must(t, errors.Join(parseErr, err))
-			root.Children = append(root.Children, &Proc{PID: pid, process: process})
+			root.Children = append(root.Children, &Proc{PID: process.Pid, process: process})
 		}
 		return root
 	}
+}
+
+// awaitRank waits for a rank to write its pid, for as long as its launcher lives.
+func awaitRank(launcher *Proc, pidFile string) (*os.Process, error) {
+	const importTimeout = 4 * Patience // importing PyTorch keeps a core busy for seconds
+	_ = retry(importTimeout, func() error {
+		if !launcher.Alive() {
+			return nil
+		}
+		_, err := os.Stat(pidFile)
+		return err
+	})
+	text, err := os.ReadFile(pidFile)
+	if err != nil {
+		return nil, err
+	}
+	pid, err := strconv.Atoi(string(text))
+	if err != nil {
+		return nil, err
+	}
+	return os.FindProcess(pid)
 }

@@ -134,6 +134,21 @@ func (n *Node) Work(gpu, utilPercent, watts int) {
 	g.UtilPercent = opt.Of(utilPercent)
 	g.PowerMilliW = opt.Of(watts * 1000)
 	g.TemperatureC = opt.Of(30 + 44*watts/n.card.CapWatts)
+	g.SMClockMHz = opt.Of(smClockMHz(utilPercent, 100*watts/n.card.CapWatts))
+}
+
+// smClockMHz rests when the GPU does, boosts under load, and steps down as the power nears its cap.
+func smClockMHz(utilPercent, percentOfCap int) int {
+	const (
+		idleMHz         = 345
+		boostMHz        = 1980
+		stepMHz         = 15
+		maxBoostPercent = 80 // of the cap
+	)
+	if utilPercent == 0 {
+		return idleMHz
+	}
+	return max(boostMHz-stepMHz*max(percentOfCap-maxBoostPercent, 0), idleMHz)
 }
 
 // Kill ends processes and frees their memory. Their children pass to init.

@@ -26,7 +26,7 @@
 #define OK NVML_SUCCESS
 enum { MAX_GPUS = 128, MAX_PROCS = 8192, RESERVED_MIB = 480 };
 
-typedef struct { long total, util, watts, extra, ecc, reasons, xid, mig; char state[16], name[96]; } Gpu;
+typedef struct { long total, util, watts, extra, ecc, reasons, xid, mig, clock; char state[16], name[96]; } Gpu;
 typedef struct { long gpu, pid, mib, sm, instance; char type; } Proc;
 
 static Gpu gpus[MAX_GPUS];
@@ -61,7 +61,8 @@ static int refresh(void) {
             *g = (Gpu){atol(field(line, " total=")), atol(field(line, " util=")),
                        atol(field(line, " watts=")), atol(field(line, " extra=")),
                        atol(field(line, " ecc=")), atol(field(line, " reasons=")),
-                       atol(field(line, " xid=")), atol(field(line, " mig=")), "ok", ""};
+                       atol(field(line, " xid=")), atol(field(line, " mig=")),
+                       atol(field(line, " clock=")), "ok", ""};
             sscanf(field(line, " state="), "%15s", g->state);
             sscanf(field(line, " name="), "%95[^\n]", g->name);
         }
@@ -169,8 +170,13 @@ nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t d, nvmlUtilization_t *u)
     return g->mig ? NVML_ERROR_NOT_SUPPORTED : OK;
 }
 nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t d, nvmlTemperatureSensors_t s, unsigned *v) { DEVICE(d); *v = 30 + g->watts / 16; return OK; }
-nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t d, nvmlClockType_t t, unsigned *v) { DEVICE(d); *v = t == NVML_CLOCK_MEM ? 2619 : 1980; return OK; }
-nvmlReturn_t nvmlDeviceGetMaxClockInfo(nvmlDevice_t d, nvmlClockType_t t, unsigned *v) { return nvmlDeviceGetClockInfo(d, t, v); }
+nvmlReturn_t nvmlDeviceGetMaxClockInfo(nvmlDevice_t d, nvmlClockType_t t, unsigned *v) { DEVICE(d); *v = t == NVML_CLOCK_MEM ? 2619 : 1980; return OK; }
+nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t d, nvmlClockType_t t, unsigned *v) {
+    if (t != NVML_CLOCK_SM) return nvmlDeviceGetMaxClockInfo(d, t, v);
+    DEVICE(d);
+    *v = g->clock;
+    return g->clock ? OK : NVML_ERROR_NOT_SUPPORTED;
+}
 nvmlReturn_t nvmlDeviceGetCudaComputeCapability(nvmlDevice_t d, int *major, int *minor) { DEVICE(d); *major = 9, *minor = 0; return OK; }
 nvmlReturn_t nvmlDeviceGetTotalEccErrors(nvmlDevice_t d, nvmlMemoryErrorType_t t, nvmlEccCounterType_t c, unsigned long long *v) { DEVICE(d); *v = t == NVML_MEMORY_ERROR_TYPE_UNCORRECTED ? g->ecc : 7; return OK; }
 // nvml.h: this call samples a counter over 20 ms.

@@ -14,6 +14,8 @@ from pathlib import Path
 import torch
 import torch.distributed as dist
 
+STEPS = 3600  # half an hour: longer than a test on a busy machine, yet it ends if its test is killed
+
 
 def report():
     with contextlib.suppress(OSError):  # in a container, this is how a GPU process is known
@@ -32,7 +34,7 @@ def train(rank=-1, world=-1, address="env://"):
     dist.init_process_group("gloo", init_method=address, rank=rank, world_size=world)
     model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(8, 8))
     report()
-    for _ in range(600):
+    for _ in range(STEPS):
         model(torch.randn(4, 8)).sum().backward()
         time.sleep(0.5)
 
@@ -55,7 +57,7 @@ def lightning(ranks):
         def configure_optimizers(self):
             return torch.optim.SGD(self.parameters(), lr=0.01)
 
-    L.Trainer(accelerator="cpu", devices=ranks, strategy="ddp", max_steps=600, barebones=True).fit(
+    L.Trainer(accelerator="cpu", devices=ranks, strategy="ddp", max_steps=STEPS, barebones=True).fit(
         Model(), torch.utils.data.DataLoader(torch.randn(64, 8)))
 
 
