@@ -25,10 +25,23 @@ install: build
 	mkdir -p $(PREFIX)/bin
 	install -m 755 ddptop $(PREFIX)/bin/ddptop
 
+# With RACE=1, the packages that start goroutines run under the race detector. It would only slow the others.
+ALL_DIRS = $(patsubst $(CURDIR)%,.%/,$(realpath $(shell go list -e -f '{{.Dir}}' ./...)))
+GO_FILES = $(wildcard $(addsuffix *.go,$(ALL_DIRS)))
+RACE_DIRS = $(sort $(dir $(shell grep -lE '^\s*go |\.Go\b|deadline\.Within|sync\.' $(GO_FILES))))
+
+# The timeout is for a busy machine: each wait in a test has a deadline of its own.
 # go test tells of skipped tests only with -v, most of whose other lines are noise.
+go_test = set -o pipefail; go test -v -timeout 60m $(1) | grep -Ev '^ *(=== |--- PASS|PASS$$|\? )'
+
 test: SHELL = bash
 test:
-	set -o pipefail; go test -v ./... | grep -Ev '^ *(=== |--- PASS|PASS$$|\? )'
+ifdef RACE
+	$(call go_test,$(filter-out $(RACE_DIRS),$(ALL_DIRS)))
+	$(call go_test,-race $(RACE_DIRS))
+else
+	$(call go_test,./...)
+endif
 
 lint:
 	go vet ./...
