@@ -154,6 +154,7 @@ linters:
       locale: UK
       # Names in code follow NVML, the standard library and the JSON contract, which spell the US way.
       mode: restricted
+      ignore-rules: [humanize, sanitize] # names of packages
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -94,7 +94,7 @@ func (s *Stream) Until(what string, test func(Doc) bool) Doc {
 	t := s.node.t
 	t.Helper()
 	var last Doc
-	deadline := time.After(Patience)
+	deadline := time.After(Timeout)
 	for {
 		select {
 		case line, open := <-s.lines:

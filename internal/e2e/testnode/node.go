@@ -26,8 +26,8 @@ import (
 	"time"
 )
 
-// Patience is how long anything is waited for. It is generous, since only a failing test uses it up.
-const Patience = 2 * time.Minute
+// Timeout is how long anything is waited for. It is generous, since only a failing test uses it up.
+const Timeout = 2 * time.Minute
 
 // Node is one machine. Change its fields freely, and call Publish if a ddptop is already running.
 type Node struct {
@@ -74,11 +74,11 @@ func (n *Node) Command(args ...string) *exec.Cmd {
 	}
 	library := n.Library.dir(n.t)
 	n.Publish()
-	ctx, cancel := context.WithTimeout(context.Background(), 2*Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), 2*Timeout)
 	n.t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, n.Binary, args...)
 	cmd.Dir = n.Dir
-	cmd.WaitDelay = Patience // a short one would cut off output that a busy machine has not copied yet
+	cmd.WaitDelay = Timeout // a short one would cut off output that a busy machine has not copied yet
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: n.user}
 	cmd.Env = append([]string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + n.Dir, "LANG=C.UTF-8", "TERM=xterm-256color", "LD_LIBRARY_PATH=" + library,
@@ -110,7 +110,7 @@ func (n *Node) Run(args ...string) Result {
 // Eventually retries a check until it returns nil, and fails the test with its last error if it never does.
 func Eventually(t testing.TB, check func() error) {
 	t.Helper()
-	must(t, retry(Patience, check))
+	must(t, retry(Timeout, check))
 }
 
 // retry pauses ever longer. Most checks start a process, and on a busy machine would starve what they wait for.

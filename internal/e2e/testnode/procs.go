@@ -130,7 +130,7 @@ func (n *Node) StartInShell(script string, root *Proc) *Proc {
 		}
 	})
 
-	must(t, ours.SetReadDeadline(time.Now().Add(Patience)))
+	must(t, ours.SetReadDeadline(time.Now().Add(Timeout)))
 	reports := bufio.NewScanner(ours)
 	for ready := 0; ready < len(procs); {
 		var index, pid int

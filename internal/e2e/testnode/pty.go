@@ -119,7 +119,7 @@ func (p *PTY) Wait() int {
 	p.t.Helper()
 	select {
 	case <-p.ended:
-	case <-time.After(Patience):
+	case <-time.After(Timeout):
 		p.t.Fatal("the program is still running")
 	}
 	return p.cmd.ProcessState.ExitCode()

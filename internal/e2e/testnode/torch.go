@@ -42,7 +42,7 @@ func (n *Node) StartTraining(firstRank, ranks int, program string, args ...strin
 	t.Cleanup(func() {
 		if len(root.Children) < ranks { // only torchrun knows the ranks that have not reported
 			_ = cmd.Process.Signal(syscall.SIGTERM)
-			_ = retry(Patience, func() error {
+			_ = retry(Timeout, func() error {
 				if root.Alive() {
 					return errors.New("it is still stopping its ranks")
 				}
@@ -70,7 +70,7 @@ func (n *Node) StartTraining(firstRank, ranks int, program string, args ...strin
 
 // awaitRank waits for a rank to write its pid, for as long as its launcher lives.
 func awaitRank(launcher *Proc, pidFile string) (*os.Process, error) {
-	const importTimeout = 4 * Patience // importing PyTorch keeps a core busy for seconds
+	const importTimeout = 4 * Timeout // importing PyTorch keeps a core busy for seconds
 	_ = retry(importTimeout, func() error {
 		if !launcher.Alive() {
 			return nil

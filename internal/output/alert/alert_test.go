@@ -65,7 +65,7 @@ func TestCommandGetsTheFindingOnStdin(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "told")
 	w := New(state.Filter{}, fmt.Sprintf("cat >'%s'", path))
 	w.Observe(look(0, state.Warning))
-	w.Wait(testnode.Patience)
+	w.Wait(testnode.Timeout)
 	if told, _ := os.ReadFile(path); !strings.Contains(string(told), `"summary":"$(exit 1) '"`) || w.Problem() != "" {
 		t.Errorf("the command got %q; problem %q", told, w.Problem())
 	}
@@ -74,7 +74,7 @@ func TestCommandGetsTheFindingOnStdin(t *testing.T) {
 func TestFailingCommandIsReported(t *testing.T) {
 	w := New(state.Filter{}, "exit 7")
 	w.Observe(look(0, state.Warning))
-	w.Wait(testnode.Patience)
+	w.Wait(testnode.Timeout)
 	if want := "--on-finding: exit status 7"; w.Problem() != want {
 		t.Errorf("got %q, want %q", w.Problem(), want)
 	}
@@ -94,5 +94,5 @@ func TestSlowCommandsBlockNothingAndAreBounded(t *testing.T) {
 	if err := os.Remove(gate); err != nil {
 		t.Fatal(err)
 	}
-	w.Wait(testnode.Patience)
+	w.Wait(testnode.Timeout)
 }
