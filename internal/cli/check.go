@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/monitor"
 	"github.com/ddptop/ddptop/internal/output/alert"
@@ -19,12 +19,11 @@ import (
 	"github.com/ddptop/ddptop/internal/source/local"
 )
 
-// commandPatience is how long ddptop waits for --on-finding's commands before it exits. They run on after that.
-const commandPatience = time.Second
+// lastLookTimeout is how late the last look of the span may be.
+const lastLookTimeout = 3 * time.Second
 
-type checking struct {
-	sourcing
-	narrowing
+type checkRun struct {
+	liveFlags
 	span      duration
 	failOn    string
 	ignored   []string
@@ -33,11 +32,11 @@ type checking struct {
 }
 
 func checkCommand() *cobra.Command {
-	c := checking{span: duration(30 * time.Second)}
+	c := checkRun{span: duration(30 * time.Second)}
 	cmd := &cobra.Command{
 		Use: "check", Short: "Watch for a while, print the findings, and fail if a warning stands",
 		Long: "Watch your jobs for a while, then print the findings that stand.\n\n" +
-			"Exit status: 0 all is well, 1 a finding stands, 2 bad usage, 3 no driver,\n4 no finding stands but a GPU or host could not be read.",
+			"Exit status: 0 all is well, 1 a finding stands, 2 bad usage, 3 no driver,\n4 no finding stands but a GPU or host could not be read, or a part of ddptop has failed.",
 		Example: "  ddptop check --for 0 --user all && torchrun ...\n  ddptop check --for 2m --ignore skew",
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return c.run(cmd.Context()) },
@@ -48,14 +47,14 @@ func checkCommand() *cobra.Command {
 	flags.StringVar(&c.failOn, "fail-on", state.Warning.String(), "the least `severity` that fails: info, warning or critical")
 	flags.StringSliceVar(&c.ignored, "ignore", nil, "`kinds` of finding to leave out")
 	flags.BoolVar(&c.json, "json", false, "print JSON")
-	c.addNarrowing(flags)
+	c.addFilters(flags)
 	c.addInterval(flags)
 	addOnFinding(flags, &c.onFinding)
 	c.addHosts(cmd)
 	return cmd
 }
 
-func (c *checking) run(ctx context.Context) error {
+func (c *checkRun) run(ctx context.Context) error {
 	severities := []state.Severity{state.Info, state.Warning, state.Critical}
 	threshold := slices.IndexFunc(severities, func(s state.Severity) bool { return s.String() == c.failOn })
 	if threshold < 0 {
@@ -67,21 +66,25 @@ func (c *checking) run(ctx context.Context) error {
 		}
 	}
 	c.stops = &local.Stops{}
-	alerts := alert.New(c.minded(), c.onFinding)
-	defer alerts.Wait(commandPatience)
+	alerts := alert.New(c.own(), c.onFinding)
+	defer alerts.Wait(commandTimeout)
 	if c.span > 0 { // the last look must not lie far beyond the span
 		c.interval.duration = min(c.interval.duration, max(c.span, duration(time.Second)))
 	}
-	onLook := func(_ []sample.Sample, s *state.State) { alerts.Observe(c.heeded(s)) }
-	s, stale, err := c.watch(ctx, monitor.Start(ctx, c.source(), monitor.Options{Filter: c.minded(), OnLook: onLook}))
+	s, stale, err := c.lastState(ctx, alertListener(func(s *state.State) { alerts.Observe(c.withoutIgnored(s)) }))
 	if err != nil {
 		return err
 	}
-	judged := c.heeded(s)
+	return c.judge(c.withoutIgnored(s), stale, severities[threshold])
+}
+
+// judge prints the findings, and returns the exit status.
+func (c *checkRun) judge(s *state.State, stale bool, threshold state.Severity) error {
+	var err error
 	if c.json {
-		err = jsondoc.Write(os.Stdout, jsondoc.Look(judged), true)
+		err = jsondoc.Write(os.Stdout, jsondoc.Look(s), true)
 	} else {
-		_, err = os.Stdout.WriteString(plain.Findings(judged))
+		_, err = os.Stdout.WriteString(plain.Findings(s))
 	}
 	if stale {
 		complain(monitor.ErrNoAnswer.Error() + " any more; these findings are from " + s.Time.Format(time.TimeOnly))
@@ -89,16 +92,16 @@ func (c *checking) run(ctx context.Context) error {
 	switch {
 	case err != nil:
 		return err
-	case len(judged.Findings) > 0 && judged.Findings[0].Severity >= severities[threshold]:
+	case len(s.Findings) > 0 && s.Findings[0].Severity >= threshold:
 		return exitStatus(exitWarning)
-	case stale || judged.Unreadable():
+	case stale || s.Unreadable() || len(s.Problems) > 0:
 		return exitStatus(exitUnreadable)
 	}
 	return nil
 }
 
-// heeded returns s without the findings that are ignored.
-func (c *checking) heeded(s *state.State) *state.State {
+// withoutIgnored returns s without the findings that are ignored.
+func (c *checkRun) withoutIgnored(s *state.State) *state.State {
 	out := *s
 	out.Findings = slices.DeleteFunc(slices.Clone(s.Findings), func(f state.Finding) bool {
 		return slices.Contains(c.ignored, string(f.Kind))
@@ -106,31 +109,35 @@ func (c *checking) heeded(s *state.State) *state.State {
 	return &out
 }
 
-// watch returns the last State of the span, and whether the driver had stopped answering by then.
-// An interrupt ends the span early.
-func (c *checking) watch(ctx context.Context, m *monitor.Monitor) (last *state.State, stale bool, err error) {
-	const lateAfter = 3 * time.Second
-	if last, err = m.Next(ctx, driverPatience); errors.Is(err, context.Canceled) {
-		return nil, false, exitStatus(exitUnreadable)
-	} else if err != nil {
-		return nil, false, err
-	}
-	if err := c.checkGPUs(last); err != nil {
-		return nil, false, err
-	}
+// lastState returns the last State of the span, and whether the driver had stopped answering by then.
+// The span starts with the first look. An interrupt ends it early.
+func (c *checkRun) lastState(ctx context.Context, alerts monitor.Listener) (last *state.State, stale bool, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	interval := c.interval.value()
-	for end := time.Now().Add(c.span.value()); time.Until(end) > min(interval, time.Second)/2; {
-		s, err := m.Next(ctx, min(time.Until(end), interval)+lateAfter)
-		switch {
-		case errors.Is(err, monitor.ErrNoAnswer):
-			stale = time.Since(last.Time) > interval+lateAfter/2
-		case errors.Is(err, context.Canceled):
-			return last, stale, nil
-		case err != nil:
-			return nil, false, err
-		default:
-			last, stale = s, false
+	var end time.Time
+	options := monitor.Options{Filter: c.own(), FirstTimeout: driverTimeout, Listeners: []monitor.Listener{alerts}}
+	for update, err := range c.watch(ctx, options) {
+		if errors.Is(err, context.Canceled) {
+			break
 		}
+		if err != nil {
+			return nil, false, err
+		}
+		if last == nil && update.State != nil {
+			end = time.Now().Add(c.span.value())
+			time.AfterFunc(c.span.value()+lastLookTimeout, cancel)
+		}
+		last = cmp.Or(update.State, last)
+		stale = update.Stale > 0
+		spanIsOver := last != nil && time.Until(end) <= min(interval, time.Second)/2
+		awaitsLook := update.State == nil && update.Stale < interval+lastLookTimeout
+		if spanIsOver && !awaitsLook {
+			break
+		}
+	}
+	if last == nil {
+		return nil, false, exitStatus(exitUnreadable)
 	}
 	return last, stale, nil
 }

@@ -9,10 +9,12 @@ import (
 	"os/signal"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"syscall"
 	"time"
 
 	"github.com/ddptop/ddptop/gpu"
+	"github.com/ddptop/ddptop/internal/crash"
 	"github.com/ddptop/ddptop/internal/linux/deadline"
 	"github.com/ddptop/ddptop/internal/monitor"
 	"github.com/ddptop/ddptop/internal/text/sanitize"
@@ -23,13 +25,13 @@ const (
 	exitWarning    = 1
 	exitUsage      = 2
 	exitNoDriver   = 3
-	exitUnreadable = 4
+	exitUnreadable = 4 // or a part of ddptop is off
 	// exitSignalled is added to the number of a signal that cut the work short, as a shell does.
 	exitSignalled = 128
 )
 
-// exitPatience is how long a command may take to end after a signal. It may be stuck in a pipe or a mount.
-const exitPatience = 5 * time.Second
+// exitTimeout is how long a command may take to end after a signal. It may be stuck in a pipe or a mount.
+const exitTimeout = 5 * time.Second
 
 // exitStatus is an outcome that has been reported already.
 type exitStatus int
@@ -40,13 +42,14 @@ func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)
 var version string
 
 func versionText() string {
-	if info, ok := debug.ReadBuildInfo(); version == "" && ok && info.Main.Version != "(devel)" && info.Main.Version != "" {
-		return info.Main.Version
+	if version != "" {
+		return version
 	}
-	if version == "" {
+	info, ok := debug.ReadBuildInfo()
+	if !ok || info.Main.Version == "" || info.Main.Version == "(devel)" {
 		return "devel"
 	}
-	return version
+	return info.Main.Version
 }
 
 // Run takes os.Args and returns the exit code.
@@ -66,13 +69,14 @@ func Run(args []string) int {
 	root := Command()
 	root.SetArgs(routed(args))
 	done := make(chan error, 1)
-	go func() { done <- root.ExecuteContext(ctx) }()
+	crash.Go(func() { done <- root.ExecuteContext(ctx) })
 	select {
 	case err := <-done:
 		return exitCode(err)
 	case received := <-interrupts:
 		stop()
-		if err, ended := deadline.Within(exitPatience, func() error { return <-done }); ended && !errors.Is(err, context.Canceled) {
+		err, ended := deadline.Within(exitTimeout, func() error { return <-done })
+		if ended && !errors.Is(err, context.Canceled) {
 			return exitCode(err)
 		}
 		number, _ := received.(syscall.Signal)
@@ -105,3 +109,16 @@ func exitCode(err error) int {
 }
 
 func complain(message string) { fmt.Fprintln(os.Stderr, "ddptop: "+sanitize.Clean(message)) }
+
+// complaints are the troubles that stand and have been told.
+type complaints []string
+
+// update tells each trouble once for as long as it stands. An empty one is none.
+func (told *complaints) update(troubles ...string) {
+	for _, trouble := range troubles {
+		if trouble != "" && !slices.Contains(*told, trouble) {
+			complain(trouble)
+		}
+	}
+	*told = troubles
+}

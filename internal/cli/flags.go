@@ -33,10 +33,12 @@ func (d *duration) Set(text string) error {
 	if inDays {
 		unit = 24 * time.Hour
 	}
-	value, err := time.ParseDuration(text)
-	if count, numberErr := strconv.ParseFloat(number, 64); numberErr == nil && count >= 0 && count <= float64(longest/unit) {
-		value, err = time.Duration(count*float64(unit)), nil
+	count, err := strconv.ParseFloat(number, 64)
+	if err == nil && count >= 0 && count <= float64(longest/unit) {
+		*d = duration(count * float64(unit))
+		return nil
 	}
+	value, err := time.ParseDuration(text)
 	if err != nil || value < 0 {
 		return errors.New("give seconds, or a duration such as 500ms, 30s, 2h or 7d")
 	}
@@ -60,40 +62,40 @@ func (p *period) Set(text string) error {
 
 func (d *duration) value() time.Duration { return time.Duration(*d) }
 
-// narrowing holds --job, --user and --id.
-type narrowing struct {
+// filterFlags holds --job, --user and --id.
+type filterFlags struct {
 	job, user string
 	gpus      []string
 }
 
 const everyone = "all"
 
-func (n *narrowing) addNarrowing(flags *pflag.FlagSet) {
-	flags.StringVar(&n.job, "job", "", "only this `job`: its letter, id, a pid, its Slurm id or part of its command")
-	flags.StringVar(&n.user, "user", "", "only this `user`'s jobs, or \"all\"")
-	flags.StringSliceVarP(&n.gpus, "id", "i", nil, "only these `GPUs`, by index, UUID or bus id")
+func (f *filterFlags) addFilters(flags *pflag.FlagSet) {
+	flags.StringVar(&f.job, "job", "", "only this `job`: its letter, id, a pid, its Slurm id or part of its command")
+	flags.StringVar(&f.user, "user", "", "only this `user`'s jobs, or \"all\"")
+	flags.StringSliceVarP(&f.gpus, "id", "i", nil, "only these `GPUs`, by index, UUID or bus id")
 }
 
 // shown is what the screen, text and JSON cover: everyone's jobs, unless narrowed.
-func (n *narrowing) shown() state.Filter {
-	f := state.Filter{Job: n.job, User: n.user, GPUs: n.gpus}
-	if n.user == everyone {
-		f.User = ""
+func (f *filterFlags) shown() state.Filter {
+	filter := state.Filter{Job: f.job, User: f.user, GPUs: f.gpus}
+	if f.user == everyone {
+		filter.User = ""
 	}
-	return f
+	return filter
 }
 
-// minded is what the bell, --on-finding and check cover: the user's own jobs, unless the user is root or
-// names others.
-func (n *narrowing) minded() state.Filter {
-	f := n.shown()
-	f.Mine = n.user == ""
-	return f
+// own is what the bell, --on-finding and check cover, and whose command lines are recorded: the user's own
+// jobs, unless the user is root or names others.
+func (f *filterFlags) own() state.Filter {
+	filter := f.shown()
+	filter.Mine = f.user == ""
+	return filter
 }
 
 // checkGPUs refuses an --id that names no GPU, which is more likely a slip than a wish to see nothing.
-func (n *narrowing) checkGPUs(s *state.State) error {
-	for _, id := range n.gpus {
+func (f *filterFlags) checkGPUs(s *state.State) error {
+	for _, id := range f.gpus {
 		found := slices.ContainsFunc(s.Hosts, func(h state.Host) bool {
 			return h.Err != "" || slices.ContainsFunc(h.GPUs, func(g state.GPU) bool { return state.NamesGPU(id, g.GPU) })
 		})
@@ -129,13 +131,14 @@ func (m *moment) String() string {
 func (m *moment) Set(text string) error {
 	now := time.Now()
 	var ago duration
-	if ago.Set(strings.TrimSuffix(text, " ago")) == nil {
+	if err := ago.Set(strings.TrimSuffix(text, " ago")); err == nil {
 		m.Time = now.Add(-ago.value())
 		return nil
 	}
 	for _, layout := range []string{"15:04", time.TimeOnly} {
 		if t, err := time.Parse(layout, text); err == nil {
-			if m.Time = time.Date(now.Year(), now.Month(), now.Day(), t.Hour(), t.Minute(), t.Second(), 0, time.Local); m.After(now) {
+			m.Time = time.Date(now.Year(), now.Month(), now.Day(), t.Hour(), t.Minute(), t.Second(), 0, time.Local)
+			if m.After(now) {
 				m.Time = m.AddDate(0, 0, -1)
 			}
 			return nil

@@ -18,14 +18,14 @@ import (
 	"github.com/ddptop/ddptop/ui"
 )
 
-type reporting struct {
-	reading
+type reportRun struct {
+	inputFlags
 	json, csv, ascii bool
 	output           string
 }
 
 func reportCommand() *cobra.Command {
-	var r reporting
+	var r reportRun
 	cmd := &cobra.Command{
 		Use: "report [FILE...|-]", Short: "Say what happened and why, from history or from nvidia-smi's own output",
 		Long: "Say what happened and why: each job with its end and its ranks' peaks, then findings and advice.\n\n" +
@@ -48,7 +48,7 @@ func reportCommand() *cobra.Command {
 	return cmd
 }
 
-func (r *reporting) run(ctx context.Context) error {
+func (r *reportRun) run(ctx context.Context) error {
 	switch {
 	case r.csv:
 		return r.printCSV(ctx)
@@ -66,7 +66,7 @@ func (r *reporting) run(ctx context.Context) error {
 	return err
 }
 
-func (r *reporting) printCSV(ctx context.Context) error {
+func (r *reportRun) printCSV(ctx context.Context) error {
 	out := bufio.NewWriter(os.Stdout)
 	table := plain.NewCSV(out)
 	filter := r.shown()
@@ -80,9 +80,10 @@ func (r *reporting) printCSV(ctx context.Context) error {
 	return errors.Join(table.Close(), out.Flush())
 }
 
-func (r *reporting) pack(ctx context.Context) error {
-	excerpt, packed := history.Excerpt{Filter: r.shown()}, "every job that matches, since a pipe can be read only once"
-	if r.canReread() {
+func (r *reportRun) pack(ctx context.Context) error {
+	excerpt := history.Excerpt{Filter: r.shown()}
+	packed := "every job that matches, since a pipe can be read only once"
+	if r.reader().CanReread() {
 		s, _, err := r.track(ctx)
 		if err != nil {
 			return err
@@ -91,17 +92,19 @@ func (r *reporting) pack(ctx context.Context) error {
 		if j == nil {
 			return errors.New("there is no job to pack")
 		}
-		excerpt.Filter, packed = state.Filter{Job: j.ID}, strings.TrimSpace("job "+j.ID+" "+j.Title)
+		excerpt.Filter = state.Filter{Job: j.ID}
+		packed = strings.TrimSpace("job " + j.ID + " " + j.Title)
 	}
-	out, err := createOutput(r.output)
+	out, err := history.CreateOutput(r.output)
 	if err != nil {
 		return err
 	}
-	_, err = r.follow(ctx, func(look []sample.Sample, s *state.State) error { return out.write(excerpt.Of(look, s)) })
-	if err = out.finish(err); err == nil {
-		complain("packed " + packed)
+	_, err = r.follow(ctx, func(look []sample.Sample, s *state.State) error { return out.Write(excerpt.Of(look, s)) })
+	if err := out.Finish(err); err != nil {
+		return err
 	}
-	return err
+	complain("packed " + packed)
+	return nil
 }
 
 func jobToPack(s *state.State) *state.Job {
@@ -120,8 +123,8 @@ func jobToPack(s *state.State) *state.Job {
 }
 
 func replayCommand() *cobra.Command {
-	var r reading
-	var v viewing
+	var r inputFlags
+	var v screenFlags
 	cmd := &cobra.Command{
 		Use: "replay [FILE...|-]", Short: "Show history in the live view's screen",
 		Long: "Show history, a recording or an nvidia-smi log in the live view's screen. It opens at the last failure,\n" +
@@ -145,6 +148,6 @@ func replayCommand() *cobra.Command {
 		},
 	}
 	r.addTo(cmd.Flags())
-	v.addViewing(cmd.Flags())
+	v.addScreen(cmd.Flags())
 	return cmd
 }

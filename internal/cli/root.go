@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -11,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/monitor"
 	"github.com/ddptop/ddptop/internal/output/alert"
@@ -21,35 +19,30 @@ import (
 	"github.com/ddptop/ddptop/internal/source/local"
 )
 
-// watching holds the flags of the root command and of demo.
-type watching struct {
-	sourcing
-	narrowing
-	viewing
+// watchRun holds the flags of the root command and of demo.
+type watchRun struct {
+	liveFlags
+	screenFlags
 	once, json bool
 	loop       period
 	onFinding  string
 }
 
-func (w *watching) addTo(flags *pflag.FlagSet) {
+func (w *watchRun) addTo(flags *pflag.FlagSet) {
 	flags.SortFlags = false
 	flags.BoolVarP(&w.once, "once", "1", false, "print one look as text")
 	flags.BoolVar(&w.json, "json", false, "print one look as JSON")
 	flags.VarP(&w.loop, "loop", "l", "print a look every so many `seconds`")
-	w.addNarrowing(flags)
+	w.addFilters(flags)
 	w.addInterval(flags)
-	w.addViewing(flags)
+	w.addScreen(flags)
 	flags.BoolVar(&w.noBell, "no-bell", false, "do not ring the bell on a new warning")
 	addOnFinding(flags, &w.onFinding)
 }
 
-func addOnFinding(flags *pflag.FlagSet, command *string) {
-	flags.StringVar(command, "on-finding", "", "run this shell `command` on each new warning, with the finding as JSON on stdin")
-}
-
 // Command is the whole command line, for running it and for writing its manual.
 func Command() *cobra.Command {
-	var w watching
+	var w watchRun
 	root := &cobra.Command{
 		Use:   "ddptop",
 		Short: "Watch PyTorch DDP jobs on NVIDIA GPUs",
@@ -74,13 +67,17 @@ func Command() *cobra.Command {
 	root.Flags().BoolVar(&w.readOnly, "read-only", false, "turn off the key that stops jobs")
 	root.Flags().BoolVar(&w.noRecord, "no-record", false, "keep no history on disk")
 	w.addHosts(root)
-	root.AddCommand(demoCommand(), checkCommand(), recordCommand(), replayCommand(), reportCommand())
-	root.AddCommand(serveCommand(), smiCommand(), doctorCommand())
+	addDebug(root)
+	for _, cmd := range []*cobra.Command{demoCommand(), checkCommand(), recordCommand(), replayCommand(), reportCommand(), serveCommand()} {
+		addDebug(cmd)
+		root.AddCommand(cmd)
+	}
+	root.AddCommand(smiCommand(), doctorCommand())
 	return root
 }
 
 func demoCommand() *cobra.Command {
-	var w watching
+	var w watchRun
 	var scenes strings.Builder
 	var names []string
 	for _, scene := range demo.Scenes() {
@@ -104,7 +101,7 @@ func demoCommand() *cobra.Command {
 	return cmd
 }
 
-func (w *watching) run(ctx context.Context) error {
+func (w *watchRun) run(ctx context.Context) error {
 	looping := w.loop.value() > 0
 	live := !w.once && !w.json && !looping && hasScreen()
 	if looping {
@@ -113,41 +110,42 @@ func (w *watching) run(ctx context.Context) error {
 	if live || looping {
 		w.stops = &local.Stops{}
 	}
-	alerts := alert.New(w.minded(), w.onFinding)
-	options := monitor.Options{Filter: w.shown(), OnLook: func(_ []sample.Sample, s *state.State) { alerts.Observe(s) }}
+	alerts := alert.New(w.own(), w.onFinding)
+	options := monitor.Options{Filter: w.shown(), Listeners: []monitor.Listener{alertListener(alerts.Observe)}}
 	if live {
 		return untilStopped(w.view(ctx, options, alerts))
 	}
-	defer alerts.Wait(commandPatience)
-	err := w.print(ctx, monitor.Start(ctx, w.source(), options), looping)
+	defer alerts.Wait(commandTimeout)
+	err := w.print(ctx, options, looping)
 	if looping {
 		return untilStopped(err)
 	}
 	return err
 }
 
-func (w *watching) print(ctx context.Context, m *monitor.Monitor, looping bool) error {
-	s, err := m.Next(ctx, driverPatience)
-	if err != nil {
-		return err
-	}
-	if err := w.checkGPUs(s); err != nil {
-		return err
-	}
-	for {
-		if err := w.printLook(s, looping); err != nil {
+func (w *watchRun) print(ctx context.Context, options monitor.Options, looping bool) error {
+	options.FirstTimeout = driverTimeout
+	complainAfter := w.silenceLimit()
+	for update, err := range w.watch(ctx, options) {
+		if err != nil {
 			return err
-		} else if !looping {
-			return noHostAnswered(s)
 		}
-		for s = nil; s == nil; {
-			if s, err = m.Next(ctx, w.interval.value()+driverPatience); errors.Is(err, monitor.ErrNoAnswer) {
-				complain(err.Error() + "; still waiting")
-			} else if err != nil {
-				return err
-			}
+		if update.Stale >= complainAfter {
+			complain(monitor.ErrNoAnswer.Error() + "; still waiting")
+			complainAfter = update.Stale + w.silenceLimit()
+		}
+		if update.State == nil {
+			continue
+		}
+		complainAfter = w.silenceLimit()
+		if err := w.printLook(update.State, looping); err != nil {
+			return err
+		}
+		if !looping {
+			return noHostAnswered(update.State)
 		}
 	}
+	return nil
 }
 
 func noHostAnswered(s *state.State) error {
@@ -158,7 +156,7 @@ func noHostAnswered(s *state.State) error {
 	return exitStatus(exitNoDriver)
 }
 
-func (w *watching) printLook(s *state.State, looping bool) error {
+func (w *watchRun) printLook(s *state.State, looping bool) error {
 	if w.json {
 		return jsondoc.Write(os.Stdout, jsondoc.Look(s), !looping)
 	}

@@ -22,7 +22,7 @@ func smiCommand() *cobra.Command {
 		Long:               "Stand in for the read-only part of nvidia-smi. ddptop smi --help lists what is covered.",
 		DisableFlagParsing: true, // -lms is one flag, not three
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return exitStatus(smi.Command{Stdout: os.Stdout, Stderr: os.Stderr, Timeout: driverPatience}.Run(cmd.Context(), args))
+			return exitStatus(smi.Command{Stdout: os.Stdout, Stderr: os.Stderr, Timeout: driverTimeout}.Run(cmd.Context(), args))
 		},
 	}
 }

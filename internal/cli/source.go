@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"os"
 	"time"
 
@@ -11,21 +12,21 @@ import (
 
 	"github.com/ddptop/ddptop/gpu"
 	"github.com/ddptop/ddptop/internal/linux/proc"
-	"github.com/ddptop/ddptop/internal/monitor"
+	"github.com/ddptop/ddptop/internal/source"
 	"github.com/ddptop/ddptop/internal/source/demo"
 	"github.com/ddptop/ddptop/internal/source/local"
 	"github.com/ddptop/ddptop/internal/source/remote"
 )
 
 const (
-	// driverPatience is how long a look may take. Without persistence mode, starting the driver takes seconds.
-	driverPatience = 14 * time.Second
-	// hostPatience is how long a first look waits for the slowest host.
-	hostPatience = 12 * time.Second
+	// driverTimeout is how long a look may take. Without persistence mode, starting the driver takes seconds.
+	driverTimeout = 14 * time.Second
+	// hostTimeout is how long a first look waits for the slowest host.
+	hostTimeout = 12 * time.Second
 )
 
-// sourcing holds the flags that say where Samples come from, and how often.
-type sourcing struct {
+// sourceFlags holds the flags that say where Samples come from, and how often.
+type sourceFlags struct {
 	interval period
 	scene    *demo.Scene
 	// stops is set where exits are watched, which a single look has no use for.
@@ -36,7 +37,7 @@ type sourcing struct {
 }
 
 // addHosts wraps the command's RunE, so that no connection outlives it.
-func (s *sourcing) addHosts(cmd *cobra.Command) {
+func (s *sourceFlags) addHosts(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&s.hostList, "hosts", "", "watch these `hosts` over ssh: a,b or node[01-16] or @file")
 	flags.StringVar(&s.slurmJob, "slurm", "", "watch the nodes of this Slurm `job`, through srun")
@@ -44,7 +45,7 @@ func (s *sourcing) addHosts(cmd *cobra.Command) {
 	cmd.MarkFlagsMutuallyExclusive("hosts", "slurm")
 	run := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		hub := &remote.Hub{Transport: remote.SSH, RemoteCommand: s.remoteCommand, FirstPatience: hostPatience}
+		hub := &remote.Hub{Transport: remote.SSH, RemoteCommand: s.remoteCommand, FirstTimeout: hostTimeout}
 		switch {
 		case flags.Changed("hosts"):
 			hub.Names, err = remote.Expand(s.hostList)
@@ -68,30 +69,32 @@ func (s *sourcing) addHosts(cmd *cobra.Command) {
 	}
 }
 
-func (s *sourcing) addInterval(flags *pflag.FlagSet) {
+func (s *sourceFlags) addInterval(flags *pflag.FlagSet) {
 	s.interval.duration = duration(time.Second)
 	flags.Var(&s.interval, "interval", "time between looks")
 }
 
-func (s *sourcing) isLocal() bool { return s.scene == nil && s.hub == nil }
+func (s *sourceFlags) isLocal() bool { return s.scene == nil && s.hub == nil }
 
-func (s *sourcing) source() monitor.Source {
+func (s *sourceFlags) open() source.Source {
 	if s.scene != nil {
 		show := s.scene.Open(time.Now())
-		return monitor.Source{History: show.History, Live: func(ctx context.Context, observe monitor.Observe) error {
-			monitor.Every(ctx, s.interval.value(), func() { observe(show.Look(time.Now())...) })
+		return source.Source{History: show.History, Live: func(ctx context.Context, observe source.Observe) error {
+			source.Every(ctx, s.interval.value(), func() { observe(show.Look(time.Now())...) })
 			return nil
 		}}
 	}
 	if s.hub != nil {
 		s.hub.Interval = s.interval.value()
-		return monitor.Source{Live: s.hub.Watch}
+		return source.Source{Live: s.hub.Watch}
 	}
-	return monitor.Source{Live: s.watchThisHost}
+	return source.Source{Live: s.watchThisHost}
 }
 
-func (s *sourcing) watchThisHost(ctx context.Context, observe monitor.Observe) error {
+func (s *sourceFlags) watchThisHost(ctx context.Context, observe source.Observe) error {
+	began := time.Now()
 	driver, err := gpu.Open()
+	slog.Debug("driver start", "took", time.Since(began), "error", err)
 	if err != nil {
 		return err
 	}
@@ -103,10 +106,6 @@ func (s *sourcing) watchThisHost(ctx context.Context, observe monitor.Observe) e
 	if s.stops != nil {
 		collector.WatchExits(s.stops)
 	}
-	monitor.Every(ctx, s.interval.value(), func() {
-		look := collector.Sample(time.Now)
-		look.Host.ViewerUID = os.Geteuid()
-		observe(look)
-	})
+	collector.Watch(ctx, s.interval.value(), observe)
 	return nil
 }

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"iter"
 	"os"
 	"path/filepath"
 	"runtime/debug"
+	"sync"
 	"syscall"
 	"time"
 
@@ -16,7 +18,6 @@ import (
 	"github.com/ddptop/ddptop/internal/history"
 	"github.com/ddptop/ddptop/internal/linux/proc"
 	"github.com/ddptop/ddptop/internal/linux/stop"
-	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/monitor"
 	"github.com/ddptop/ddptop/internal/output/alert"
@@ -24,21 +25,14 @@ import (
 	"github.com/ddptop/ddptop/ui"
 )
 
-const (
-	// firstLookPatience is how long the screen is left alone, so that a missing driver is one plain line.
-	firstLookPatience = 500 * time.Millisecond
-	// staleAfter is how late a look may be before the view says so.
-	staleAfter = 1500 * time.Millisecond
-)
-
-// viewing holds the flags of the screen.
-type viewing struct {
+// screenFlags holds the flags of the screen.
+type screenFlags struct {
 	ascii, noMouse   bool
 	noBell, readOnly bool
 	noRecord         bool
 }
 
-func (v *viewing) addViewing(flags *pflag.FlagSet) {
+func (v *screenFlags) addScreen(flags *pflag.FlagSet) {
 	addASCII(flags, &v.ascii)
 	flags.BoolVar(&v.noMouse, "no-mouse", false, "leave the mouse to the terminal, so that text can be selected")
 }
@@ -49,11 +43,11 @@ func addASCII(flags *pflag.FlagSet, ascii *bool) {
 
 func hasScreen() bool { return term.IsTerminal(os.Stdout.Fd()) && os.Getenv("TERM") != "dumb" }
 
-func (v *viewing) options(first *state.State) ui.Options {
+func (v *screenFlags) options(first *state.State) ui.Options {
 	return ui.Options{First: first, ASCII: v.ascii, NoMouse: v.noMouse, Save: v.saveReport}
 }
 
-func (v *viewing) saveReport(s *state.State) (string, error) {
+func (v *screenFlags) saveReport(s *state.State) (string, error) {
 	path, err := filepath.Abs("ddptop-" + time.Now().Format("20060102-150405") + ".txt")
 	if err != nil {
 		return "", err
@@ -66,51 +60,44 @@ func (v *viewing) saveReport(s *state.State) (string, error) {
 	return path, errors.Join(err, file.Close())
 }
 
-func (w *watching) view(ctx context.Context, options monitor.Options, alerts *alert.Watcher) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	feed := &feed{watching: w, alerts: alerts, heard: time.Now()}
-	if feed.recorder = w.useHistory(&options); feed.recorder != nil {
-		defer feed.recorder.Close()
+func (w *watchRun) view(ctx context.Context, options monitor.Options, alerts *alert.Watcher) error {
+	f := &feed{alerts: alerts, rings: !w.noBell, tellsStale: w.hub == nil} // a hub says which host is late
+	folder, err := history.DefaultFolder()
+	hasHistory := err == nil && w.isLocal()
+	if hasHistory {
+		options.Restore = folder.Restore
+	}
+	if hasHistory && !w.noRecord {
+		f.recorder = folder.Record(history.TrimTo(state.Filter{}, w.own()))
+		defer f.recorder.Close()
+		options.Listeners = append(options.Listeners, recordingListener(f.recorder))
 	}
 	if w.hub != nil {
-		w.hub.FirstPatience = staleAfter / 2 // the slower hosts join as they answer
+		w.hub.FirstTimeout = monitor.StaleAfter / 2 // the slower hosts join as they answer
 	}
 	// One host's heap is so small that collecting it often costs nothing, and saves more than it holds.
 	if w.hub == nil && os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(20)
 	}
-	feed.monitor = monitor.Start(ctx, w.source(), options)
-	first := feed.await(ctx, firstLookPatience)
-	if first.Err != nil {
-		return first.Err
+	ctx, cancel := context.WithCancel(ctx)
+	f.pull, f.release = iter.Pull2(w.watch(ctx, options))
+	defer f.close()
+	defer cancel()
+	// The screen is left alone until the first Update, so that a missing driver is one plain line.
+	first, err := f.await()
+	if err != nil {
+		return err
 	}
 	view := w.options(first.State)
-	view.Next = func() ui.Update { return feed.next(ctx) }
-	if view.NoStop = w.whyNoStop(); view.NoStop == "" {
+	view.Next = f.next
+	view.NoStop = w.whyNoStop()
+	if view.NoStop == "" {
 		view.Stop = w.stop
 	}
 	return ui.Run(ctx, view)
 }
 
-// useHistory has a view of this host restore history and add to it. It returns nil if nothing is recorded.
-func (w *watching) useHistory(options *monitor.Options) *history.Recorder {
-	folder, err := history.DefaultFolder()
-	if err != nil || !w.isLocal() {
-		return nil
-	}
-	if options.Restore = folder.Restore; w.noRecord {
-		return nil
-	}
-	recorder, redact, onLook := folder.Record(), w.redacting(), options.OnLook
-	options.OnLook = func(look []sample.Sample, s *state.State) {
-		onLook(look, s)
-		recorder.Write(redact(look), s)
-	}
-	return recorder
-}
-
-func (w *watching) whyNoStop() string {
+func (w *watchRun) whyNoStop() string {
 	switch {
 	case w.scene != nil:
 		return "Nothing can be stopped in the demo."
@@ -122,7 +109,7 @@ func (w *watching) whyNoStop() string {
 	return ""
 }
 
-func (w *watching) stop(targets []stop.Target, signal syscall.Signal) error {
+func (w *watchRun) stop(targets []stop.Target, signal syscall.Signal) error {
 	fs, err := proc.Open("/")
 	if err != nil {
 		return err
@@ -130,43 +117,47 @@ func (w *watching) stop(targets []stop.Target, signal syscall.Signal) error {
 	return stop.Send(fs, targets, signal, w.stops.Note)
 }
 
-// feed turns a monitor's States, and its silences, into news for the view.
+// feed turns the loop's Updates into news for the view, which asks for them from goroutines of its own.
 type feed struct {
-	*watching
-	monitor  *monitor.Monitor
-	alerts   *alert.Watcher
-	recorder *history.Recorder // nil if nothing is recorded
-	heard    time.Time
-	checked  bool
-	rung     int64
+	alerts     *alert.Watcher
+	recorder   *history.Recorder // nil if nothing is recorded
+	rings      bool
+	tellsStale bool
+	alertsTold int64
+
+	mu      sync.Mutex // pull and release must not overlap
+	pull    func() (monitor.Update, error, bool)
+	release func()
 }
 
-func (f *feed) next(ctx context.Context) ui.Update {
-	due := f.heard.Add(f.interval.value() + staleAfter)
-	patience := time.Until(due)
-	if patience <= 0 {
-		patience = time.Second
+func (f *feed) await() (monitor.Update, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	update, err, more := f.pull()
+	if !more {
+		return update, context.Canceled
 	}
-	u := f.await(ctx, min(patience, 3*time.Second))
-	if time.Now().After(due) && u.State == nil && f.hub == nil { // a hub says which host is late
-		u.Stale = time.Since(f.heard)
+	return update, err
+}
+
+// close waits for a pull that is under way, so the loop's context must have ended.
+func (f *feed) close() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.release()
+}
+
+func (f *feed) next() ui.Update {
+	update, err := f.await()
+	news := ui.Update{State: update.State, Err: err, Notice: f.alerts.Problem()}
+	if f.tellsStale {
+		news.Stale = update.Stale
+	}
+	if f.recorder != nil {
+		news.Notice = cmp.Or(f.recorder.Problem(), news.Notice)
 	}
 	count := f.alerts.Count()
-	u.Bell, f.rung, u.Notice = count > f.rung && !f.noBell, count, f.alerts.Problem()
-	if f.recorder != nil {
-		u.Notice = cmp.Or(f.recorder.Problem(), u.Notice)
-	}
-	return u
-}
-
-func (f *feed) await(ctx context.Context, patience time.Duration) ui.Update {
-	s, err := f.monitor.Next(ctx, patience)
-	switch {
-	case errors.Is(err, monitor.ErrNoAnswer):
-		return ui.Update{}
-	case err == nil && !f.checked:
-		f.checked, err = true, f.checkGPUs(s)
-	}
-	f.heard = time.Now()
-	return ui.Update{State: s, Err: err}
+	news.Bell = f.rings && count > f.alertsTold
+	f.alertsTold = count
+	return news
 }

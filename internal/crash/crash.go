@@ -5,10 +5,13 @@
 package crash
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"runtime/debug"
 	"sync/atomic"
+
+	"github.com/ddptop/ddptop/internal/text/sanitize"
 )
 
 // cleanUp belongs to the whole process, as the terminal and a panic do.
@@ -32,7 +35,8 @@ func Guard(work func()) {
 		if returned {
 			return
 		}
-		if restore := cleanUp.Swap(nil); restore != nil {
+		restore := cleanUp.Swap(nil)
+		if restore != nil {
 			(*restore)()
 		}
 	}()
@@ -40,12 +44,12 @@ func Guard(work func()) {
 	returned = true
 }
 
-// Contain runs work, and turns a panic into an error of one line. The trace goes to the debug log.
+// Contain runs work, and turns a panic into an error of one line that is fit to show. The trace goes to the debug log.
 func Contain(work func()) (err error) {
 	defer func() {
 		if value := recover(); value != nil {
 			slog.Debug("contained a panic", "panic", value, "stack", string(debug.Stack()))
-			err = fmt.Errorf("a bug in ddptop: %v", value)
+			err = errors.New("a bug in ddptop: " + sanitize.Line(fmt.Sprint(value)))
 		}
 	}()
 	work()

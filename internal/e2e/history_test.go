@@ -10,7 +10,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/ddptop/ddptop/internal/e2e/testnode"
 )
@@ -179,32 +180,44 @@ func TestLogsGiveOneSpanInEitherOrder(t *testing.T) {
 	awaitReport(t, node, "2026-03-01 10:00:00 to 2026-03-02 10:00:01", "late", "early")
 }
 
-// fullPipe returns the writing end of a pipe that takes no more.
-func fullPipe(t *testing.T) *os.File {
+// narrowPipe returns a pipe that is too small for one look at 8 ranks, so that the first write to it stalls.
+func narrowPipe(t *testing.T) (reader, writer *os.File) {
 	t.Helper()
+	const capacityBytes = 4096
 	reader, writer, err := os.Pipe()
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { _, _ = reader.Close(), writer.Close() })
-	_ = writer.SetWriteDeadline(time.Now().Add(100 * time.Millisecond))
-	_, _ = writer.Write(make([]byte, 4<<20))
-	return writer
+	t.Cleanup(func() {
+		_ = reader.Close()
+		_ = writer.Close()
+	})
+	got, err := unix.FcntlInt(writer.Fd(), unix.F_SETPIPE_SZ, capacityBytes)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got > capacityBytes {
+		t.Skipf("skipped: this kernel's smallest pipe holds %d bytes", got)
+	}
+	return reader, writer
 }
 
 func TestAStalledOutputDoesNotHoldUpTheExit(t *testing.T) {
 	t.Parallel()
-	node, job := healthyJob(t, 2)
-	node.Hold(job.Children[1].PID, 0, 520)
-	recorder, looper := node.Command("record", "-o", "-", "--for=0.2"), node.Command("--json", "-l", "1", "--on-finding", "touch looked")
-	recorder.Stdout, looper.Stdout = fullPipe(t), fullPipe(t)
-	background(t, looper)
+	node, _ := healthyJob(t, 8)
+	recorder := node.Command("record", "-o", "-", "--for=0.2")
+	_, recorder.Stdout = narrowPipe(t)
 	_ = recorder.Run()
 	expect(t, "record's exit status", recorder.ProcessState.ExitCode(), 2)
-	testnode.Eventually(t, func() error {
-		_, err := os.Stat(filepath.Join(node.Dir, "looked"))
-		return err
-	})
+
+	printed, stdout := narrowPipe(t)
+	looper := node.Command("--json", "-l", "1")
+	looper.Stdout = stdout
+	background(t, looper)
+	_ = stdout.Close()
+	if _, err := printed.Read(make([]byte, 1)); err != nil { // it is now inside a write that cannot end
+		t.Fatal(err)
+	}
 	_ = looper.Process.Signal(syscall.SIGTERM)
 	_ = looper.Wait()
 	expect(t, "the exit status after TERM", looper.ProcessState.ExitCode(), 128+int(syscall.SIGTERM))

@@ -21,7 +21,8 @@ func (e *Excerpt) Of(look []sample.Sample, s *state.State) []sample.Sample {
 	now := pidsOf(e.Filter.Apply(s))
 	var kept []sample.Sample
 	for _, one := range look {
-		pids, former := now[one.Host.Name], e.before[one.Host.Name]
+		pids := now[one.Host.Name]
+		former := e.before[one.Host.Name]
 		if pids == nil && former == nil && (e.Filter.Job != "" || e.Filter.User != "") {
 			continue
 		}

@@ -68,9 +68,9 @@ func (f Folder) stem(host string, start time.Time, writer string) string {
 var unsafeInName = regexp.MustCompile(`[^\w.-]`)
 
 func hostInName(host string) string {
-	const mostBytes = 100
+	const maxBytes = 100
 	safe := unsafeInName.ReplaceAllString(host, "-")
-	return cmp.Or(safe[:min(len(safe), mostBytes)], "host")
+	return cmp.Or(safe[:min(len(safe), maxBytes)], "host")
 }
 
 // Describe reads what a file's name says. One that ddptop did not name counts as a writer of its own.
@@ -136,10 +136,12 @@ func Distinct(files []File) []File {
 	places := map[identity]int{}
 	for _, file := range files {
 		id := identity{file.host, file.writer, file.start}
-		switch at, seen := places[id]; {
+		at, seen := places[id]
+		switch {
 		case file.suffix == indexSuffix || strings.HasSuffix(file.suffix, draftSuffix):
 		case !seen:
-			places[id], kept = len(kept), append(kept, file)
+			places[id] = len(kept)
+			kept = append(kept, file)
 		case file.suffix == thinnedSuffix:
 			kept[at] = file
 		}
@@ -156,7 +158,8 @@ func spanOfJob(files []File, job string) (from, to time.Time) {
 		index, _ := os.ReadFile(file.Path)
 		for line := range strings.Lines(string(index)) {
 			if slices.Contains(strings.Fields(line), job) || len(job) >= shortestID && strings.HasPrefix(line, job) {
-				from, to = cmp.Or(from, file.start), file.start.Add(fileSpan) // its end may be in the next file
+				from = cmp.Or(from, file.start)
+				to = file.start.Add(fileSpan) // its end may be in the next file
 			}
 		}
 	}

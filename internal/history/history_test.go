@@ -25,6 +25,8 @@ import (
 
 var midnight = time.Date(2026, 3, 2, 0, 0, 0, 0, time.UTC)
 
+func keepAll() Trim { return TrimTo(state.Filter{}, state.Filter{}) }
+
 // busyNode has 8 ranks with 4 workers each, and noise in every figure.
 type busyNode struct {
 	*sim.Node
@@ -131,7 +133,7 @@ func TestTwoWritersCountOnceAndCoverForEachOther(t *testing.T) {
 func TestHostsShareAFolderThatOnlyTheOwnerReads(t *testing.T) {
 	f := Folder(filepath.Join(t.TempDir(), "ddptop"))
 	for _, name := range []string{"a", "../b"} {
-		n, r := newBusyNode(name), f.Record()
+		n, r := newBusyNode(name), f.Record(keepAll())
 		for at := range 5 {
 			r.Write([]sample.Sample{n.at(at).Sample()}, &state.State{})
 		}
@@ -151,7 +153,7 @@ func TestHostsShareAFolderThatOnlyTheOwnerReads(t *testing.T) {
 }
 
 func TestAFolderThatCannotBeWrittenGivesOneLine(t *testing.T) {
-	r := Folder(filepath.Join(os.DevNull, "ddptop")).Record()
+	r := Folder(filepath.Join(os.DevNull, "ddptop")).Record(keepAll())
 	r.Write([]sample.Sample{newBusyNode("a").Sample()}, &state.State{})
 	if r.Close(); !strings.HasPrefix(r.Problem(), "History is not being saved: not a directory") {
 		t.Errorf("got %q", r.Problem())
@@ -368,7 +370,7 @@ func TestDistinctLeavesEachRecordingOnce(t *testing.T) {
 
 func TestAnEmptyLookIsNotRecorded(t *testing.T) {
 	f := Folder(t.TempDir())
-	r := f.Record()
+	r := f.Record(keepAll())
 	r.Write(nil, &state.State{})
 	if r.Close(); r.Problem() != "" || f.bytes() != 0 || !r.tidiedAt.IsZero() {
 		t.Errorf("%q, %d bytes", r.Problem(), f.bytes())

@@ -34,7 +34,7 @@ type stream struct {
 	decoder *recording.Decoder
 	next    sample.Sample
 	due     time.Time // that of next, or of the file that is yet to be opened
-	primed  bool
+	hasNext bool
 }
 
 func (s *stream) ended() bool { return len(s.files) == 0 }
@@ -45,11 +45,15 @@ func (s streams) Len() int           { return len(s) }
 func (s streams) Less(i, j int) bool { return s[i].due.Before(s[j].due) }
 func (s streams) Swap(i, j int)      { s[i], s[j] = s[j], s[i] }
 func (*streams) Push(any)            { panic("streams are only ever taken away") }
-func (s *streams) Pop() any          { *s = (*s)[:len(*s)-1]; return nil }
+func (s *streams) Pop() any {
+	*s = (*s)[:len(*s)-1]
+	return nil
+}
 
 // Play reads the files, and returns notes on what it had to skip. A file is opened only when its time comes.
 func (p *Player) Play(files []File) ([]string, error) {
-	p.hosts, p.inLook = map[string]*writers{}, map[string]bool{}
+	p.hosts = map[string]*writers{}
+	p.inLook = map[string]bool{}
 	files = slices.Clone(files)
 	slices.SortStableFunc(files, func(a, b File) int { return a.start.Compare(b.start) })
 	var queue streams
@@ -67,20 +71,27 @@ func (p *Player) Play(files []File) ([]string, error) {
 			s.closeFile()
 		}
 	}()
-	for heap.Init(&queue); len(queue) > 0; {
+	heap.Init(&queue)
+	for len(queue) > 0 {
 		s := queue[0]
-		if s.primed && !p.take(s) {
-			return p.notes, nil
+		if s.hasNext {
+			goOn := p.take(s)
+			if !goOn {
+				return p.notes, nil
+			}
 		}
-		if err := p.advance(s); errors.Is(err, io.EOF) {
-			heap.Pop(&queue)
-		} else if err != nil {
-			return nil, err
-		} else {
+		err := p.advance(s)
+		switch {
+		case err == nil:
 			heap.Fix(&queue, 0)
+		case errors.Is(err, io.EOF):
+			heap.Pop(&queue)
+		default:
+			return nil, err
 		}
 	}
-	if p.Observe(p.look...); p.skipped > 0 {
+	p.Observe(p.look...)
+	if p.skipped > 0 {
 		p.notes = append(p.notes, humanize.Count(p.skipped, "damaged line")+" of the recording could not be read.")
 	}
 	return p.notes, nil
@@ -100,7 +111,8 @@ func (p *Player) advance(s *stream) error {
 			return nil
 		}
 		if !errors.Is(err, io.EOF) {
-			if err = fmt.Errorf("%s: %w", s.files[0].Path, err); s.files[0].Named && !errors.Is(err, recording.ErrDamaged) {
+			err = fmt.Errorf("%s: %w", s.files[0].Path, err)
+			if s.files[0].Named && !errors.Is(err, recording.ErrDamaged) {
 				return err
 			}
 			p.notes = append(p.notes, "Not read to its end: "+err.Error()+".")
@@ -120,10 +132,12 @@ func (p *Player) read(s *stream) (err error) {
 		if err != nil {
 			return err
 		}
-		s.content, s.decoder = content, recording.NewDecoder(content)
+		s.content = content
+		s.decoder = recording.NewDecoder(content)
 	}
 	s.next, err = s.decoder.Next()
-	s.due, s.primed = s.next.Time, err == nil
+	s.due = s.next.Time
+	s.hasNext = err == nil
 	return err
 }
 
@@ -139,12 +153,14 @@ func (p *Player) take(s *stream) bool {
 		return true
 	}
 	if len(p.look) > 0 && (p.inLook[next.Host.Name] || next.Time.Sub(p.look[0].Time).Abs() >= time.Second) {
-		if !p.Observe(p.look...) {
+		goOn := p.Observe(p.look...)
+		if !goOn {
 			return false
 		}
 		p.look = nil
 		clear(p.inLook)
 	}
-	p.look, p.inLook[next.Host.Name] = append(p.look, next), true
+	p.look = append(p.look, next)
+	p.inLook[next.Host.Name] = true
 	return true
 }

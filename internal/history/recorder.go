@@ -1,9 +1,11 @@
 package history
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"math/rand/v2"
 	"os"
 	"slices"
@@ -12,40 +14,39 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ddptop/ddptop/internal/crash"
 	"github.com/ddptop/ddptop/internal/history/recording"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 )
 
 const (
-	// backlogLooks may wait for a slow disk before looks are dropped.
-	backlogLooks  = 30
-	retryAfter    = time.Minute
-	closePatience = time.Second
-	tidyPeriod    = 5 * time.Minute
+	// stalledLooks waiting to be written mean that the disk has stalled.
+	stalledLooks = 5
+	retryAfter   = time.Minute
+	closeTimeout = time.Second
+	tidyPeriod   = 5 * time.Minute
 )
 
 var errStalled = errors.New("the disk does not answer")
 
-// Recorder writes history from a goroutine of its own, so that a stalled mount holds up nothing else.
+// Recorder is the Sink that writes to a Folder. After an error or a panic it tries again, in new files.
 type Recorder struct {
 	folder  Folder
 	writer  string
+	trim    Trim
 	looks   chan look
 	closing chan struct{}
 	done    chan struct{}
-	problem atomic.Pointer[string]
-	tidying atomic.Bool
+	problem notice
+	// tidying stays set after a panic there, which tidyProblem then tells of.
+	tidying     atomic.Bool
+	tidyProblem notice
 
 	// The goroutine's own:
 	open     map[string]*openFile
 	failedAt time.Time
 	tidiedAt time.Time
-}
-
-type look struct {
-	samples []sample.Sample
-	state   *state.State
 }
 
 type openFile struct {
@@ -58,32 +59,33 @@ type openFile struct {
 }
 
 // Record starts a Recorder. It touches the disk only once there is something to write.
-func (f Folder) Record() *Recorder {
+func (f Folder) Record(trim Trim) *Recorder {
 	r := &Recorder{
-		folder: f, writer: fmt.Sprintf("%08x", rand.Uint32()), open: map[string]*openFile{},
+		folder: f, trim: trim, writer: fmt.Sprintf("%08x", rand.Uint32()), open: map[string]*openFile{},
 		looks: make(chan look, backlogLooks), closing: make(chan struct{}), done: make(chan struct{}),
 	}
-	go r.run()
+	crash.Go(r.run)
 	return r
 }
 
-// Write never blocks. The State is only for the index of jobs.
+// Write never blocks.
 func (r *Recorder) Write(samples []sample.Sample, s *state.State) {
 	select {
 	case r.looks <- look{samples, s}:
-		if len(r.looks) > backlogLooks/6 {
+		if len(r.looks) > stalledLooks {
 			r.report(errStalled)
 		}
 	default:
 	}
 }
 
-// Problem says in one line why history is not being saved, or nothing if it is.
-func (r *Recorder) Problem() string {
-	if problem := r.problem.Load(); problem != nil {
-		return *problem
-	}
-	return ""
+// Problem says in one line why history is not being kept as it should, or nothing if it is.
+func (r *Recorder) Problem() string { return cmp.Or(r.problem.get(), r.tidyProblem.get()) }
+
+// Finish is Close. The Recorder's own errors are told by Problem.
+func (r *Recorder) Finish(workErr error) error {
+	r.Close()
+	return workErr
 }
 
 // Close writes what is waiting, unless the disk takes too long.
@@ -91,7 +93,7 @@ func (r *Recorder) Close() {
 	close(r.closing)
 	select {
 	case <-r.done:
-	case <-time.After(closePatience):
+	case <-time.After(closeTimeout):
 		r.report(errStalled)
 	}
 }
@@ -101,8 +103,7 @@ func (r *Recorder) report(err error) {
 	if errors.As(err, &inPath) {
 		err = inPath.Err
 	}
-	problem := fmt.Sprintf("History is not being saved: %v (%s).", err, r.folder)
-	r.problem.Store(&problem)
+	r.problem.set("History is not being saved: %v (%s).", err, r.folder)
 }
 
 func (r *Recorder) run() {
@@ -122,36 +123,67 @@ func (r *Recorder) run() {
 }
 
 func (r *Recorder) take(l look) {
-	if len(l.samples) == 0 || time.Since(r.failedAt) < retryAfter {
+	if time.Since(r.failedAt) < retryAfter {
 		return
 	}
-	var err error
-	for i := 0; i < len(l.samples) && err == nil; i++ {
-		err = r.write(l.samples[i], l.state)
+	began := time.Now()
+	samples, err := r.trim.apply(l)
+	if err == nil && len(samples) == 0 {
+		return
 	}
+	if err == nil {
+		err = contained(func() error { return r.writeAll(samples, l.state) })
+	}
+	slog.Debug("recorder", "took", time.Since(began), "waiting", len(r.looks), "error", err)
 	if err != nil {
 		r.report(err)
 		r.closeAll()
 		r.failedAt = time.Now()
 	} else if len(r.looks) == 0 {
-		r.problem.Store(nil)
+		r.problem.clear()
 	}
-	if time.Since(r.tidiedAt) >= tidyPeriod && r.tidying.CompareAndSwap(false, true) {
-		r.tidiedAt = time.Now()
-		go func() {
-			defer r.tidying.Store(false)
-			r.folder.tidy(l.samples[0].Time, capBytes, r.writer)
-		}()
+	if len(samples) > 0 {
+		r.tidyIfDue(samples[0].Time)
 	}
+}
+
+func (r *Recorder) tidyIfDue(now time.Time) {
+	if time.Since(r.tidiedAt) < tidyPeriod || r.tidying.Load() {
+		return
+	}
+	r.tidiedAt = time.Now()
+	r.tidying.Store(true)
+	crash.Go(func() { r.runTidy(func() { r.folder.tidy(now, capBytes, r.writer) }) })
+}
+
+func (r *Recorder) runTidy(tidy func()) {
+	began := time.Now()
+	err := crash.Contain(tidy)
+	slog.Debug("tidy", "took", time.Since(began), "error", err)
+	if err != nil {
+		r.tidyProblem.set("Old history is not being thinned or removed: %v (%s).", err, r.folder)
+		return
+	}
+	r.tidying.Store(false)
+}
+
+func (r *Recorder) writeAll(samples []sample.Sample, now *state.State) error {
+	for _, s := range samples {
+		if err := r.write(s, now); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (r *Recorder) write(s sample.Sample, now *state.State) error {
 	f := r.open[s.Host.Name]
 	if f == nil || f.file == nil || !f.hour.Equal(s.Time.Truncate(fileSpan)) {
-		var err error
-		if f, err = r.rotate(f, s); err != nil {
+		next, err := r.rotate(f, s)
+		if err != nil {
 			return err
 		}
+		f = next
 	}
 	if err := f.writer.Write(s); err != nil {
 		return err
@@ -167,7 +199,8 @@ func (r *Recorder) rotate(previous *openFile, s sample.Sample) (*openFile, error
 			f.named = previous.named.Add(time.Second)
 		}
 	}
-	f.stem, r.open[s.Host.Name] = r.folder.stem(s.Host.Name, f.named, r.writer), f
+	f.stem = r.folder.stem(s.Host.Name, f.named, r.writer)
+	r.open[s.Host.Name] = f
 	if err := os.MkdirAll(string(r.folder), 0o700); err != nil {
 		return nil, err
 	}
@@ -175,7 +208,8 @@ func (r *Recorder) rotate(previous *openFile, s sample.Sample) (*openFile, error
 	if err != nil {
 		return nil, err
 	}
-	f.file, f.writer = file, recording.NewWriter(file)
+	f.file = file
+	f.writer = recording.NewWriter(file)
 	return f, nil
 }
 
@@ -203,10 +237,8 @@ func (f *openFile) close() {
 	if f.file == nil {
 		return
 	}
-	_ = f.writer.Close()
-	if info, err := f.file.Stat(); err == nil && info.Size() == 0 { // the disk was full
-		_ = os.Remove(f.file.Name())
-	}
+	_ = contained(f.writer.Close) // a writer that has panicked may do so again
+	removeIfEmpty(f.file)         // the disk was full
 	_ = f.file.Close()
 	f.file, f.writer = nil, nil
 }

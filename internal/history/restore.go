@@ -2,8 +2,10 @@ package history
 
 import (
 	"io"
+	"log/slog"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/ddptop/ddptop/internal/history/recording"
 	"github.com/ddptop/ddptop/internal/model/sample"
@@ -16,10 +18,7 @@ func (f Folder) Restore(first []sample.Sample, observe func(...sample.Sample)) {
 	live := first[0]
 	since := live.Time
 	for _, p := range live.Processes {
-		holds := slices.ContainsFunc(live.GPUs, func(g sample.GPU) bool {
-			return slices.ContainsFunc(g.Rows, func(r sample.Row) bool { return r.Owner == p.PID && r.Kinds.Computes() })
-		})
-		if starter := launcher.Starter(p.Program); (holds || p.OpensGPU || starter != nil && !starter.Shared) && p.Started.Before(since) {
+		if p.Started.Before(since) && isOfAJob(p, live.GPUs) {
 			since = p.Started
 		}
 	}
@@ -38,7 +37,16 @@ func (f Folder) Restore(first []sample.Sample, observe func(...sample.Sample)) {
 		}
 		return true
 	}}
-	_, _ = player.Play(files)
+	notes, err := player.Play(files)
+	slog.Debug("history", "files", len(files), "notes", strings.Join(notes, " "), "error", err)
+}
+
+func isOfAJob(p sample.Process, gpus []sample.GPU) bool {
+	holds := slices.ContainsFunc(gpus, func(g sample.GPU) bool {
+		return slices.ContainsFunc(g.Rows, func(r sample.Row) bool { return r.Owner == p.PID && r.Kinds.Computes() })
+	})
+	starter := launcher.Starter(p.Program)
+	return holds || p.OpensGPU || starter != nil && !starter.Shared
 }
 
 func openPlain(f File) (io.ReadCloser, error) {
@@ -46,13 +54,10 @@ func openPlain(f File) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, err
 	}
-	content, _, err := recording.Unpack(file)
+	content, isRecording, err := recording.Unpack(file)
 	if err != nil {
 		_ = file.Close()
 		return nil, err
 	}
-	return struct {
-		io.Reader
-		io.Closer
-	}{content, file}, nil
+	return unpacked{content, file, isRecording}, nil
 }

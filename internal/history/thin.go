@@ -22,8 +22,11 @@ func (t *thinner) add(s sample.Sample) {
 	if t.last == nil || isEvent(*t.last, s) {
 		t.flush()
 		t.keep(s)
-	} else if t.window = append(t.window, s); s.Time.Sub(t.window[0].Time) >= thinWindow-time.Second {
-		t.flush()
+	} else {
+		t.window = append(t.window, s)
+		if s.Time.Sub(t.window[0].Time) >= thinWindow-time.Second {
+			t.flush()
+		}
 	}
 	t.last = &s
 }
@@ -46,13 +49,15 @@ func isEvent(before, after sample.Sample) bool {
 
 func (t *thinner) flush() {
 	window := t.window
-	if t.window = nil; len(window) <= 2 {
+	t.window = nil
+	if len(window) <= 2 {
 		for _, s := range window {
 			t.keep(s)
 		}
 		return
 	}
-	first, second := withOwnGPUs(window[len(window)/2-1]), withOwnGPUs(window[len(window)-1])
+	first := withOwnGPUs(window[len(window)/2-1])
+	second := withOwnGPUs(window[len(window)-1])
 	for i := range first.GPUs {
 		a, b := &first.GPUs[i], &second.GPUs[i]
 		for _, f := range figure.All(figure.OfGPU) {

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"errors"
 	"io"
+	"log/slog"
 	"os"
 	"time"
 
@@ -29,12 +30,13 @@ func (f Folder) tidy(now time.Time, limitBytes int64, writer string) {
 		age := now.Sub(file.start)
 		switch {
 		case total > limitBytes && age > fileSpan: // a younger one may still be open
-			if os.Remove(file.Path) == nil {
+			if err := os.Remove(file.Path); err == nil {
 				total -= file.Bytes
 			}
 		case age < thinAfter+fileSpan:
 		case file.suffix == rawSuffix:
-			_ = thinFile(file, writer) // one that cannot be thinned stays as it is
+			err := thinFile(file, writer) // one that cannot be thinned stays as it is
+			slog.Debug("thin", "file", file.Path, "error", err)
 		case file.suffix != thinnedSuffix && file.suffix != indexSuffix:
 			if info, err := os.Stat(file.Path); err == nil && now.Sub(info.ModTime()) > fileSpan {
 				_ = os.Remove(file.Path) // the draft of a writer that was killed
@@ -69,7 +71,8 @@ func thinRecording(packed io.Reader, to io.Writer) error {
 	if err != nil {
 		return err
 	}
-	decoder, writer := recording.NewDecoder(content), recording.NewWriter(to)
+	decoder := recording.NewDecoder(content)
+	writer := recording.NewWriter(to)
 	var kept []sample.Sample
 	t := thinner{keep: func(s sample.Sample) { kept = append(kept, s) }}
 	for {
@@ -77,7 +80,8 @@ func thinRecording(packed io.Reader, to io.Writer) error {
 		if errors.Is(err, io.EOF) {
 			t.flush()
 			return errors.Join(writer.Write(kept...), writer.Close())
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		t.add(s)

@@ -38,26 +38,28 @@ type writer struct {
 	repeating bool
 }
 
-// repeats tells a second recording of the same time, joined to the first, from a clock that went back.
-func (w *writer) repeats(s sample.Sample) bool {
+// noteRepeat tells a second recording of the same time, joined to the first, from a clock that went back.
+func (w *writer) noteRepeat(s sample.Sample) {
 	if w.stream.decoder.Restarted && s.Host.BootID == w.latest.Host.BootID {
 		w.repeating = !s.Time.Before(w.first) && !s.Time.After(w.latest.Time)
 	}
 	w.repeating = w.repeating && s.Time.Sub(w.latest.Time) < handoverAfter
-	return w.repeating
 }
 
 // take returns false for a Sample whose time another writer covers.
 func (h *writers) take(from *stream, s sample.Sample) (sample.Sample, bool) {
 	at := slices.IndexFunc(h.all, func(w *writer) bool { return w.stream == from })
 	if at < 0 {
-		at, h.all = len(h.all), append(h.all, &writer{stream: from, first: s.Time})
+		at = len(h.all)
+		h.all = append(h.all, &writer{stream: from, first: s.Time})
 	}
 	w := h.all[at]
-	if w.repeats(s) {
+	w.noteRepeat(s)
+	if w.repeating {
 		return s, false
 	}
-	if h.all = slices.DeleteFunc(h.all, func(w *writer) bool { return w.stream.ended() }); len(h.all) > 1 {
+	h.all = slices.DeleteFunc(h.all, func(w *writer) bool { return w.stream.ended() })
+	if len(h.all) > 1 {
 		h.noteEnded(w.latest, s)
 	}
 	w.latest = s
@@ -69,7 +71,8 @@ func (h *writers) take(from *stream, s sample.Sample) (sample.Sample, bool) {
 		}
 	}
 	s.Exits = slices.Concat(h.spareExits, s.Exits)
-	h.followed, h.spareExits = w, nil
+	h.followed = w
+	h.spareExits = nil
 	for _, other := range h.all {
 		current := s.Time.Sub(other.latest.Time).Abs() < reserveLasts && other.latest.Host.BootID == s.Host.BootID
 		if other != w && current && s.Err == "" {
@@ -105,7 +108,8 @@ func (h *writers) widened(s, reserve sample.Sample) sample.Sample {
 	for _, g := range reserve.GPUs {
 		rows := slices.DeleteFunc(slices.Clone(g.Rows), func(r sample.Row) bool { return !hasPID(more, r.Owner) })
 		at, found := slices.BinarySearchFunc(s.GPUs, g.Index, func(own sample.GPU, index int) int { return cmp.Compare(own.Index, index) })
-		if g.Rows = rows; found {
+		g.Rows = rows
+		if found {
 			s.GPUs[at].Rows = append(s.GPUs[at].Rows, rows...)
 		} else {
 			s.GPUs = slices.Insert(s.GPUs, at, g)

@@ -1,103 +1,167 @@
-// Package monitor runs a source of Samples through a tracker, apart from whoever shows the result.
+// Package monitor is the loop of every command that watches. It runs a source of Samples through a tracker,
+// apart from whoever shows the result.
 //
-//	source goroutine:  Sample -> tracker -> OnLook (alerts, the recorder) -> Filter -> Updates
+//	source's goroutine:  Sample -> tracker -> Listeners (alerts, the recorder) -> Filter -> the latest State
+//	caller's goroutine:  the latest State, or its age -> Update
 //
-// Updates holds only the latest State, so a slow reader builds no backlog, and a hung driver blocks no reader.
+// Only the latest State is kept, so a slow caller builds no backlog, and a hung driver blocks no caller.
 package monitor
 
 import (
 	"context"
 	"errors"
+	"iter"
+	"log/slog"
 	"time"
 
-	"github.com/ddptop/ddptop/ddp"
+	"github.com/ddptop/ddptop/internal/crash"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/source"
+)
+
+// StaleAfter is how late a look may be before the latest State is stale.
+const StaleAfter = 1500 * time.Millisecond
+
+// While no State comes, an Update without one comes after this long at most.
+const (
+	firstTick = 500 * time.Millisecond // from the start
+	quietTick = 3 * time.Second        // while the next look is not yet overdue
+	staleTick = time.Second            // once it is
 )
 
 // ErrNoAnswer says that the source has given nothing for too long.
 var ErrNoAnswer = errors.New("the NVIDIA driver does not answer")
 
-// Observe takes one look: a Sample for each host that has news.
-type Observe = func(...sample.Sample)
-
-// Source is where Samples come from.
-type Source struct {
-	// History plays what came before the first look. It may be nil.
-	History func(Observe)
-	// Live looks until the context ends. It may hang for good.
-	Live func(context.Context, Observe) error
-}
-
-// Options are all optional.
+// Options say how to watch. Only Interval is needed.
 type Options struct {
-	Filter state.Filter
-	// OnLook gets each look and the State that it led to, before Filter narrows that.
-	OnLook func([]sample.Sample, *state.State)
+	// Interval is the source's time between looks.
+	Interval time.Duration
+	// FirstTimeout ends the loop with ErrNoAnswer if the first look takes longer. Zero waits for good.
+	FirstTimeout time.Duration
+	Filter       state.Filter
+	// CheckFirst ends the loop if it refuses the first State.
+	CheckFirst func(*state.State) error
+	Listeners  []Listener
 	// Restore is called in the background with the first look, and plays the history that led up to it.
-	Restore func(first []sample.Sample, observe Observe)
+	Restore func(first []sample.Sample, observe source.Observe)
 }
 
-// Monitor is a running source.
-type Monitor struct {
-	// Updates gives the latest State.
-	Updates <-chan *state.State
-	// Failed gives the source's error, if it ends with one.
-	Failed <-chan error
+// Listener gets every look and the State that it led to, before Filter narrows that. It must not block.
+// One that panics is turned off, and the States say so in their Problems.
+type Listener struct {
+	// Name starts a sentence, as in "Recording".
+	Name   string
+	OnLook func([]sample.Sample, *state.State)
 }
 
-// Start runs the source until the context ends. Nothing waits for it to return, since it may never.
-func Start(ctx context.Context, source Source, options Options) *Monitor {
-	updates, failed := make(chan *state.State, 1), make(chan error, 1)
-	go func() {
-		tracking := &tracking{tracker: ddp.NewTracker(), restore: options.Restore}
-		if source.History != nil {
-			source.History(tracking.tracker.Observe)
-		}
-		err := source.Live(ctx, func(samples ...sample.Sample) {
-			s := tracking.observe(samples)
-			if options.OnLook != nil {
-				options.OnLook(samples, s)
+// Update is a new State, or the lack of one.
+type Update struct {
+	State *state.State // nil if there is no new one
+	// Stale is the time since the last State, or since the start, once the next is overdue. Until then it is 0.
+	Stale time.Duration
+}
+
+// Watch runs the source for as long as the caller ranges over it. An error is the last thing that it gives: the
+// source's, the context's, CheckFirst's or ErrNoAnswer. Nothing waits for the source to return, since it may never.
+func Watch(ctx context.Context, from source.Source, options Options) iter.Seq2[Update, error] {
+	return func(yield func(Update, error) bool) {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		w := &watch{Options: options, latest: make(chan *state.State, 1), failed: make(chan error, 1), heard: time.Now()}
+		crash.Go(func() { w.run(ctx, from) })
+		timeout := firstTick
+		for {
+			update, err := w.next(ctx, timeout)
+			if !yield(update, err) || err != nil {
+				return
 			}
-			select {
-			case <-updates:
-			default:
-			}
-			updates <- options.Filter.Apply(s)
-		})
-		if err != nil {
-			failed <- err
+			timeout = w.untilTick()
 		}
-	}()
-	return &Monitor{updates, failed}
+	}
 }
 
-// Next waits for a State.
-func (m *Monitor) Next(ctx context.Context, patience time.Duration) (*state.State, error) {
-	timer := time.NewTimer(patience)
+type watch struct {
+	Options
+	latest chan *state.State
+	failed chan error
+
+	// The caller's goroutine's own:
+	heard    time.Time
+	answered bool
+}
+
+// run is the source's goroutine.
+func (w *watch) run(ctx context.Context, from source.Source) {
+	p := newPipeline(w.Options)
+	if from.History != nil {
+		from.History(p.tracker.Observe)
+	}
+	err := from.Live(ctx, func(look ...sample.Sample) {
+		if ctx.Err() != nil { // such a look may show only that ddptop is hanging up
+			return
+		}
+		s := w.Filter.Apply(p.observe(look))
+		select {
+		case <-w.latest:
+		default:
+		}
+		w.latest <- s
+	})
+	if err != nil {
+		w.failed <- err
+	}
+}
+
+func (w *watch) next(ctx context.Context, timeout time.Duration) (Update, error) {
+	timer := time.NewTimer(timeout)
 	defer timer.Stop()
 	select {
-	case s := <-m.Updates:
-		return s, nil
-	case err := <-m.Failed:
-		return nil, err
-	case <-timer.C:
-		return nil, ErrNoAnswer
+	case s := <-w.latest:
+		return w.accept(s)
+	case err := <-w.failed:
+		return Update{}, err
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return Update{}, ctx.Err()
+	case <-timer.C:
+		return w.tick()
 	}
 }
 
-// Every calls look now and then once an interval, until the context ends. A slow look is never overlapped.
-func Every(ctx context.Context, interval time.Duration, look func()) {
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
-	for {
-		look()
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
+func (w *watch) accept(s *state.State) (Update, error) {
+	if !w.answered && w.CheckFirst != nil {
+		if err := w.CheckFirst(s); err != nil {
+			return Update{}, err
 		}
 	}
+	w.answered = true
+	w.heard = time.Now()
+	return Update{State: s}, nil
+}
+
+func (w *watch) tick() (Update, error) {
+	silence := time.Since(w.heard)
+	if w.mayTimeOut() && silence >= w.FirstTimeout {
+		return Update{}, ErrNoAnswer
+	}
+	if silence < w.Interval+StaleAfter {
+		return Update{}, nil
+	}
+	slog.Debug("overdue", "silence", silence)
+	return Update{Stale: silence}, nil
+}
+
+func (w *watch) mayTimeOut() bool { return !w.answered && w.FirstTimeout > 0 }
+
+// untilTick lets a tick fall just when the next look becomes overdue, or the first times out.
+func (w *watch) untilTick() time.Duration {
+	silence := time.Since(w.heard)
+	wait := min(w.Interval+StaleAfter-silence, quietTick)
+	if wait <= 0 {
+		wait = staleTick
+	}
+	if w.mayTimeOut() {
+		wait = min(wait, w.FirstTimeout-silence)
+	}
+	return wait
 }

@@ -84,7 +84,7 @@ func Claims(args []string) bool {
 	for rest := args[1:]; len(rest) > 0; {
 		flag, _, attached := strings.Cut(rest[0], "=")
 		switch flag {
-		case "-i", "--id", "-l", "--loop":
+		case "-i", "--id", "-l", "--loop", "--debug": // both have these, so what follows decides
 			rest = rest[1:]
 			if !attached && startsWithValue(rest) {
 				rest = rest[1:]

@@ -18,10 +18,10 @@ const (
 	// A small window keeps the recorder light. A sample is most like the ones just before it anyway.
 	windowBytes = 32 << 10
 
-	mostWindowBytes = 64 << 20
+	maxWindowBytes = 64 << 20
 	// Past freeBytes, input may expand this many times at most. Real logs expand by less than a hundred.
-	freeBytes     = 64 << 20
-	mostExpansion = 400
+	freeBytes    = 64 << 20
+	maxExpansion = 400
 )
 
 // Writer writes a recording in zstd frames. Each look reaches w before Write returns, so that a kill loses nothing.
@@ -47,7 +47,8 @@ func (w *Writer) Write(samples ...sample.Sample) error {
 			return err
 		}
 	}
-	if w.looks++; w.looks < looksPerFrame {
+	w.looks++
+	if w.looks < looksPerFrame {
 		return w.zstd.Flush()
 	}
 	return w.Close()
@@ -74,7 +75,7 @@ func Unpack(r io.Reader) (content io.Reader, isRecording bool, err error) {
 	case bytes.HasPrefix(magic, []byte{0x28, 0xb5, 0x2f, 0xfd}):
 		// With a concurrency of 1 it starts no goroutine, and so needs no Close.
 		unpacked, err = zstd.NewReader(buffered,
-			zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true), zstd.WithDecoderMaxMemory(mostWindowBytes))
+			zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true), zstd.WithDecoderMaxMemory(maxWindowBytes))
 	case bytes.HasPrefix(magic, []byte{0x1f, 0x8b}):
 		unpacked, err = gzip.NewReader(buffered)
 	}
@@ -114,11 +115,12 @@ type boundedReader struct {
 
 func (b *boundedReader) Read(p []byte) (int, error) {
 	n, err := b.r.Read(p)
-	switch b.bytes += int64(n); {
-	case b.bytes > freeBytes+mostExpansion*b.packed.bytes:
-		return n, fmt.Errorf("it expands more than %d times, which no real log does", mostExpansion)
+	b.bytes += int64(n)
+	switch {
+	case b.bytes > freeBytes+maxExpansion*b.packed.bytes:
+		return n, fmt.Errorf("it expands more than %d times, which no real log does", maxExpansion)
 	case errors.Is(err, zstd.ErrWindowSizeExceeded) || errors.Is(err, zstd.ErrDecoderSizeExceeded):
-		return n, fmt.Errorf("a zstd frame needs more than %d MiB to unpack", mostWindowBytes>>20)
+		return n, fmt.Errorf("a zstd frame needs more than %d MiB to unpack", maxWindowBytes>>20)
 	case err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF):
 		return n, fmt.Errorf("%w (%w)", ErrDamaged, err)
 	}

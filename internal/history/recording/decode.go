@@ -16,8 +16,8 @@ import (
 	"github.com/ddptop/ddptop/internal/text/sanitize"
 )
 
-// mostBadLines in a row means that this is no recording any more.
-const mostBadLines = 1000
+// maxBadLines in a row means that this is no recording any more.
+const maxBadLines = 1000
 
 // ErrNewerFormat says that a later release wrote the recording.
 var ErrNewerFormat = errors.New("it was written by a newer ddptop")
@@ -37,7 +37,7 @@ type Decoder struct {
 // NewDecoder reads from r, whose first line must be a header.
 func NewDecoder(r io.Reader) *Decoder {
 	d := &Decoder{lines: bufio.NewScanner(r), hosts: map[string]*sample.Sample{}}
-	d.LimitLines(mostLineBytes)
+	d.LimitLines(maxLineBytes)
 	return d
 }
 
@@ -59,18 +59,21 @@ func (d *Decoder) Next() (sample.Sample, error) {
 		d.number++
 		s, isSample, err := d.take(bytes.TrimPrefix(d.lines.Bytes(), []byte("\ufeff")))
 		var limit tooMany
+		pastLimit := errors.As(err, &limit)
+		noRecording := err != nil && (d.number == 1 || bad == maxBadLines)
 		switch {
 		case err == nil && isSample:
 			d.Skipped += bad
 			return s, nil
-		case errors.Is(err, ErrNewerFormat) || errors.As(err, &limit) || err != nil && (d.number == 1 || bad == mostBadLines):
+		case errors.Is(err, ErrNewerFormat) || pastLimit || noRecording:
 			return s, fmt.Errorf("line %d: %w", d.number, err)
 		case err != nil:
 			bad++
 		}
 	}
 	d.Skipped += max(bad-1, 0)
-	switch err := d.lines.Err(); {
+	err := d.lines.Err()
+	switch {
 	case errors.Is(err, bufio.ErrTooLong):
 		return sample.Sample{}, fmt.Errorf("line %d is longer than %d MiB", d.number+1, d.lineLimit>>20)
 	case err != nil && !errors.Is(err, io.ErrUnexpectedEOF): // a frame that is still open
@@ -81,19 +84,21 @@ func (d *Decoder) Next() (sample.Sample, error) {
 
 func (d *Decoder) take(text []byte) (s sample.Sample, isSample bool, err error) {
 	var l line
-	if err := json.Unmarshal(text, &l); l.Version > formatVersion {
+	err = json.Unmarshal(text, &l)
+	if l.Version > formatVersion { // whatever else in the line makes no sense to this release
 		return s, false, fmt.Errorf("format version %d: %w", l.Version, ErrNewerFormat)
-	} else if err != nil {
+	}
+	if err != nil {
 		return s, false, err
 	}
 	latest := d.hosts[l.Host]
 	switch {
-	case len(l.GPUs) > mostGPUs:
-		return s, false, tooMany(fmt.Sprintf("GPUs: the limit is %d", mostGPUs))
-	case len(l.Rows) > mostRows || max(len(l.Tree), len(l.Programs)) > mostProcesses:
-		return s, false, tooMany(fmt.Sprintf("processes: the limit is %d", mostProcesses))
-	case latest == nil && len(d.hosts) == mostHosts:
-		return s, false, tooMany(fmt.Sprintf("hosts: the limit is %d", mostHosts))
+	case len(l.GPUs) > maxGPUs:
+		return s, false, tooMany(fmt.Sprintf("GPUs: the limit is %d", maxGPUs))
+	case len(l.Rows) > maxRows || max(len(l.Tree), len(l.Programs)) > maxProcesses:
+		return s, false, tooMany(fmt.Sprintf("processes: the limit is %d", maxProcesses))
+	case latest == nil && len(d.hosts) == maxHosts:
+		return s, false, tooMany(fmt.Sprintf("hosts: the limit is %d", maxHosts))
 	case l.Version > 0:
 		d.Restarted = latest != nil
 		d.hosts[l.Host] = &sample.Sample{Origin: sample.Origin(clean(l.Origin)), GPUs: gpusOf(l.GPUs), Host: sample.Host{
@@ -110,7 +115,9 @@ func (d *Decoder) take(text []byte) (s sample.Sample, isSample bool, err error) 
 	if l.Load != nil {
 		decodeLoad(l.Load, &latest.Load)
 	}
-	latest.GPUs, latest.Processes, latest.Exits = l.nextGPUs(latest.GPUs), l.nextProcesses(latest.Processes), l.exits()
+	latest.GPUs = l.nextGPUs(latest.GPUs)
+	latest.Processes = l.nextProcesses(latest.Processes)
+	latest.Exits = l.exits()
 	return *latest, true, nil
 }
 
@@ -118,8 +125,8 @@ func (d *Decoder) take(text []byte) (s sample.Sample, isSample bool, err error) 
 const latestMillis = 1 << 32 * 1000
 
 func clean(text string) string {
-	const mostBytes = 4096
-	return sanitize.Clip(sanitize.Clean(text), mostBytes)
+	const maxBytes = 4096
+	return sanitize.Clip(sanitize.Clean(text), maxBytes)
 }
 
 func size(bytes *int64) opt.Value[int64] {
@@ -193,8 +200,11 @@ func (l *line) nextProcesses(before []sample.Process) []sample.Process {
 			if at, found := slices.BinarySearchFunc(before, pid, byPID); found && p.Program == nil {
 				p = before[at]
 			}
-			p.Parent, p.Session, p.Children = t.intAt(treeParent).Or(0), t.intAt(treeSession).Or(0), t.intAt(treeChildren)
-			if inOrder := len(processes) == 0 || processes[len(processes)-1].PID < pid; p.Program != nil && pid > 0 && inOrder {
+			p.Parent = t.intAt(treeParent).Or(0)
+			p.Session = t.intAt(treeSession).Or(0)
+			p.Children = t.intAt(treeChildren)
+			inOrder := len(processes) == 0 || processes[len(processes)-1].PID < pid
+			if p.Program != nil && pid > 0 && inOrder {
 				processes = append(processes, p)
 			}
 		}

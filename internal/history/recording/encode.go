@@ -40,10 +40,11 @@ func (e *Encoder) Encode(s sample.Sample) error {
 		h := s.Host
 		before = &written{host: h, origin: s.Origin, cards: cardsOf(s.GPUs)}
 		e.hosts[h.Name] = before
-		if err := e.out.Encode(line{
+		header := line{
 			Version: formatVersion, Host: h.Name, BootID: h.BootID, Driver: h.Driver, CUDA: h.CUDA,
 			InContainer: h.InContainer, HidesPIDs: h.HidesPIDs, ViewerUID: h.ViewerUID, Origin: string(s.Origin), GPUs: before.cards,
-		}); err != nil {
+		}
+		if err := e.out.Encode(header); err != nil {
 			return err
 		}
 	}
@@ -58,29 +59,32 @@ func (e *Encoder) Encode(s sample.Sample) error {
 
 func (w *written) addGPUs(l *line, s sample.Sample) {
 	if cards := cardsOf(s.GPUs); !reflect.DeepEqual(cards, w.cards) {
-		l.GPUs, w.cards = cards, cards
+		l.GPUs = cards
+		w.cards = cards
 	}
 	if s.Load != w.load {
 		w.load = s.Load
 		l.Load = encodeLoad(&w.load)
 	}
-	rows, names := []numbers{}, []string{}
+	rows := []numbers{}
+	names := []string{}
+	anyNamed := false
 	for position, g := range s.GPUs {
 		l.Figures = append(l.Figures, encodeFigures(&s.GPUs[position]))
 		for _, r := range g.Rows {
 			rows = append(rows, numbers{
 				known(position), known(r.PID), known(r.Owner), known(int(r.Kinds)), r.Bytes, wide(r.SMPercent), wide(r.Instance), flag(r.Dead),
 			})
-			if names = append(names, r.Name); r.Name != "" {
-				l.RowNames = []string{}
-			}
+			names = append(names, r.Name)
+			anyNamed = anyNamed || r.Name != ""
 		}
 	}
-	if l.RowNames != nil {
+	if anyNamed {
 		l.RowNames = names
 	}
-	if l.RowNames != nil || !slices.EqualFunc(rows, w.rows, slices.Equal) {
-		l.Rows, w.rows = rows, rows
+	if anyNamed || !slices.EqualFunc(rows, w.rows, slices.Equal) {
+		l.Rows = rows
+		w.rows = rows
 	}
 }
 
@@ -101,7 +105,8 @@ func cardsOf(gpus []sample.GPU) []card {
 }
 
 func (w *written) addProcesses(l *line, s sample.Sample) {
-	moved, before := len(s.Processes) != len(w.processes), w.processes
+	before := w.processes
+	moved := len(s.Processes) != len(before)
 	for _, p := range s.Processes {
 		for len(before) > 0 && before[0].PID < p.PID {
 			before = before[1:]
@@ -118,7 +123,8 @@ func (w *written) addProcesses(l *line, s sample.Sample) {
 			l.Usage = append(l.Usage, numbers{known(p.PID), opt.Of(u.CPUMillis), opt.Of(u.RSSBytes), u.IOBytes, flag(u.Suspended)})
 		}
 	}
-	if w.processes = s.Processes; moved {
+	w.processes = s.Processes
+	if moved {
 		l.Tree = make([]numbers, len(s.Processes))
 		for i, p := range s.Processes {
 			l.Tree[i] = numbers{known(p.PID), known(p.Parent), known(p.Session), wide(p.Children)}

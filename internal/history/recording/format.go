@@ -18,11 +18,11 @@ const Marker = `{"ddptop_recording":`
 
 // Limits on what is read. Each is far above what a real node writes.
 const (
-	mostLineBytes = 16 << 20
-	mostHosts     = 4096
-	mostGPUs      = 1024
-	mostRows      = 1 << 16
-	mostProcesses = 1 << 16
+	maxLineBytes = 16 << 20
+	maxHosts     = 4096
+	maxGPUs      = 1024
+	maxRows      = 1 << 16
+	maxProcesses = 1 << 16
 )
 
 // line is a header, which starts a host afresh, or a sample, which holds only what has changed: a list that
@@ -192,19 +192,23 @@ func (n *numbers) UnmarshalJSON(text []byte) error {
 		return errNotNumbers
 	}
 	*n = make(numbers, 0, 8)
-	value, inNumber := int64(0), false
+	var value int64
+	inNumber := false
 	for _, char := range text[1:] {
 		switch char {
 		case ',', ']':
 			if inNumber {
 				*n = append(*n, opt.Of(value))
 			}
-			value, inNumber = 0, false
+			value = 0
+			inNumber = false
 		case 'n':
 			*n = append(*n, opt.Value[int64]{})
 		case 'u', 'l', ' ', '\t', '\r':
 		default:
-			if value, inNumber = value*10+int64(char-'0'), true; char < '0' || char > '9' || value > largest {
+			value = value*10 + int64(char-'0')
+			inNumber = true
+			if char < '0' || char > '9' || value > largest {
 				return errNotNumbers
 			}
 		}

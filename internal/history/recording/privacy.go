@@ -25,14 +25,16 @@ func (r *Redactor) Redact(s sample.Sample, shown func(*sample.Program) bool) sam
 	if r.hosts == nil {
 		r.hosts = map[string]map[*sample.Program]*sample.Program{}
 	}
-	before, now := r.hosts[s.Host.Name], map[*sample.Program]*sample.Program{}
+	before := r.hosts[s.Host.Name]
+	now := map[*sample.Program]*sample.Program{}
 	s.Processes = slices.Clone(s.Processes)
 	for i, p := range s.Processes {
 		if shown(p.Program) {
 			continue
 		}
 		// The same pointer each time, or it would be written out each time.
-		if now[p.Program] = before[p.Program]; now[p.Program] == nil {
+		now[p.Program] = before[p.Program]
+		if now[p.Program] == nil {
 			now[p.Program] = redacted(p.Program)
 		}
 		s.Processes[i].Program = now[p.Program]
@@ -54,7 +56,10 @@ func redacted(p *sample.Program) *sample.Program {
 	case launcher.IsRetitled(p):
 		out.Args = []string{program}
 	case launcher.Starter(p) != nil || launcher.IdlesByDesign(p):
-		out.Args = []string{program, "launch"}[:1+strings.Count(program, "accelerate")]
+		out.Args = []string{program}
+		if strings.Contains(program, "accelerate") {
+			out.Args = append(out.Args, "launch")
+		}
 		if launcher.IsPython(p) {
 			out.Args = slices.Insert(out.Args, 0, "python", "-m")
 		}
@@ -77,7 +82,11 @@ func redacted(p *sample.Program) *sample.Program {
 func Narrow(s sample.Sample, concerns func(pid int) bool) sample.Sample {
 	kept := map[int]bool{}
 	for _, p := range s.Processes {
-		for pid := p.PID; concerns(p.PID) && !kept[pid]; {
+		if !concerns(p.PID) {
+			continue
+		}
+		pid := p.PID
+		for !kept[pid] {
 			kept[pid] = true
 			if at, found := slices.BinarySearchFunc(s.Processes, pid, byPID); found {
 				pid = s.Processes[at].Parent

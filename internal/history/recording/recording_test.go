@@ -178,9 +178,9 @@ func TestBadInput(t *testing.T) {
 	_ = z.Close()
 	for want, input := range map[string]string{
 		"newer ddptop":       Marker + `2,"host":{"changed":true}}`,
-		"line 2 is longer":   header + strings.Repeat("x", mostLineBytes+1),
-		"too many GPUs":      Marker + `1,"host":"h","gpus":[` + strings.Repeat("{},", mostGPUs) + "{}]}",
-		"too many processes": header + `{"host":"h","t":1,"tree":[` + strings.Repeat("[],", mostProcesses) + "[]]}",
+		"line 2 is longer":   header + strings.Repeat("x", maxLineBytes+1),
+		"too many GPUs":      Marker + `1,"host":"h","gpus":[` + strings.Repeat("{},", maxGPUs) + "{}]}",
+		"too many processes": header + `{"host":"h","t":1,"tree":[` + strings.Repeat("[],", maxProcesses) + "[]]}",
 		"line 1002":          header + strings.Repeat("junk\n", 2000),
 		"expands":            bomb.String(),
 	} {

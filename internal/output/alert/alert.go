@@ -5,12 +5,15 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io"
+	"log/slog"
 	"maps"
 	"os/exec"
 	"sync/atomic"
 	"syscall"
 	"time"
 
+	"github.com/ddptop/ddptop/internal/crash"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/output/jsondoc"
 )
@@ -18,7 +21,7 @@ import (
 const (
 	// A warning that comes back within this time is not new.
 	remembered     = 10 * time.Minute
-	mostCommands   = 16
+	maxCommands    = 16
 	commandTimeout = 10 * time.Minute
 )
 
@@ -39,7 +42,7 @@ type told struct {
 
 // New returns a Watcher of the findings in scope. The command may be empty.
 func New(scope state.Filter, command string) *Watcher {
-	return &Watcher{scope: scope, command: command, told: map[string]told{}, running: make(chan struct{}, mostCommands)}
+	return &Watcher{scope: scope, command: command, told: map[string]told{}, running: make(chan struct{}, maxCommands)}
 }
 
 // Count is the number of warnings so far that were new, or got worse.
@@ -90,33 +93,42 @@ func (w *Watcher) run(f jsondoc.Finding) {
 	select {
 	case w.running <- struct{}{}:
 	default:
-		w.fail(fmt.Errorf("%d are still running, so one was skipped", mostCommands))
+		w.fail(fmt.Errorf("%d are still running, so one was skipped", maxCommands))
 		return
 	}
-	go func() {
+	crash.Go(func() {
 		defer func() { <-w.running }()
-		ctx, cancel := context.WithTimeout(context.Background(), commandTimeout)
-		defer cancel()
-		command := exec.CommandContext(ctx, "/bin/sh", "-c", w.command)
-		command.Stdin, command.WaitDelay = &input, time.Second
-		// In a session of its own it cannot draw over the view or take its keys, it outlives a closing pane, and
-		// a time-out ends all of a pipeline.
-		command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-		command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }
-		if err := command.Run(); err != nil {
+		if err := crash.Contain(func() { w.execute(&input) }); err != nil {
 			w.fail(err)
 		}
-	}()
+	})
+}
+
+func (w *Watcher) execute(input io.Reader) {
+	ctx, cancel := context.WithTimeout(context.Background(), commandTimeout)
+	defer cancel()
+	command := exec.CommandContext(ctx, "/bin/sh", "-c", w.command)
+	command.Stdin = input
+	command.WaitDelay = time.Second
+	// In a session of its own it cannot draw over the view or take its keys, it outlives a closing pane, and
+	// a time-out ends all of a pipeline.
+	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }
+	if err := command.Run(); err != nil {
+		w.fail(err)
+	}
 }
 
 func (w *Watcher) fail(err error) {
+	slog.Debug("on-finding", "error", err)
 	problem := "--on-finding: " + err.Error()
 	w.problem.Store(&problem)
 }
 
 // Wait gives the commands that are running a little time to take their input, before ddptop exits.
 func (w *Watcher) Wait(limit time.Duration) {
-	for deadline := time.Now().Add(limit); len(w.running) > 0 && time.Now().Before(deadline); {
+	deadline := time.Now().Add(limit)
+	for len(w.running) > 0 && time.Now().Before(deadline) {
 		time.Sleep(10 * time.Millisecond)
 	}
 }

@@ -83,12 +83,12 @@ func TestFailingCommandIsReported(t *testing.T) {
 func TestSlowCommandsBlockNothingAndAreBounded(t *testing.T) {
 	gate := t.TempDir()
 	w := New(state.Filter{}, fmt.Sprintf("while [ -d '%s' ]; do sleep 0.1; done", gate))
-	warnings := make([]state.Severity, mostCommands+1)
+	warnings := make([]state.Severity, maxCommands+1)
 	for i := range warnings {
 		warnings[i] = state.Warning
 	}
 	w.Observe(look(0, warnings...))
-	if w.Count() != mostCommands+1 || !strings.Contains(w.Problem(), "skipped") {
+	if w.Count() != maxCommands+1 || !strings.Contains(w.Problem(), "skipped") {
 		t.Errorf("told %d times; problem %q", w.Count(), w.Problem())
 	}
 	if err := os.Remove(gate); err != nil {

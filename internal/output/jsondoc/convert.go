@@ -14,7 +14,7 @@ import (
 func Look(s *state.State) Document {
 	d := Document{
 		Schema: schemaVersion, Time: stamp(s.Time), Simulated: s.Origin == sample.FromSimulation,
-		GPUs: []gpu{}, Jobs: []job{}, OtherProcesses: []otherProcess{}, Notes: []string{},
+		GPUs: []gpu{}, Jobs: []job{}, OtherProcesses: []otherProcess{}, Notes: append([]string{}, s.Problems...),
 		Hosts: each(s.Hosts, hostOf), Findings: each(s.Findings, func(f state.Finding) Finding { return FindingOf(s, f) }),
 	}
 	for _, h := range s.Hosts {

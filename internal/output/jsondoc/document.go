@@ -17,7 +17,7 @@ type Document struct {
 	Jobs           []job          `json:"jobs"`
 	OtherProcesses []otherProcess `json:"other_processes"`
 	Findings       []Finding      `json:"findings"`
-	// Notes says what a report assumed or skipped.
+	// Notes says which parts of ddptop have failed, and what a report assumed or skipped.
 	Notes []string `json:"notes"`
 }
 

@@ -178,7 +178,8 @@ func (e *Exporter) Serve(ctx context.Context, listener net.Listener) error {
 		Handler: routes, ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 10 * time.Second, WriteTimeout: 10 * time.Second,
 		IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 16 << 10,
 	}
-	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	unregister := context.AfterFunc(ctx, func() { _ = server.Close() })
+	defer unregister()
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}

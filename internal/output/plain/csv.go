@@ -76,7 +76,8 @@ func (c *CSV) Add(look []sample.Sample, s *state.State) error {
 func identityCells(when string, j *state.Job, r *state.Rank) []string {
 	var job, number, pid string
 	if !j.Lone {
-		job, number = j.ID, strconv.Itoa(r.Number)
+		job = j.ID
+		number = strconv.Itoa(r.Number)
 	}
 	if r.PID.Known() {
 		pid = strconv.Itoa(r.PID.Or(0))

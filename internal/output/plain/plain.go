@@ -53,7 +53,7 @@ func Look(s *state.State) string {
 	}
 	p.gpus()
 	p.others()
-	p.limits(nil)
+	p.notes(nil)
 	return p.String()
 }
 
@@ -61,12 +61,13 @@ func Look(s *state.State) string {
 func Findings(s *state.State) string {
 	p := &page{state: s}
 	p.findings(s.Findings, false)
-	p.limits(nil)
+	p.notes(nil)
 	return p.String()
 }
 
 func (p *page) heading(when string) {
-	s, parts := p.state, []string{"ddptop"}
+	s := p.state
+	parts := []string{"ddptop"}
 	if len(s.Hosts) == 1 {
 		parts = append(parts, s.Hosts[0].Name, humanize.Models(s, "x"))
 		if driver := s.Hosts[0].Driver; driver != "" {
@@ -75,7 +76,8 @@ func (p *page) heading(when string) {
 	} else {
 		parts = append(parts, humanize.Count(len(s.Hosts), "host"), humanize.Models(s, "x"))
 	}
-	if parts = append(parts, when); s.Origin == sample.FromSimulation {
+	parts = append(parts, when)
+	if s.Origin == sample.FromSimulation {
 		parts = append(parts, "(simulated)")
 	}
 	p.line("%s", strings.Join(parts, "  "))
@@ -107,7 +109,7 @@ func (p *page) whenSeen(f state.Finding) string {
 
 // hostsOf is a sentence that says where a finding is, if there are several hosts and its summary leaves one out.
 func (p *page) hostsOf(f state.Finding) string {
-	const mostNamed = 4
+	const maxNamed = 4
 	var hosts []string
 	for _, place := range f.Where {
 		// A rank on a host that is not watched has neither a pid nor a GPU.
@@ -122,8 +124,8 @@ func (p *page) hostsOf(f state.Finding) string {
 	switch {
 	case len(p.state.Hosts) < 2 || !slices.ContainsFunc(hosts, unsaid):
 		return ""
-	case len(hosts) > mostNamed:
-		hosts = append(hosts[:mostNamed-1], strconv.Itoa(len(hosts)-mostNamed+1)+" more hosts")
+	case len(hosts) > maxNamed:
+		hosts = append(hosts[:maxNamed-1], strconv.Itoa(len(hosts)-maxNamed+1)+" more hosts")
 	}
 	return " On " + humanize.List(hosts) + "."
 }
@@ -206,7 +208,9 @@ func (p *page) others() {
 	}
 }
 
-func (p *page) limits(notes []string) {
+// notes ends a page with the parts of ddptop that are off, how its input was read, and what cannot be seen.
+func (p *page) notes(ofInput []string) {
+	notes := slices.Concat(p.state.Problems, ofInput)
 	for _, h := range p.state.Hosts {
 		if h.Err != "" {
 			age := ""

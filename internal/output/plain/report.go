@@ -34,7 +34,7 @@ func Report(s *state.State, notes []string, asciiOnly bool) string {
 	}
 	p.paragraph()
 	p.findings(s.EveryFinding(), true)
-	p.limits(notes)
+	p.notes(notes)
 	return p.String()
 }
 
@@ -55,11 +55,13 @@ func (p *page) jobHistory(j *state.Job, asciiOnly bool) {
 	for _, r := range j.Ranks {
 		topMiB = max(topMiB, int(max(r.CeilingBytes.Or(0), r.PeakBytes.Or(0))/sample.MiB))
 	}
-	t := p.rankTable("PEAK MiB", fmt.Sprintf("<%s, 0 to %s", strings.ToUpper(humanize.Span(to.Sub(from))), humanize.Size(int64(topMiB)*sample.MiB)))
+	topBytes := int64(topMiB) * sample.MiB
+	t := p.rankTable("PEAK MiB", fmt.Sprintf("<%s, 0 to %s", strings.ToUpper(humanize.Span(to.Sub(from))), humanize.Size(topBytes)))
 	step := to.Add(time.Second).Sub(from) / plotWidth
 	for i := range j.Ranks {
 		r := &j.Ranks[i]
-		p.addRank(t, r, mib(r.PeakBytes), humanize.Sparkline(r.History.Of(figure.RankMemory).Columns(from, step, plotWidth), 0, int64(topMiB)*sample.MiB, asciiOnly))
+		columns := r.History.Of(figure.RankMemory).Columns(from, step, plotWidth)
+		p.addRank(t, r, mib(r.PeakBytes), humanize.Sparkline(columns, 0, topBytes, asciiOnly))
 	}
 	t.write(p, "  ")
 }

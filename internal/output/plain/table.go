@@ -47,8 +47,10 @@ func (t *table) write(p *page, indent string) {
 		cells := make([]string, len(row))
 		for i, cell := range row {
 			padding := strings.Repeat(" ", widths[i]-humanize.Width(cell))
-			if cells[i] = padding + cell; t.left[i] {
+			if t.left[i] {
 				cells[i] = cell + padding
+			} else {
+				cells[i] = padding + cell
 			}
 		}
 		p.line("%s", strings.TrimRight(indent+strings.Join(cells, "  "), " "))

@@ -2,6 +2,7 @@ package local
 
 import (
 	"bytes"
+	"log/slog"
 	"os"
 	"sync"
 	"time"
@@ -13,9 +14,9 @@ import (
 )
 
 const (
-	logPatience  = 300 * time.Millisecond // a log may be on a stalled mount
+	logTimeout   = 300 * time.Millisecond // a log may be on a stalled mount
 	logTailBytes = 256 << 10
-	mostLogTries = 3 // each try at a stalled mount may keep a thread for good
+	maxLogTries  = 3 // each try at a stalled mount may keep a thread for good
 	// An error or a kill that is older than this when a process ends is not why it ended.
 	logFreshFor  = 30 * time.Minute
 	killFreshFor = time.Minute
@@ -35,6 +36,7 @@ type exitWatch struct {
 	watched  map[sample.ProcessID]watched
 	counters map[proc.OOMCounter]killCount
 	stalled  time.Time
+	spent    time.Duration // since takeSpent, for the debug log
 	// The ranks of a job mostly share one log and end together, so its excerpt is made once.
 	lastTail    string
 	lastExcerpt []string
@@ -60,58 +62,75 @@ func newExitWatch(fs *proc.FS, stops *Stops) *exitWatch {
 	return &exitWatch{fs: fs, stops: stops, watched: map[sample.ProcessID]watched{}, counters: map[proc.OOMCounter]killCount{}}
 }
 
+func (w *exitWatch) addSpent(since time.Time) { w.spent += time.Since(since) }
+
+func (w *exitWatch) takeSpent() time.Duration {
+	spent := w.spent
+	w.spent = 0
+	return spent
+}
+
 func (w *exitWatch) watch(processes map[int]*followed, now time.Time) {
 	if w == nil {
 		return
 	}
+	defer w.addSpent(time.Now())
 	counters := map[proc.OOMCounter]killCount{}
 	for pid, f := range processes {
 		one, known := w.watched[f.ProcessID]
-		if !known && f.vital {
-			one, known = watched{logTries: mostLogTries, counter: w.fs.OOMCounter(pid)}, true
+		if !known && !f.vital {
+			continue
+		}
+		if !known {
+			one = watched{logTries: maxLogTries, counter: w.fs.OOMCounter(pid)}
 		}
 		if one.logTries > 0 && !now.Equal(w.stalled) {
-			var answered bool
+			log, answered := w.openLog(f.Program, now)
+			one.log = log
 			one.logTries--
-			if one.log, answered = w.openLog(f.Program, now); answered {
+			if answered {
 				one.logTries = 0
 			}
 		}
-		if known {
-			w.watched[f.ProcessID] = one
-		}
-		if _, counted := counters[one.counter]; known && !counted {
+		w.watched[f.ProcessID] = one
+		if _, counted := counters[one.counter]; !counted {
 			counters[one.counter] = w.count(one.counter, now)
 		}
 	}
-	w.counters, w.lastTail, w.lastExcerpt = counters, "", nil
+	w.counters = counters
+	w.lastTail = ""
+	w.lastExcerpt = nil
 }
 
 func (w *exitWatch) count(counter proc.OOMCounter, now time.Time) killCount {
 	count, known := w.counters[counter]
 	total := counter.Kills().Or(count.total)
 	if known && total > count.total {
-		count.recent, count.rose = total-count.total, now
+		count.recent = total - count.total
+		count.rose = now
 	}
-	if count.total = total; now.Sub(count.rose) > killFreshFor {
+	count.total = total
+	if now.Sub(count.rose) > killFreshFor {
 		count.recent = 0
 	}
 	return count
 }
 
-// patiently does file work, unless some has just stalled: one bad mount must not cost each rank a wait.
-func patiently[T any](w *exitWatch, now time.Time, work func() T) (result T, ok bool) {
+// withinTimeout does file work, unless some has just stalled: one bad mount must not cost each rank a wait.
+func withinTimeout[T any](w *exitWatch, now time.Time, work func() T) (result T, ok bool) {
 	if now.Equal(w.stalled) {
 		return result, false
 	}
-	if result, ok = deadline.Within(logPatience, work); !ok {
+	result, ok = deadline.Within(logTimeout, work)
+	if !ok {
+		slog.Debug("exits", "error", "the log of a job does not answer")
 		w.stalled = now
 	}
 	return result, ok
 }
 
 func (w *exitWatch) openLog(p *sample.Program, now time.Time) (log *jobLog, answered bool) {
-	return patiently(w, now, func() *jobLog {
+	return withinTimeout(w, now, func() *jobLog {
 		file := w.fs.OpenStderr(p.PID)
 		if file == nil {
 			return nil
@@ -123,15 +142,18 @@ func (w *exitWatch) openLog(p *sample.Program, now time.Time) (log *jobLog, answ
 // ownPartOf returns from where a log is surely that of a run: its end, or its last line if that came after the
 // run's start. A rank may have failed just before ddptop attached, while its peers still wait for it.
 func ownPartOf(file *os.File, started time.Time) int64 {
-	const startError, longestLine = 5 * time.Second, 4096
+	const (
+		startTolerance = 5 * time.Second
+		maxLineBytes   = 4096
+	)
 	info, err := file.Stat()
 	if err != nil {
 		return 0
 	}
-	if info.ModTime().Sub(started) < startError {
+	if info.ModTime().Sub(started) < startTolerance {
 		return info.Size()
 	}
-	from := max(info.Size()-longestLine, 0)
+	from := max(info.Size()-maxLineBytes, 0)
 	tail := make([]byte, info.Size()-from)
 	n, _ := file.ReadAt(tail, from)
 	return from + int64(bytes.LastIndexByte(bytes.TrimRight(tail[:n], "\r\n"), '\n')+1)
@@ -142,6 +164,7 @@ func (w *exitWatch) ended(id sample.ProcessID, now time.Time) (sample.Exit, bool
 	if w == nil {
 		return sample.Exit{}, false
 	}
+	defer w.addSpent(time.Now())
 	_, stopped := w.stops.processes.LoadAndDelete(id)
 	one, known := w.watched[id]
 	if !known {
@@ -150,9 +173,11 @@ func (w *exitWatch) ended(id sample.ProcessID, now time.Time) (sample.Exit, bool
 	delete(w.watched, id)
 	exit := sample.Exit{ProcessID: id, Stopped: stopped, HostOOMKills: w.count(one.counter, now).recent}
 	if one.log != nil {
-		var tail string
-		if tail, exit.LogRead = patiently(w, now, func() string { return one.log.finish(now) }); tail != w.lastTail {
-			w.lastTail, w.lastExcerpt = tail, joblog.Excerpt(tail) // slow on a busy host, which is no stall
+		tail, answered := withinTimeout(w, now, func() string { return one.log.finish(now) })
+		exit.LogRead = answered
+		if tail != w.lastTail {
+			w.lastTail = tail
+			w.lastExcerpt = joblog.Excerpt(tail) // slow on a busy host, which is no stall
 		}
 		exit.Log = w.lastExcerpt
 	}

@@ -11,9 +11,9 @@ import (
 )
 
 const (
-	mostAncestors = 32
+	maxAncestors = 32
 	// A parent with more children than this is no launcher.
-	mostChildren = 1024
+	maxChildren = 1024
 	// A process younger than this may not have run exec yet, so what it looks like is not final.
 	youth = 10 * time.Second
 )
@@ -26,7 +26,8 @@ type kinSearch struct {
 
 // findKin follows the ancestors of every job process, and the other processes of their jobs.
 func (c *Collector) findKin(now time.Time) {
-	needed, parents := map[int]bool{}, map[int]*followed{}
+	needed := map[int]bool{}
+	parents := map[int]*followed{}
 	for _, f := range c.jobProcesses() {
 		line := c.ancestors(f)
 		for _, ancestor := range line {
@@ -39,7 +40,8 @@ func (c *Collector) findKin(now time.Time) {
 			for _, ancestor := range launchLine(f, line) {
 				parents[ancestor.PID] = ancestor
 				if launcher.IsPython(ancestor.Program) || launcher.Starter(ancestor.Program) != nil {
-					ancestor.ofJob, ancestor.vital = true, true
+					ancestor.ofJob = true
+					ancestor.vital = true
 				}
 			}
 		}
@@ -72,13 +74,14 @@ func (c *Collector) jobProcesses() []*followed {
 // ancestors follows and returns a process's ancestors, the parent first.
 func (c *Collector) ancestors(f *followed) []*followed {
 	var line []*followed
-	for len(line) < mostAncestors {
+	for len(line) < maxAncestors {
 		parent, err := c.read(f.Parent)
 		if err != nil || parent.StartTicks > f.StartTicks { // a younger parent is a reused pid
 			break
 		}
 		c.followed[parent.PID] = parent
-		line, f = append(line, parent), parent
+		line = append(line, parent)
+		f = parent
 	}
 	return line
 }
@@ -112,11 +115,12 @@ func (c *Collector) followChildren(parent *followed, before kinSearch, listed ma
 	if !before.crowded[parent.ProcessID] {
 		pids, ok = c.children(parent)
 	}
-	if !ok || len(pids) > mostChildren {
+	if !ok || len(pids) > maxChildren {
 		c.kin.crowded[parent.ProcessID] = true
 		return
 	}
-	listed[parent.PID], parent.Children = true, opt.Of(len(pids))
+	listed[parent.PID] = true
+	parent.Children = opt.Of(len(pids))
 	for _, pid := range pids {
 		if before.strangers[pid] && c.followed[pid] == nil {
 			c.kin.strangers[pid] = true
@@ -126,7 +130,8 @@ func (c *Collector) followChildren(parent *followed, before kinSearch, listed ma
 		switch {
 		case err != nil:
 		case isKin(child, parent):
-			child.ofJob, c.followed[pid] = true, child
+			child.ofJob = true
+			c.followed[pid] = child
 			if launcher.HelperRole(child.Program) != state.LoaderWorker {
 				c.followChildren(child, before, listed, now)
 			}

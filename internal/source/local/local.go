@@ -6,12 +6,16 @@ package local
 
 import (
 	"cmp"
+	"context"
 	"errors"
+	"log/slog"
+	"os"
 	"slices"
 	"time"
 
 	"github.com/ddptop/ddptop/internal/linux/proc"
 	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/source"
 )
 
 const (
@@ -63,14 +67,48 @@ func New(driver Driver, fs *proc.FS) *Collector {
 // WatchExits makes later Samples say what ended processes left behind.
 func (c *Collector) WatchExits(stops *Stops) { c.exits = newExitWatch(c.fs, stops) }
 
+// Watch takes a look once an interval, until the context ends.
+func (c *Collector) Watch(ctx context.Context, interval time.Duration, observe source.Observe) {
+	source.Every(ctx, interval, func() {
+		look := c.Sample(time.Now)
+		look.Host.ViewerUID = os.Geteuid()
+		observe(look)
+	})
+}
+
 // Sample takes one look. It blocks for as long as the driver does.
 func (c *Collector) Sample(clock func() time.Time) sample.Sample {
+	gpus := c.readDriver()
+	began := time.Now()
+	s := c.readProcesses(gpus, clock())
+	took := time.Since(began)
+	if c.exits != nil {
+		spent := c.exits.takeSpent()
+		slog.Debug("exits", "took", spent, "watched", len(c.exits.watched), "ended", len(s.Exits))
+		took -= spent
+	}
+	slog.Debug("proc", "took", took, "processes", len(s.Processes))
+	return s
+}
+
+func (c *Collector) readDriver() []sample.GPU {
+	began := time.Now()
 	gpus := c.driver.Read()
-	now := clock()
+	slog.Debug("driver", "took", time.Since(began), "gpus", len(gpus))
+	for i := range gpus {
+		if gpus[i].Err != "" {
+			slog.Debug("driver", "gpu", gpus[i].Index, "error", gpus[i].Err)
+		}
+	}
+	return gpus
+}
+
+// readProcesses makes a Sample of the driver's figures and what /proc says of their processes.
+func (c *Collector) readProcesses(gpus []sample.GPU, now time.Time) sample.Sample {
 	slow := now.Sub(c.lastSlow) >= slowPeriod
 	exits, changed := c.refresh(now, func(f *followed) bool { return slow || f.vital })
-	changed = c.resolveOwners(gpus, now) || changed
-	if changed && !c.lastSlow.IsZero() {
+	holdersChanged := c.resolveOwners(gpus, now)
+	if (changed || holdersChanged) && !c.lastSlow.IsZero() {
 		c.lastChange = now
 	}
 	unsettled := now.Sub(c.lastChange) < unsettledFor
@@ -83,7 +121,8 @@ func (c *Collector) Sample(clock func() time.Time) sample.Sample {
 		c.exits.watch(c.followed, now)
 	}
 	if slow {
-		c.lastSlow, c.load = now, c.fs.Load()
+		c.lastSlow = now
+		c.load = c.fs.Load()
 		for pid, f := range c.followed {
 			if f.holds {
 				f.Usage.IOBytes = c.fs.IOBytes(pid)
@@ -106,9 +145,11 @@ func (c *Collector) refresh(now time.Time, chosen func(*followed) bool) (exits [
 		}
 		stat, err := c.fs.Stat(pid)
 		if err != nil || stat.ProcessID != f.ProcessID {
+			slog.Debug("proc", "gone", pid, "error", err)
 			delete(c.followed, pid)
 			changed = changed || f.vital
-			if exit, watched := c.exits.ended(f.ProcessID, now); watched {
+			exit, watched := c.exits.ended(f.ProcessID, now)
+			if watched {
 				exits = append(exits, exit)
 			}
 			continue
@@ -119,7 +160,9 @@ func (c *Collector) refresh(now time.Time, chosen func(*followed) bool) (exits [
 		}
 		changed = changed || f.vital && stat.Parent != f.Parent
 		stat.Usage.IOBytes = f.Usage.IOBytes
-		f.Parent, f.Session, f.Usage = stat.Parent, stat.Session, stat.Usage
+		f.Parent = stat.Parent
+		f.Session = stat.Session
+		f.Usage = stat.Usage
 	}
 	slices.SortFunc(exits, func(a, b sample.Exit) int { return cmp.Compare(a.PID, b.PID) })
 	return exits, changed
@@ -130,7 +173,8 @@ func (c *Collector) reread(f *followed, stat proc.Stat) {
 	program := c.fs.Program(stat)
 	exiting := len(program.Args) == 0
 	if exiting || program.VarsAccess != sample.VarsRead && f.VarsAccess == sample.VarsRead {
-		program.Vars, program.VarsAccess = f.Vars, f.VarsAccess
+		program.Vars = f.Vars
+		program.VarsAccess = f.VarsAccess
 	}
 	if exiting {
 		program.Args = f.Args

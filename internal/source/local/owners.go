@@ -2,6 +2,7 @@ package local
 
 import (
 	"errors"
+	"log/slog"
 	"strings"
 	"time"
 
@@ -18,31 +19,39 @@ type owner struct {
 // resolveOwners fills in which process each row belongs to, and reports whether the holders changed.
 func (c *Collector) resolveOwners(gpus []sample.GPU, now time.Time) (changed bool) {
 	owners := make(map[int]owner, len(c.owners))
-	unresolved, freshlyUnresolved := false, false
+	var unresolved, freshlyUnresolved bool
 	for _, g := range gpus {
 		for i := range g.Rows {
 			row := &g.Rows[i]
 			o, done := owners[row.PID]
 			if !done {
 				before, known := c.owners[row.PID]
-				if o = c.stillOwner(before); !known {
+				if known {
+					o = c.stillOwner(before)
+				} else {
 					o = c.resolve(row.PID)
 				}
 				owners[row.PID] = o
-				changed = changed || !known || o != before
+				isNew := !known || o != before
+				changed = changed || isNew
 				if o.process.PID == 0 && row.Kinds.Computes() {
-					unresolved, freshlyUnresolved = true, freshlyUnresolved || !known || o != before
+					unresolved = true
+					freshlyUnresolved = freshlyUnresolved || isNew
 				}
 			}
-			row.Owner, row.Dead = o.process.PID, o.dead
+			row.Owner = o.process.PID
+			row.Dead = o.dead
 			if f := c.followed[row.Owner]; f != nil && row.Kinds.Computes() {
-				f.holds, f.vital = true, true
+				f.holds = true
+				f.vital = true
 			}
 		}
 	}
 	c.owners = owners
-	if c.scans.due(now, unresolved, freshlyUnresolved) {
-		changed = c.scanForOpeners() || changed
+	scanNow := c.scans.takeTurn(now, unresolved, freshlyUnresolved)
+	if scanNow {
+		found := c.scanForOpeners()
+		changed = changed || found
 	}
 	return changed
 }
@@ -60,6 +69,7 @@ func (c *Collector) resolve(driverPID int) owner {
 	// ddptop itself has the device open, and never a context.
 	stat, err := c.fs.Stat(pid)
 	if err != nil || c.host.InContainer && (pid == c.fs.Self() || !c.fs.OpensGPU(pid).Or(true)) {
+		slog.Debug("proc", "unresolved", driverPID, "error", err)
 		return owner{dead: errors.Is(err, proc.ErrZombie)}
 	}
 	f := c.followed[pid]
@@ -68,7 +78,8 @@ func (c *Collector) resolve(driverPID int) owner {
 	} else {
 		f = c.describe(stat)
 	}
-	f.ofJob, c.followed[pid] = true, f
+	f.ofJob = true
+	c.followed[pid] = f
 	return owner{process: f.ProcessID}
 }
 
@@ -78,13 +89,22 @@ type scanSchedule struct {
 	owed bool
 }
 
-func (s *scanSchedule) due(now time.Time, unresolved, fresh bool) bool {
-	const soonest, latest = 5 * time.Second, 5 * time.Minute
+// takeTurn reports whether to scan now, given whether any pid is unresolved, and whether one is newly so.
+func (s *scanSchedule) takeTurn(now time.Time, unresolved, fresh bool) bool {
+	const (
+		soonest = 5 * time.Second
+		latest  = 5 * time.Minute
+	)
 	s.owed = unresolved && (s.owed || fresh)
-	if since := now.Sub(s.last); !unresolved || since < soonest || !s.owed && since < latest {
+	spacing := latest
+	if s.owed {
+		spacing = soonest
+	}
+	if !unresolved || now.Sub(s.last) < spacing {
 		return false
 	}
-	s.last, s.owed = now, false
+	s.last = now
+	s.owed = false
 	return true
 }
 
@@ -99,13 +119,18 @@ func (c *Collector) scanForOpeners() (found bool) {
 		if pid == self || !c.opensGPU(pid) {
 			continue
 		}
-		if f, err := c.read(pid); err == nil {
-			program := *f.Program
-			program.OpensGPU = true
-			f.Program, f.ofJob, c.followed[pid], found = &program, true, f, true
-			f.holds = c.host.InContainer
-			f.vital = f.vital || f.holds
+		f, err := c.read(pid)
+		if err != nil {
+			continue
 		}
+		program := *f.Program
+		program.OpensGPU = true
+		f.Program = &program
+		f.ofJob = true
+		f.holds = c.host.InContainer
+		f.vital = f.vital || f.holds
+		c.followed[pid] = f
+		found = true
 	}
 	return found
 }

@@ -6,8 +6,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ddptop/ddptop/internal/crash"
 	"github.com/ddptop/ddptop/internal/model/sample"
-	"github.com/ddptop/ddptop/internal/monitor"
+	"github.com/ddptop/ddptop/internal/source"
 )
 
 const (
@@ -24,8 +25,8 @@ type Hub struct {
 	// OwnPath is this binary's, which is tried first on each host unless there is a RemoteCommand.
 	OwnPath, RemoteCommand string
 	Interval               time.Duration
-	// FirstPatience is how long the first look waits for every host to answer or fail.
-	FirstPatience time.Duration
+	// FirstTimeout is how long the first look waits for every host to answer or fail.
+	FirstTimeout time.Duration
 
 	// connected is held for reading by each connection, for as long as its process lives.
 	connected sync.RWMutex
@@ -37,37 +38,42 @@ func (h *Hub) Wait() {
 	defer h.connected.Unlock()
 }
 
-// Watch is a monitor.Source's Live. Each look is stamped by this machine's clock, since hosts' clocks may differ.
-func (h *Hub) Watch(ctx context.Context, observe monitor.Observe) error {
+// Watch is a source.Source's Live. Each look is stamped by this machine's clock, since hosts' clocks may differ.
+func (h *Hub) Watch(ctx context.Context, observe source.Observe) error {
 	links := make([]*link, len(h.Names))
 	for i, name := range h.Names {
 		links[i] = &link{name: name}
-		time.AfterFunc(time.Duration(i)*connectSpacing, func() { links[i].keepConnected(ctx, h) })
+		crash.Go(func() {
+			time.Sleep(time.Duration(i) * connectSpacing)
+			links[i].keepConnected(ctx, h)
+		})
 	}
-	deadline := time.Now().Add(h.FirstPatience)
+	deadline := time.Now().Add(h.FirstTimeout)
 	for ctx.Err() == nil && time.Now().Before(deadline) && slices.ContainsFunc(links, func(l *link) bool { return !l.hasAnswered() }) {
 		time.Sleep(connectSpacing)
 	}
-	look := func() bool {
-		var samples []sample.Sample
-		now := time.Now()
-		for _, l := range links {
-			if s, due := l.take(h.Interval + lateAfter); due {
-				s.Time = now
-				samples = append(samples, s)
-			}
-		}
-		if len(samples) > 0 {
-			observe(samples...)
-		}
-		return len(samples) > 0
-	}
-	monitor.Every(ctx, h.Interval, func() {
-		// The hosts' clocks tick with this one, so their Samples may be just about to arrive.
-		if !look() {
+	source.Every(ctx, h.Interval, func() {
+		look := h.gather(links)
+		if len(look) == 0 { // the hosts' clocks tick with this one, so their Samples may be just about to arrive
 			time.Sleep(h.Interval / 4)
-			look()
+			look = h.gather(links)
+		}
+		if len(look) > 0 {
+			observe(look...)
 		}
 	})
 	return nil
+}
+
+func (h *Hub) gather(links []*link) []sample.Sample {
+	var look []sample.Sample
+	now := time.Now()
+	for _, l := range links {
+		s, due := l.take(h.Interval + lateAfter)
+		if due {
+			s.Time = now
+			look = append(look, s)
+		}
+	}
+	return look
 }

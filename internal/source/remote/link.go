@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os/exec"
 	"strings"
 	"sync"
@@ -19,14 +20,15 @@ import (
 )
 
 const (
-	firstRetry, lastRetry = time.Second, time.Minute
+	firstRetry = time.Second
+	lastRetry  = time.Minute
 	// A connection that has been silent for this long beyond an interval is made anew.
 	silenceLimit = 45 * time.Second
 
-	mostBannerBytes = 1 << 20
-	mostLineBytes   = 2 << 20
-	mostStderrBytes = 1024
-	mostExits       = 1024
+	maxBannerBytes = 1 << 20
+	maxLineBytes   = 2 << 20
+	maxStderrBytes = 1024
+	maxExits       = 1024
 	// A host that sends faster than this is made to wait.
 	shortestSpacing = 20 * time.Millisecond
 )
@@ -45,10 +47,12 @@ func (l *link) deliver(s sample.Sample) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.latest != nil {
-		s.Exits = append(l.latest.Exits[:min(len(l.latest.Exits), mostExits)], s.Exits...)
+		s.Exits = append(l.latest.Exits[:min(len(l.latest.Exits), maxExits)], s.Exits...)
 	}
 	s.Host.Name = l.name
-	l.latest, l.heard, l.err = &s, time.Now(), ""
+	l.latest = &s
+	l.heard = time.Now()
+	l.err = ""
 }
 
 func (l *link) fail(reason string) {
@@ -68,7 +72,8 @@ func (l *link) take(lateAfter time.Duration) (sample.Sample, bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	down := sample.Sample{Host: sample.Host{Name: l.name}, Err: l.err}
-	switch latest := l.latest; {
+	latest := l.latest
+	switch {
 	case latest != nil:
 		l.latest = nil
 		return *latest, true
@@ -84,7 +89,10 @@ func (l *link) take(lateAfter time.Duration) (sample.Sample, bool) {
 func (l *link) keepConnected(ctx context.Context, h *Hub) {
 	for wait := firstRetry; ; wait = min(2*wait, lastRetry) {
 		began := time.Now()
-		if l.fail(l.connect(ctx, h)); time.Since(began) > 2*lastRetry {
+		reason := l.connect(ctx, h)
+		slog.Debug("link closed", "host", l.name, "after", time.Since(began), "error", reason)
+		l.fail(reason)
+		if time.Since(began) > 2*lastRetry {
 			wait = firstRetry
 		}
 		select {
@@ -104,15 +112,24 @@ func (l *link) connect(ctx context.Context, h *Hub) string {
 	cmd := h.Transport(ctx, l.name, remoteProgram(h.OwnPath, h.RemoteCommand, h.Interval))
 	var stderr tail
 	cmd.Stderr = &stderr
-	stdin, inErr := cmd.StdinPipe() // held open: the remote end exits when it closes
-	stdout, outErr := cmd.StdoutPipe()
-	if err := cmp.Or(inErr, outErr, cmd.Start()); err != nil {
+	stdin, err := cmd.StdinPipe() // held open: the remote end exits when it closes
+	if err != nil {
 		return err.Error()
 	}
-	context.AfterFunc(ctx, func() { _, _ = stdin.Close(), stdout.Close() })
+	stdout, err := cmd.StdoutPipe()
+	if err != nil {
+		return err.Error()
+	}
+	if err := cmd.Start(); err != nil {
+		return err.Error()
+	}
+	context.AfterFunc(ctx, func() {
+		_ = stdin.Close()
+		_ = stdout.Close()
+	})
 	watchdog := time.AfterFunc(h.Interval+silenceLimit, hangUp)
 	defer watchdog.Stop()
-	err := l.stream(stdout, func() { watchdog.Reset(h.Interval + silenceLimit) })
+	err = l.stream(stdout, func() { watchdog.Reset(h.Interval + silenceLimit) })
 	timedOut := ctx.Err() != nil
 	if errors.Is(err, io.EOF) {
 		watchdog.Reset(time.Second) // let it tell its exit status
@@ -150,13 +167,15 @@ func (l *link) stream(stdout io.Reader, heard func()) error {
 		return err
 	}
 	decoder := recording.NewDecoder(content)
-	decoder.LimitLines(mostLineBytes)
+	decoder.LimitLines(maxLineBytes)
 	var clock clockShift
 	for {
+		began := time.Now()
 		s, err := decoder.Next()
 		if err != nil {
 			return err
 		}
+		slog.Debug("link", "host", l.name, "waited", time.Since(began), "error", s.Err)
 		heard()
 		l.deliver(clock.apply(s, time.Now()))
 		time.Sleep(shortestSpacing)
@@ -165,7 +184,7 @@ func (l *link) stream(stdout io.Reader, heard func()) error {
 
 // skipBanner drops what a login script prints before the stream, even if that ends in mid-line.
 func skipBanner(r *bufio.Reader) error {
-	for range mostBannerBytes {
+	for range maxBannerBytes {
 		next, err := r.Peek(len(recording.Marker))
 		if err != nil {
 			return err
@@ -187,22 +206,27 @@ type clockShift struct {
 func (c *clockShift) apply(s sample.Sample, now time.Time) sample.Sample {
 	const tolerance = 5 * time.Second
 	if c.shifted == nil {
-		c.offset, c.shifted = now.Sub(s.Time), map[*sample.Program]*sample.Program{}
+		c.offset = now.Sub(s.Time)
+		c.shifted = map[*sample.Program]*sample.Program{}
 	}
 	if c.offset.Abs() < tolerance {
 		return s
 	}
-	shifted, processes := make(map[*sample.Program]*sample.Program, len(s.Processes)), make([]sample.Process, len(s.Processes))
+	shifted := make(map[*sample.Program]*sample.Program, len(s.Processes))
+	processes := make([]sample.Process, len(s.Processes))
 	for i, p := range s.Processes {
 		moved := c.shifted[p.Program]
 		if moved == nil {
 			program := *p.Program
-			program.Started, moved = p.Started.Add(c.offset), &program
+			program.Started = p.Started.Add(c.offset)
+			moved = &program
 		}
-		shifted[p.Program], p.Program = moved, moved
+		shifted[p.Program] = moved
+		p.Program = moved
 		processes[i] = p
 	}
-	c.shifted, s.Processes = shifted, processes
+	c.shifted = shifted
+	s.Processes = processes
 	return s
 }
 
@@ -211,6 +235,6 @@ type tail struct{ bytes []byte }
 
 func (t *tail) Write(p []byte) (int, error) {
 	t.bytes = append(t.bytes, p...)
-	t.bytes = t.bytes[max(len(t.bytes)-mostStderrBytes, 0):]
+	t.bytes = t.bytes[max(len(t.bytes)-maxStderrBytes, 0):]
 	return len(p), nil
 }

@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-const mostHosts = 4096
+const maxHosts = 4096
 
 // validName cannot start like an option, and holds nothing that a shell would read: ssh may pass a name
 // on to one, in a ProxyCommand.
@@ -28,10 +28,11 @@ func Expand(list string) ([]string, error) {
 			switch {
 			case !validName.MatchString(name):
 				return fmt.Errorf("%q is no host name", name)
-			case len(names) == mostHosts:
-				return fmt.Errorf("there are more than %d hosts", mostHosts)
+			case len(names) == maxHosts:
+				return fmt.Errorf("there are more than %d hosts", maxHosts)
 			case !seen[name]:
-				names, seen[name] = append(names, name), true
+				names = append(names, name)
+				seen[name] = true
 			}
 			return nil
 		})
@@ -72,7 +73,12 @@ func patternsOf(list string) ([]string, error) {
 func splitList(list string) []string {
 	depth := 0
 	items := strings.FieldsFunc(list, func(r rune) bool {
-		depth += strings.Count(string(r), "[") - strings.Count(string(r), "]")
+		switch r {
+		case '[':
+			depth++
+		case ']':
+			depth--
+		}
 		return r == ',' && depth == 0
 	})
 	for i, item := range items {

@@ -71,8 +71,8 @@ func Slurm(ctx context.Context, job string) ([]string, Transport, error) {
 
 // askSqueue returns one field of one job.
 func askSqueue(ctx context.Context, job, field string) (string, error) {
-	const patience = 20 * time.Second
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	const timeout = 20 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	query := detached(ctx, "squeue", "--noheader", "--jobs="+job, "--format="+field)
 	query.Env = withoutSlurmSettings()

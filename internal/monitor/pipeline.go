@@ -1,0 +1,74 @@
+package monitor
+
+import (
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/ddptop/ddptop/ddp"
+	"github.com/ddptop/ddptop/internal/crash"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
+)
+
+// pipeline is what every look goes through, in the source's goroutine.
+type pipeline struct {
+	tracker   *ddp.Tracker
+	restoring *restoration // nil once that is over
+	listeners []Listener   // those that are still on
+	problems  []string
+}
+
+func newPipeline(options Options) *pipeline {
+	p := &pipeline{tracker: ddp.NewTracker(), listeners: options.Listeners}
+	if options.Restore != nil {
+		p.restoring = &restoration{play: options.Restore}
+	}
+	return p
+}
+
+func (p *pipeline) observe(look []sample.Sample) *state.State {
+	began := time.Now()
+	p.tracker.Observe(look...)
+	s := p.tracker.State()
+	if p.restoring != nil {
+		s = p.restore(look, s)
+	}
+	slog.Debug("tracker", "took", time.Since(began), "jobs", len(s.Jobs), "findings", len(s.Findings))
+	p.tellListeners(look, s)
+	if len(p.problems) == 0 {
+		return s
+	}
+	withProblems := *s
+	withProblems.Problems = slices.Concat(s.Problems, p.problems)
+	return &withProblems
+}
+
+// restore returns the live State, until the tracker that knows the history is ready to take over.
+func (p *pipeline) restore(look []sample.Sample, live *state.State) *state.State {
+	restored, over, err := p.restoring.advance(look, live)
+	if err != nil {
+		p.problems = append(p.problems, fmt.Sprintf("Earlier history was not restored: %v.", err))
+	}
+	if over {
+		p.restoring = nil
+	}
+	if restored == nil {
+		return live
+	}
+	p.tracker = restored
+	return restored.State()
+}
+
+func (p *pipeline) tellListeners(look []sample.Sample, s *state.State) {
+	var stillOn []Listener
+	for _, listener := range p.listeners {
+		if err := crash.Contain(func() { listener.OnLook(look, s) }); err != nil {
+			p.problems = append(p.problems, fmt.Sprintf("%s stopped: %v.", listener.Name, err))
+			continue
+		}
+		stillOn = append(stillOn, listener)
+	}
+	p.listeners = stillOn
+}
