@@ -35,12 +35,12 @@ func addDebug(cmd *cobra.Command) {
 }
 
 func debugLogger(to io.Writer) *slog.Logger {
-	return slog.New(slog.NewTextHandler(to, &slog.HandlerOptions{Level: slog.LevelDebug, ReplaceAttr: sanitized}))
+	return slog.New(slog.NewTextHandler(to, &slog.HandlerOptions{Level: slog.LevelDebug, ReplaceAttr: cleanAttr}))
 }
 
-// sanitized masks and cleans all text in one place, since the log is meant for a bug report. It leaves out
+// cleanAttr masks and cleans all text in one place, since the log is meant for a bug report. It leaves out
 // what is empty, such as a nil error.
-func sanitized(_ []string, attr slog.Attr) slog.Attr {
+func cleanAttr(_ []string, attr slog.Attr) slog.Attr {
 	if kind := attr.Value.Kind(); kind != slog.KindString && kind != slog.KindAny {
 		return attr
 	}

@@ -141,8 +141,9 @@ func replayCommand() *cobra.Command {
 			}
 			view := v.options(s)
 			view.NoStop = "Nothing can be stopped in a replay."
-			if len(notes) > 0 {
-				view.Notice = notes[0]
+			notices := slices.Concat(s.Problems, notes)
+			if len(notices) > 0 {
+				view.Notice = notices[0]
 			}
 			return untilStopped(ui.Run(cmd.Context(), view))
 		},

@@ -3,8 +3,13 @@ package crash
 import (
 	"errors"
 	"fmt"
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -48,5 +53,36 @@ func TestAContainedPanicIsOneLineThatIsFitToShow(t *testing.T) {
 	err := Contain(func() { panic("bad\n\x1b[2J --token=hunter2") })
 	if want := `a bug in ddptop: bad \x1b[2J --token=***`; err == nil || err.Error() != want {
 		t.Errorf("got %q, want %q", err, want)
+	}
+}
+
+func TestOnlyThisPackageHasAGoStatement(t *testing.T) {
+	const root = "../.."
+	files := token.NewFileSet()
+	checked := 0
+	err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		if entry.IsDir() && path != root && strings.HasPrefix(entry.Name(), ".") {
+			return filepath.SkipDir
+		}
+		if !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") || path == root+"/internal/crash/crash.go" {
+			return nil
+		}
+		file, err := parser.ParseFile(files, path, nil, parser.SkipObjectResolution)
+		if err != nil {
+			return err
+		}
+		checked++
+		for node := range ast.Preorder(file) {
+			if _, ok := node.(*ast.GoStmt); ok {
+				t.Errorf("%s: start it with crash.Go, so that a panic restores the terminal", files.Position(node.Pos()))
+			}
+		}
+		return nil
+	})
+	if err != nil || checked == 0 {
+		t.Errorf("%d files were checked: %v", checked, err)
 	}
 }

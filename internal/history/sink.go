@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -64,10 +65,8 @@ func (trim Trim) apply(l look) (samples []sample.Sample, err error) {
 // contained runs work, and takes a panic as its error.
 func contained(work func() error) error {
 	var err error
-	if bug := crash.Contain(func() { err = work() }); bug != nil {
-		return bug
-	}
-	return err
+	bug := crash.Contain(func() { err = work() })
+	return cmp.Or(bug, err)
 }
 
 // notice is a line that one goroutine sets and another reads.

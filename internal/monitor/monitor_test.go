@@ -59,7 +59,10 @@ func TestASlowCallerGetsOnlyTheLatest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		n, _ := oneRank()
 		var ages []time.Duration
-		for update := range Watch(t.Context(), everySecond(n), Options{Interval: time.Second}) {
+		for update, err := range Watch(t.Context(), everySecond(n), Options{Interval: time.Second}) {
+			if err != nil {
+				t.Fatal(err)
+			}
 			ages = append(ages, time.Since(update.State.Time))
 			if len(ages) == 3 {
 				break

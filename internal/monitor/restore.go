@@ -48,7 +48,8 @@ func (r *restoration) advance(look []sample.Sample, live *state.State) (restored
 		}
 	}
 	var caughtUp *state.State
-	if err := crash.Contain(func() { caughtUp = r.catchUp() }); err != nil {
+	err = crash.Contain(func() { caughtUp = r.catchUp() })
+	if err != nil {
 		return nil, true, err
 	}
 	// What the first look reported at once is still settling in the restored tracker, and must not blink out.
