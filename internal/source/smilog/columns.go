@@ -1,113 +1,99 @@
 package smilog
 
 import (
+	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
+	"unicode"
 
 	"github.com/ddptop/ddptop/internal/model/smifield"
 )
 
-// column is a field and where it stands. The field is zero if it is not known.
+// column is a field as a header has it. The field is zero if it is not known.
 type column struct {
 	smifield.Field
-	label string
-	unit  string // as the header gives it
+	label, unit string
 }
 
 // layout is what the rows of a CSV log look like.
 type layout struct {
-	separator byte // 0 until a row shows it
-	columns   []column
-	// The places of some columns, or -1.
-	timeAt, dateAt, hostAt, nameAt int
+	separator                      rune // 0 if the layout is from a list of fields, and not from a line of the log
+	columns                        []column
+	timeAt, dateAt, hostAt, nameAt int // the places of some columns, or -1
 	line                           int
 }
 
-// vocabulary finds fields by their names as people retype them.
-type vocabulary struct {
-	gpu, process map[string]smifield.Field
+// informalNames are those of headers that a script wrote by hand.
+var informalNames = map[smifield.ID][]string{
+	smifield.Timestamp:   {"time", "datetime", "ts", "unix_time", "elapsed"},
+	smifield.Index:       {"index", "gpu", "gpu_id", "gpu_index", "gpu_idx"},
+	smifield.MemoryUsed:  {"mem_used", "used_memory", "gpu_memory_used", "gpu_mem_used"},
+	smifield.MemoryTotal: {"mem_total", "total_memory", "gpu_memory_total", "gpu_mem_total"},
+	smifield.MemoryFree:  {"mem_free", "free_memory"},
+	smifield.UtilGPU:     {"gpu_util", "util_gpu", "gpu_utilization", "utilization", "util"},
+	smifield.Temperature: {"temperature", "temp", "gpu_temp", "temp_gpu"},
+	smifield.PowerDraw:   {"power"},
 }
 
-func newVocabulary() vocabulary {
-	byKey := func(fields []smifield.Field) map[string]smifield.Field {
+var gpuFields, processFields = byKey(smifield.OfGPU), byKey(smifield.OfProcess)
+
+// byKey indexes a query's fields on first use, so that other commands start no slower.
+func byKey(fields func() []smifield.Field) func() map[string]smifield.Field {
+	return sync.OnceValue(func() map[string]smifield.Field {
 		found := map[string]smifield.Field{}
-		for _, f := range fields {
-			for _, name := range slices.Concat(f.Spellings(), informalNames(f)) {
+		for _, f := range fields() {
+			for _, name := range slices.Concat(f.Spellings(), informalNames[f.ID]) {
 				found[keyOf(name)] = f
 			}
 		}
 		return found
-	}
-	return vocabulary{byKey(smifield.OfGPU()), byKey(smifield.OfProcess())}
+	})
 }
 
-// informalNames are those of headers that a script wrote by hand.
-func informalNames(f smifield.Field) []string {
-	switch f.ID {
-	case smifield.Timestamp:
-		return []string{"time", "datetime", "ts", "unix_time", "elapsed"}
-	case smifield.Index:
-		return []string{"index", "gpu", "gpu_id", "gpu_index", "gpu_idx"}
-	case smifield.MemoryUsed:
-		return []string{"mem_used", "used_memory", "gpu_memory_used", "gpu_mem_used"}
-	case smifield.MemoryTotal:
-		return []string{"mem_total", "total_memory", "gpu_memory_total", "gpu_mem_total"}
-	case smifield.MemoryFree:
-		return []string{"mem_free", "free_memory"}
-	case smifield.UtilGPU:
-		return []string{"gpu_util", "util_gpu", "gpu_utilization", "utilization", "util"}
-	case smifield.Temperature:
-		return []string{"temperature", "temp", "gpu_temp", "temp_gpu"}
-	case smifield.PowerDraw:
-		return []string{"power"}
-	}
-	return nil
-}
-
-// keyOf leaves a name's letters and digits, in lower case.
+// keyOf leaves a name's letters and digits, in lower case, as people retype names freely.
 func keyOf(name string) string {
 	return strings.Map(func(r rune) rune {
-		if r < 0x80 && (isLetter(byte(r)) || isDigit(byte(r))) {
-			return r | 0x20
+		if r <= unicode.MaxASCII && (unicode.IsLetter(r) || isDigit(r)) {
+			return unicode.ToLower(r)
 		}
 		return -1
 	}, name)
 }
 
+// columnOf reads a label such as "memory.used [MiB]" or "mem_used_mb".
 func columnOf(label string, fields map[string]smifield.Field) column {
 	c := column{label: label}
 	name := label
 	if at := strings.IndexAny(label, "[("); at > 0 {
-		name, c.unit = label[:at], strings.ReplaceAll(strings.Trim(label[at:], "[]()"), " ", "")
+		name = label[:at]
+		c.unit = strings.ReplaceAll(strings.Trim(label[at:], "[]()"), " ", "")
 	}
-	var known bool
-	if c.Field, known = fields[keyOf(name)]; !known { // memory_used_mib
-		if at := strings.LastIndexAny(name, "_. "); at > 0 {
-			f, unit := fields[keyOf(name[:at])], name[at+1:]
-			if strings.EqualFold(unit, "pct") || strings.EqualFold(unit, "percent") {
-				unit = "%"
-			}
-			if scaleOf(f.Form, unit) != 0 || f.ID == smifield.Timestamp && unit == "s" {
-				c.Field, c.unit = f, unit
-			}
+	c.Field = fields[keyOf(name)]
+	if at := strings.LastIndexAny(name, "_. "); at > 0 && c.ID == smifield.None {
+		f, unit := fields[keyOf(name[:at])], name[at+1:]
+		if scaleOf(f.Form, unit) != 0 || f.ID == smifield.Timestamp && unit == "s" {
+			c.Field, c.unit = f, unit
 		}
 	}
 	return c
 }
 
-func (v vocabulary) layoutOf(labels []string, separator byte, lineNumber int) *layout {
-	fields := v.gpu
-	if slices.ContainsFunc(labels, func(label string) bool { return keyOf(label) == "pid" }) {
-		asProcess := func(label string) bool { return columnOf(label, v.process).ID == smifield.ProcessMemory }
-		if slices.ContainsFunc(labels, asProcess) {
-			fields = v.process
-		}
+func layoutOf(labels []string, separator rune, lineNumber int) *layout {
+	labelAt := func(keys ...string) int {
+		return slices.IndexFunc(labels, func(label string) bool { return slices.Contains(keys, keyOf(label)) })
 	}
-	l := &layout{separator: separator, line: lineNumber}
+	isProcessMemory := func(label string) bool { return columnOf(label, processFields()).ID == smifield.ProcessMemory }
+	fields := gpuFields()
+	if labelAt("pid") >= 0 && slices.ContainsFunc(labels, isProcessMemory) {
+		fields = processFields()
+	}
+	l := &layout{separator: separator, line: lineNumber, dateAt: labelAt("date"), hostAt: labelAt("hostname", "host", "node")}
 	for _, label := range labels {
 		c := columnOf(label, fields)
-		if form := parseStamp(label).form; form == dated || form == unixTime { // a script put the time before every line
+		if form := formOf(label); form == dated || form == unixTime { // a script put the time before every line
 			c.Field = fields["timestamp"]
 		}
 		if c.ID != smifield.Reasons && l.has(c.ID) {
@@ -115,26 +101,19 @@ func (v vocabulary) layoutOf(labels []string, separator byte, lineNumber int) *l
 		}
 		l.columns = append(l.columns, c)
 	}
-	at := func(keys ...string) int {
-		return slices.IndexFunc(l.columns, func(c column) bool { return slices.Contains(keys, keyOf(c.label)) })
-	}
-	l.timeAt, l.nameAt = l.at(smifield.Timestamp), l.at(smifield.ProcessName)
-	l.dateAt, l.hostAt = at("date"), at("hostname", "host", "node")
+	l.timeAt = l.at(smifield.Timestamp)
+	l.nameAt = l.at(smifield.ProcessName)
 	if l.timeAt < 0 {
 		l.timeAt, l.dateAt = l.dateAt, -1
 	}
 	return l
 }
 
-func (l *layout) at(id smifield.ID) int {
-	return slices.IndexFunc(l.columns, func(c column) bool { return c.ID == id })
+func (l *layout) at(ids ...smifield.ID) int {
+	return slices.IndexFunc(l.columns, func(c column) bool { return slices.Contains(ids, c.ID) })
 }
 
-func (l *layout) has(ids ...smifield.ID) bool {
-	return slices.ContainsFunc(ids, func(id smifield.ID) bool { return l.at(id) >= 0 })
-}
-
-func (l *layout) ofProcesses() bool { return l.has(smifield.PID) }
+func (l *layout) has(ids ...smifield.ID) bool { return l.at(ids...) >= 0 }
 
 func (l *layout) namesGPU() bool {
 	return l.has(smifield.Index, smifield.UUID, smifield.BusID, smifield.Serial)
@@ -144,77 +123,65 @@ func (l *layout) hasMemory() bool {
 	return l.has(smifield.MemoryUsed, smifield.ProcessMemory) || l.has(smifield.MemoryFree) && l.has(smifield.MemoryTotal)
 }
 
+var errNoMeasure = errors.New("no column of used or free memory, utilisation, power or temperature")
+
 // measures reports whether there is anything to follow over time.
 func (l *layout) measures() bool {
 	return l.has(smifield.MemoryUsed, smifield.MemoryFree, smifield.ProcessMemory, smifield.UtilGPU, smifield.Temperature,
 		smifield.PowerDraw, smifield.PowerAverage, smifield.PowerInstant)
 }
 
-// sameAs ignores the labels, which may hold a time.
-func (l *layout) sameAs(other *layout) bool {
-	return l.separator == other.separator &&
-		slices.EqualFunc(l.columns, other.columns, func(a, b column) bool { return a.Field == b.Field && a.unit == b.unit })
-}
+var (
+	queryFlag   = regexp.MustCompile(`--query-(?:gpu|compute-apps)[= "']*([^ ]*)`)
+	headerWords = []string{"mem", "util", "power", "temp", "name"}
+)
 
-// header returns the layout that a line announces, if it is a header or the command that wrote the log.
-func (v vocabulary) header(l line) *layout {
-	const longest = 16 << 10 // twice a query of every field
-	if len(l.text) > longest {
+// headerOf returns the layout that a line announces, if it is a header or the command that wrote the log.
+func headerOf(l line, split *splitter) *layout {
+	const maxBytes = 16 << 10 // twice a query of every field
+	if len(l.text) > maxBytes {
 		return nil
 	}
-	for _, flag := range []string{"--query-gpu", "--query-compute-apps"} {
-		if _, rest, found := strings.Cut(l.text, flag); found {
-			list, _, _ := strings.Cut(strings.TrimLeft(rest, `= "'`), " ")
-			return v.layoutOf(strings.Split(list, ","), 0, l.number)
-		}
+	if query := queryFlag.FindStringSubmatch(l.text); query != nil {
+		return layoutOf(strings.Split(query[1], ","), 0, l.number)
 	}
 	if !mayBeHeader(l.text) {
 		return nil
 	}
-	var best *layout
-	most := 0
-	for _, separator := range []byte(separators) {
-		if separator != ',' && strings.IndexByte(l.text, separator) < 0 {
-			continue
+	separator := separatorOf(l.text)
+	header := layoutOf(split.cells(l.text, separator), separator, l.number)
+	known, formal := 0, 0 // a formal name, such as memory.used, is no word that prose would hold
+	for _, c := range header.columns {
+		if c.ID != smifield.None {
+			known++
 		}
-		candidate := v.layoutOf(splitCells(nil, l.text, separator), separator, l.number)
-		known, formal := 0, 0
-		for _, c := range candidate.columns {
-			if c.ID != smifield.None {
-				known++
-			}
-			if c.ID != smifield.None && c.ID != smifield.Timestamp && strings.ContainsAny(c.label, "._") {
-				formal++
-			}
-		}
-		if known > most && (known > 1 || formal == len(candidate.columns)) && (formal > 0 || candidate.hasMemory()) {
-			best, most = candidate, known
+		if c.ID != smifield.None && c.ID != smifield.Timestamp && strings.ContainsAny(c.label, "._") {
+			formal++
 		}
 	}
-	return best
+	if (known > 1 || formal == len(header.columns)) && (formal > 0 || header.hasMemory()) {
+		return header
+	}
+	return nil
 }
 
-// mayBeHeader spares the lines of a training log the work of being tried as one. A header names a figure, and
-// past its first cell, which may be a time, it holds hardly a number.
+// mayBeHeader quickly rules out rows and most lines of a training log. A header names a figure, and past its
+// first cell, which may be a time, it holds hardly a number.
 func mayBeHeader(text string) bool {
-	const mostNumbers = 2
+	const maxNumbers = 2
 	numbers := 0
 	for i := strings.IndexAny(text, separators) + 1; i > 0 && i < len(text); i++ {
-		if isDigit(text[i]) && strings.IndexByte(separators+" =", text[i-1]) >= 0 {
+		if startsWithDigit(text[i:]) && strings.IndexByte(separators+" =", text[i-1]) >= 0 {
 			numbers++
 		}
 	}
-	if numbers > mostNumbers {
-		return false
-	}
 	lower := strings.ToLower(text)
-	figures := []string{"mem", "util", "power", "temp", "name"}
-	return slices.ContainsFunc(figures, func(word string) bool { return strings.Contains(lower, word) })
+	return numbers <= maxNumbers && slices.ContainsFunc(headerWords, func(word string) bool { return strings.Contains(lower, word) })
 }
 
-// given returns the layout that --fields describes.
-func (v vocabulary) given(fields []string) (*layout, error) {
-	l := v.layoutOf(fields, 0, 0)
+// givenLayout returns the layout that --fields describes.
+func givenLayout(fields []string) (*layout, error) {
+	l := layoutOf(fields, 0, 0)
 	for _, c := range l.columns {
 		if key := keyOf(c.label); c.ID == smifield.None && key != "" && key != "date" && !strings.Contains(c.label, ".") {
 			return nil, fmt.Errorf("--fields: %s is no field of nvidia-smi's; write - for a column that is to be left out", excerpt(c.label))

@@ -2,357 +2,280 @@ package smilog
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
-	"github.com/ddptop/ddptop/internal/model/opt"
-	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/smifield"
 	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
-// The start of a log is held back and studied for what single rows leave open: the order of day and month,
-// how many GPUs take turns, and what the columns are where there is no header.
+// The start of a log, its probe, is held back and studied for what single rows leave open: what the columns
+// are, the order of day and month, and how many GPUs take turns.
 const (
 	probeLines = 4096
 	probeBytes = 2 << 20
 )
 
-var errNoMeasure = errors.New("no column of used or free memory, utilisation, power or temperature")
-
 // csvReader reads the logs of --query-gpu and --query-compute-apps.
 type csvReader struct {
-	words    vocabulary
-	layout   *layout
-	given    bool // the layout is from --fields
-	foreign  bool // the rows under the latest header are of another query
+	out      *format
+	splitter *splitter
+	names    names
 	calendar calendar
 	rounds   rounds
-	names    names
 
-	probe      []line
-	probedSize int
-	probed     bool
+	probe       []line
+	probedBytes int
+	probed      bool
+	layout      *layout
+	inferred    []string // the note on a layout that no header gave
+	uselessLine int      // of a header with nothing to measure
 
-	cells     []string
-	lastCell  string
-	dateLine  time.Time // the latest line that held nothing but a time
-	host      string
-	rows      int
-	skipped   skipped
-	assumed   []string
-	emptyLine int // of a header with nothing to measure
+	rows       []row // read, and not yet in a round
+	anyRow     bool
+	otherQuery bool      // the latest header is of another query
+	afterBreak bool      // no row has come since the latest header or date
+	date       time.Time // of the latest line that held nothing but a time
+	lastCell   string
+	host       string
 }
 
-func newCSVReader(fields []string, location *time.Location, sink func(look) error) (*csvReader, error) {
-	r := &csvReader{words: newVocabulary(), calendar: calendar{location: location}, names: names{}, given: len(fields) > 0}
-	r.rounds = rounds{sink: sink, skipped: &r.skipped, numbers: map[string]int{}}
-	var err error
-	if r.given {
-		r.layout, err = r.words.given(fields)
+func newCSVReader(out *format, fields []string, location *time.Location) (r *csvReader, err error) {
+	r = &csvReader{out: out, splitter: newSplitter(), names: names{}, calendar: calendar{location: location}}
+	r.rounds = rounds{out: out, indexes: map[string]int{}}
+	if len(fields) > 0 {
+		r.layout, err = givenLayout(fields)
 	}
 	return r, err
 }
 
 func (r *csvReader) take(l line) error {
 	if r.probed {
-		return r.read(l)
-	}
-	if len(r.probe) == 0 && r.layout == nil && !looksLikeRow(l.text) && r.words.header(l) == nil {
-		if parseStamp(l.text).form == dated {
-			return r.readDate(l)
+		if err := r.read(l); err != nil {
+			return err
 		}
+		return r.gather()
+	}
+	if len(r.probe) == 0 && r.layout == nil && valueCells(l.text, r.splitter) == nil && headerOf(l, r.splitter) == nil {
+		r.readDate(l)
 		return nil // a title, or a training log
 	}
-	r.probe, r.probedSize = append(r.probe, l), r.probedSize+len(l.text)
-	if len(r.probe) < probeLines && r.probedSize < probeBytes {
+	r.probe = append(r.probe, l)
+	r.probedBytes += len(l.text)
+	if len(r.probe) < probeLines && r.probedBytes < probeBytes {
 		return nil
 	}
 	return r.endProbe()
 }
 
+// endProbe reads the lines that were held back, or drops them if they are no log.
 func (r *csvReader) endProbe() error {
 	probe := r.probe
-	r.probe, r.probedSize = nil, 0
-	for _, l := range probe {
-		if header := r.words.header(l); header != nil && header.measures() && (header.separator != 0 || r.layout == nil) {
-			// Rows above the first header belong to it, as in the tail of a log that repeats its header.
-			if r.layout, r.given = header, false; header.separator != 0 {
-				break
-			}
-		} else if header != nil && !header.measures() {
-			r.emptyLine = cmp.Or(r.emptyLine, l.number)
-		}
-	}
-	if r.layout == nil && r.emptyLine == 0 {
-		var err error
-		if r.layout, err = r.infer(probe); err != nil {
-			return err
-		}
-	}
-	if r.layout == nil {
-		return nil
-	}
-	r.probed = true
-	if err := r.study(probe); err != nil {
+	r.probe, r.probedBytes = nil, 0
+	if err := r.findLayout(probe); err != nil || r.layout == nil {
 		return err
 	}
+	r.probed = true
+	r.studyTimes(probe)
+	r.rounds.ofProcesses = r.layout.has(smifield.PID)
 	for _, l := range probe {
 		if err := r.read(l); err != nil {
 			return err
 		}
 	}
-	return nil
-}
-
-// study reads the probe once on trial.
-func (r *csvReader) study(probe []line) error {
-	if r.layout.timeAt >= 0 {
-		var stamps []string
-		for _, l := range probe {
-			if header := r.words.header(l); header != nil && len(stamps) > 0 && !header.sameAs(r.layout) {
-				break
-			}
-			if r.split(l.text) && strings.ContainsAny(r.stampText(), "0123456789") {
-				stamps = append(stamps, r.stampText())
-			}
-		}
-		r.calendar = calendar{location: r.calendar.location}
-		r.calendar.study(stamps)
-	}
-	r.rounds.ofProcesses = r.layout.ofProcesses()
-	if r.layout.namesGPU() || r.layout.ofProcesses() {
-		return nil
-	}
-	var rows []row
-	trial := *r
-	trial.rounds = rounds{trial: &rows}
-	for _, l := range probe {
-		if err := trial.read(l); err != nil {
+	if !r.layout.namesGPU() && !r.rounds.ofProcesses {
+		if err := r.rounds.countGPUs(r.rows); err != nil {
 			return err
 		}
 	}
-	return r.rounds.countGPUs(rows)
+	return r.gather()
 }
 
-func (r *csvReader) stampText() string {
-	text := r.cells[r.layout.timeAt]
-	if r.layout.dateAt >= 0 && len(text) <= len("11:59:59.999999 PM") && strings.Contains(text, ":") && !strings.ContainsAny(text, "/-") {
-		return r.cells[r.layout.dateAt] + " " + text
+// findLayout takes the first header, which also holds for rows above it, as in the tail of a log that repeats
+// its header. Failing that it takes --fields, then a pasted command, then what the values show.
+func (r *csvReader) findLayout(probe []line) (err error) {
+	for _, l := range probe {
+		header := headerOf(l, r.splitter)
+		switch {
+		case header == nil:
+		case !header.measures():
+			r.uselessLine = cmp.Or(r.uselessLine, l.number)
+		case header.separator != 0:
+			r.layout = header
+			return nil
+		case r.layout == nil:
+			r.layout = header
+		}
+	}
+	if r.layout == nil && r.uselessLine == 0 {
+		r.layout, r.inferred, err = inferLayout(probe, r.splitter)
+	}
+	return err
+}
+
+func (r *csvReader) studyTimes(probe []line) {
+	if r.layout.timeAt < 0 {
+		return
+	}
+	var texts []string
+	for _, l := range probe {
+		if header := headerOf(l, r.splitter); header != nil && header.timeAt != r.layout.timeAt && len(texts) > 0 {
+			break
+		}
+		if cells := r.split(l.text); len(cells) == len(r.layout.columns) {
+			texts = append(texts, r.timeText(cells))
+		}
+	}
+	r.calendar = calendarOf(texts, r.calendar.location)
+}
+
+// timeText joins the date and the clock, where each has a column.
+func (r *csvReader) timeText(cells []string) string {
+	text := cells[r.layout.timeAt]
+	if r.layout.dateAt >= 0 && formOf(text) == clockOnly {
+		return cells[r.layout.dateAt] + " " + text
 	}
 	return text
 }
 
-// split fills r.cells, and reports whether the line has one for each column.
-func (r *csvReader) split(text string) bool {
-	l := r.layout
-	if l.separator == 0 {
-		for _, separator := range []byte(separators) {
-			if l.separator = separator; r.split(text) {
-				return true
-			}
-		}
-		l.separator = 0
-		return false
+// split returns a line's cells: one for each column, if it can be read so.
+func (r *csvReader) split(text string) []string {
+	separator := r.layout.separator
+	if separator == 0 {
+		separator = separatorOf(text)
 	}
-	r.cells = splitCells(r.cells[:0], text, l.separator)
-	width := len(l.columns)
-	for len(r.cells) > width && r.cells[len(r.cells)-1] == "" {
-		r.cells = r.cells[:len(r.cells)-1]
+	cells := r.splitter.cells(text, separator)
+	width := len(r.layout.columns)
+	for len(cells) > width && cells[len(cells)-1] == "" {
+		cells = cells[:len(cells)-1]
 	}
-	for len(r.cells) < width && l.columns[len(r.cells)].label == "" {
-		r.cells = append(r.cells, "")
+	for len(cells) < width && r.layout.columns[len(cells)].label == "" {
+		cells = append(cells, "")
 	}
 	// nvidia-smi does not quote a command that has commas. But two lines run together have too many cells as well.
-	if extra := len(r.cells) - width; extra > 0 && l.nameAt >= 0 {
-		if name := r.cells[l.nameAt : l.nameAt+extra+1]; !slices.ContainsFunc(name[1:], looksLikeValue) {
-			r.cells = slices.Replace(r.cells, l.nameAt, l.nameAt+extra+1, strings.Join(name, ","))
+	if from := r.layout.nameAt; from >= 0 && len(cells) > width {
+		to := from + len(cells) - width + 1
+		if !slices.ContainsFunc(cells[from+1:to], isRowValue) {
+			cells = slices.Replace(cells, from, to, strings.Join(cells[from:to], ","))
 		}
 	}
-	return len(r.cells) == width
+	return cells
 }
 
-func looksLikeValue(cell string) bool {
-	return strings.HasPrefix(cell, "GPU-") || strings.HasSuffix(cell, "MiB") || isBusID(cell) || parseStamp(cell).form == dated
+func isRowValue(cell string) bool {
+	return slices.Contains([]shape{uuidShape, busShape, sizeShape, timeShape}, shapeOf(cell))
 }
 
+// read takes a row, a header or a date, and counts any other line as skipped.
 func (r *csvReader) read(l line) error {
 	if strings.Trim(l.text, separators+`"-: `) == "" || strings.HasPrefix(l.text, "```") || strings.HasPrefix(l.text, "~~~") {
 		return nil
 	}
-	next, cause, err := r.parse(l)
+	cause, err := r.readRow(l)
 	if err != nil {
 		return fmt.Errorf("line %d: %w", l.number, err)
 	}
-	if cause == "" {
-		r.rows++
-		return r.rounds.add(next)
+	if cause == "" || r.readHeader(l) || r.layout.timeAt < 0 && r.readDate(l) {
+		return nil
 	}
-	if header := r.words.header(l); header != nil {
-		return r.follow(header)
-	}
-	if r.layout.timeAt < 0 && parseStamp(l.text).form == dated {
-		return r.readDate(l)
-	}
-	if l.text[0] != '#' && (r.rows > 0 || l.number > r.layout.line) {
-		r.skipped.add(l.number, 1, cause)
+	isTitle := !r.anyRow && l.number <= r.layout.line
+	if !isTitle && l.text[0] != '#' {
+		r.out.skipped.add(l.number, 1, cause)
 	}
 	return nil
 }
 
-// readDate serves loops of `date; nvidia-smi --query-gpu=...`.
-func (r *csvReader) readDate(l line) error {
-	r.dateLine, _ = r.calendar.read(l.text) // an ambiguous date above a log is no reason to refuse it
-	return r.rounds.divide()
-}
-
-// follow takes a header that comes again, or one of another query.
-func (r *csvReader) follow(header *layout) error {
-	if header.separator == 0 {
-		return nil
+// readHeader takes a header that comes again, or one of another query.
+func (r *csvReader) readHeader(l line) (found bool) {
+	header := headerOf(l, r.splitter)
+	if header == nil || header.separator == 0 {
+		return header != nil
 	}
-	r.foreign = !header.measures() || header.ofProcesses() != r.layout.ofProcesses() || header.namesGPU() != r.layout.namesGPU()
-	if !r.foreign && !header.sameAs(r.layout) {
+	r.otherQuery = !header.measures() || header.has(smifield.PID) != r.rounds.ofProcesses || header.namesGPU() != r.layout.namesGPU()
+	if !r.otherQuery {
 		r.layout = header
 	}
 	r.lastCell = ""
-	return r.rounds.divide()
+	r.afterBreak = true
+	return true
 }
 
-// parse returns a row, or why the line is none.
-func (r *csvReader) parse(l line) (next row, cause string, err error) {
-	if r.foreign {
-		return next, "it belongs to another query", nil
+// readDate serves loops of `date; nvidia-smi --query-gpu=...`.
+func (r *csvReader) readDate(l line) (found bool) {
+	if formOf(l.text) != dated {
+		return false
 	}
-	if !r.split(l.text) {
-		return next, fmt.Sprintf("it has %s, not %d", humanize.Count(len(r.cells), "cell"), len(r.layout.columns)), nil
+	r.date, _ = r.calendar.read(l.text) // an ambiguous date above a log is no reason to refuse it
+	r.afterBreak = true
+	return true
+}
+
+// readRow adds the line to r.rows, or says why it is no row.
+func (r *csvReader) readRow(l line) (cause string, err error) {
+	if r.otherQuery {
+		return "it belongs to another query", nil
 	}
-	next.line, next.time = l.number, r.dateLine
-	for i := range r.layout.columns {
-		if c := &r.layout.columns[i]; !r.readCell(&next, c, r.cells[i]) {
-			return next, fmt.Sprintf("%s is no value of %s", excerpt(r.cells[i]), c.Spellings()[0]), nil
+	cells := r.split(l.text)
+	if len(cells) != len(r.layout.columns) {
+		return fmt.Sprintf("it has %s, not %d", humanize.Count(len(cells), "cell"), len(r.layout.columns)), nil
+	}
+	next := row{line: l.number, time: r.date, afterBreak: r.afterBreak}
+	for i, cell := range cells {
+		c := &r.layout.columns[i]
+		ok := next.set(c, cell, r.names)
+		if !ok {
+			return fmt.Sprintf("%s is no value of %s", excerpt(cell), c.Spellings()[0]), nil
 		}
 	}
 	if r.layout.timeAt >= 0 {
-		if next.time, err = r.calendar.read(r.stampText()); next.time.IsZero() {
-			return next, excerpt(r.stampText()) + " is no time", err
+		next.time, err = r.calendar.read(r.timeText(cells))
+		if next.time.IsZero() {
+			return excerpt(r.timeText(cells)) + " is no time", err
 		}
 	}
-	if r.cutShort(l) {
-		return next, "it is cut short", nil
+	last := len(cells) - 1
+	above := r.lastCell
+	r.lastCell = cells[last]
+	if r.layout.columns[last].ID != smifield.None && isCutShort(cells[last], above, l.unended) {
+		return "it is cut short", nil
 	}
-	if at := r.layout.hostAt; at >= 0 && !isMissing(r.cells[at]) {
-		if r.host = cmp.Or(r.host, r.cells[at]); r.host != r.cells[at] {
-			return next, "", fmt.Errorf("the log has rows of hosts %s and %s; give each host a file", excerpt(r.host), excerpt(r.cells[at]))
+	if at := r.layout.hostAt; at >= 0 && !isMissing(cells[at]) {
+		r.host = cmp.Or(r.host, cells[at])
+		if r.host != cells[at] {
+			return "", fmt.Errorf("the log has rows of hosts %s and %s; give each host a file", excerpt(r.host), excerpt(cells[at]))
 		}
 	}
 	next.gpu.Memory = completed(next.gpu.Memory)
-	return next, "", nil
+	r.rows = append(r.rows, next)
+	r.anyRow = true
+	r.afterBreak = false
+	return "", nil
 }
 
-// cutShort tells a line that ends in the midst of its last number, by the line before it.
-func (r *csvReader) cutShort(l line) bool {
-	cell, before := r.cells[len(r.cells)-1], r.lastCell
-	r.lastCell = cell
-	if before == "" || !isDigit(before[0]) || r.layout.columns[len(r.cells)-1].ID == smifield.None {
+// isCutShort tells a line that ends in the midst of its last number, by the cell above: "7" under "70.25 W",
+// or, where the file ends too, "120" under "12000".
+func isCutShort(cell, above string, unended bool) bool {
+	number, unit := cutUnit(cell)
+	_, unitAbove := cutUnit(above)
+	if !startsWithDigit(above) || unit != "" {
 		return false
 	}
-	if cell == "" {
-		return l.open
+	if number == "" {
+		return unended
 	}
-	if !isDigit(cell[len(cell)-1]) {
-		return false
-	}
-	return !isDigit(before[len(before)-1]) || l.open && len(cell) < len(before) && cell[0] == before[0]
+	return unitAbove != "" || unended && len(cell) < len(above) && cell[0] == above[0]
 }
 
-func (r *csvReader) readCell(into *row, c *column, cell string) bool {
-	g := &into.gpu
-	switch c.ID {
-	case smifield.Name, smifield.UUID, smifield.BusID, smifield.Serial, smifield.DriverVersion, smifield.ProcessName:
-		return r.readText(into, c.ID, cell)
-	case smifield.Reasons:
-		if bits, err := strconv.ParseUint(cell, 0, 64); err == nil && c.Bit == 0 {
-			g.ClockReasons |= sample.ClockReasons(bits)
-		} else if strings.EqualFold(cell, "Active") {
-			g.ClockReasons |= sample.ClockReasons(c.Bit)
+func (r *csvReader) gather() error {
+	for i := range r.rows {
+		if err := r.rounds.add(&r.rows[i]); err != nil {
+			return err
 		}
-		return true
-	case smifield.Index, smifield.PID, smifield.MemoryTotal, smifield.MemoryUsed, smifield.MemoryFree,
-		smifield.ProcessMemory, smifield.UtilGPU, smifield.Temperature, smifield.Fan, smifield.ECCUncorrected,
-		smifield.PowerDraw, smifield.PowerAverage, smifield.PowerInstant, smifield.PowerLimit, smifield.PowerEnforced:
-	default:
-		return true
 	}
-	value, ok := quantity(cell, c.Form, c.unit)
-	switch c.ID {
-	case smifield.Index:
-		into.index = small(value)
-		return value.Known()
-	case smifield.PID:
-		into.process.PID = int(value.Or(0))
-		return into.process.PID > 0
-	case smifield.MemoryTotal:
-		g.TotalBytes = value
-	case smifield.MemoryUsed:
-		g.UsedBytes = value
-		if cell == "[GPU is lost]" || cell == "[GPU requires reset]" || cell == "[Unknown Error]" {
-			g.Err = r.names.clean(strings.Trim(cell, "[]"))
-		}
-	case smifield.MemoryFree:
-		g.FreeBytes = value
-	case smifield.ProcessMemory:
-		into.process.Bytes = value
-	case smifield.UtilGPU:
-		g.UtilPercent = small(value)
-		return ok && value.Or(0) <= 100
-	case smifield.Temperature:
-		g.TemperatureC = small(value)
-	case smifield.Fan:
-		g.FanPercent = small(value)
-	case smifield.ECCUncorrected:
-		g.UncorrectedECC = small(value)
-	case smifield.PowerDraw, smifield.PowerAverage, smifield.PowerInstant:
-		g.PowerMilliW = preferred(g.PowerMilliW, small(value), c.ID == smifield.PowerDraw)
-	case smifield.PowerLimit, smifield.PowerEnforced:
-		g.PowerCapMilliW = preferred(g.PowerCapMilliW, small(value), c.ID == smifield.PowerEnforced)
-	}
-	return ok
-}
-
-func preferred(old, other opt.Value[int], otherIsBetter bool) opt.Value[int] {
-	if other.Known() && (otherIsBetter || !old.Known()) {
-		return other
-	}
-	return old
-}
-
-func (r *csvReader) readText(into *row, id smifield.ID, cell string) bool {
-	if isMissing(cell) {
-		return true
-	}
-	text := r.names.clean(cell)
-	switch id {
-	case smifield.Name:
-		into.gpu.Name = text
-	case smifield.UUID:
-		into.gpu.UUID = text
-		return strings.HasPrefix(text, "GPU-") || strings.HasPrefix(text, "MIG-")
-	case smifield.BusID:
-		into.gpu.BusID = text
-		return isBusID(text)
-	case smifield.Serial:
-		into.serial = text
-	case smifield.DriverVersion:
-		into.driver = text
-	case smifield.ProcessName:
-		into.process.Name = text
-	}
-	return true
+	r.rows = r.rows[:0]
+	return nil
 }
 
 func (r *csvReader) finish() error {
@@ -361,25 +284,24 @@ func (r *csvReader) finish() error {
 			return err
 		}
 	}
-	if err := r.rounds.flush(); err != nil {
-		return err
-	}
+	r.rounds.flush()
+	skipped := r.out.skipped
 	switch {
-	case r.rounds.looks > 0:
-	case r.layout == nil && r.emptyLine > 0:
-		return fmt.Errorf("line %d: the header has %w; add memory.used to the query", r.emptyLine, errNoMeasure)
-	case r.given && r.skipped.count > 0:
-		return fmt.Errorf("no row fits --fields; line %d: %s", r.skipped.firstLine, r.skipped.firstCause)
-	case r.skipped.count > 0:
-		return fmt.Errorf("no row fits the header of line %d; line %d: %s", r.layout.line, r.skipped.firstLine, r.skipped.firstCause)
-	case r.layout != nil && !r.given:
+	case r.rounds.count > 0:
+	case r.layout == nil && r.uselessLine > 0:
+		return fmt.Errorf("line %d: the header has %w; add memory.used to the query", r.uselessLine, errNoMeasure)
+	case skipped.count > 0 && r.layout.line == 0 && r.inferred == nil:
+		return fmt.Errorf("no row fits --fields; line %d: %s", skipped.firstLine, skipped.firstCause)
+	case skipped.count > 0:
+		return fmt.Errorf("no row fits the header of line %d; line %d: %s", r.layout.line, skipped.firstLine, skipped.firstCause)
+	case r.layout != nil && r.layout.line > 0:
 		return fmt.Errorf("line %d: the header has no rows under it", r.layout.line)
 	}
 	return nil
 }
 
 func (r *csvReader) notes() []string {
-	notes := slices.Concat(r.skipped.notes(), r.assumed, r.rounds.notes(), r.calendar.notes())
+	notes := slices.Concat(r.inferred, r.rounds.notes(), r.calendar.notes())
 	if !r.layout.hasMemory() {
 		notes = append(notes, "The log does not say how much memory is used, so jobs cannot be found in it: add memory.used to the query.")
 	}

@@ -51,15 +51,15 @@ func inTurn(changes ...func(string) string) func(string) string {
 func TestLogGivesEveryFigure(t *testing.T) {
 	got := read(t, "timestamp, driver_version, index, name, uuid, pci.bus_id, memory.free [MiB], memory.total [MiB], utilization.gpu [%], "+
 		"temperature.gpu, fan.speed [%], power.draw [W], power.limit [W], ecc.errors.uncorrected.volatile.total, "+
-		"clocks_throttle_reasons.hw_slowdown, clocks_event_reasons.active\n"+
+		"clocks_throttle_reasons.hw_slowdown, clocks_event_reasons.active, clocks.current.sm [MHz]\n"+
 		"2026/03/22 22:00:00.250, 580.1, 3, L40S, GPU-aa, 00000000:18:00.0, 24 MiB, 1024 MiB, 97 %, "+
-		"59, [N/A], 70.25 W, 350.00 W, 1, Active, 0x40\n")
+		"59, [N/A], 70.25 W, 350.00 W, 1, Active, 0x40, 1980 MHz\n")
 	got.expectSame(t, result{samples: []sample.Sample{{
 		Time: time.Date(2026, 3, 22, 22, 0, 0, 250e6, time.UTC), Origin: sample.FromGPULog, Host: sample.Host{Name: "file", Driver: "580.1"},
 		GPUs: []sample.GPU{{
 			Index: 3, Name: "L40S", UUID: "GPU-aa", BusID: "00000000:18:00.0", UtilPercent: opt.Of(97), TemperatureC: opt.Of(59),
 			Memory:      sample.Memory{TotalBytes: mib(1024), UsedBytes: mib(1000), FreeBytes: mib(24)},
-			PowerMilliW: opt.Of(70250), PowerCapMilliW: opt.Of(350000), UncorrectedECC: opt.Of(1),
+			PowerMilliW: opt.Of(70250), PowerCapMilliW: opt.Of(350000), UncorrectedECC: opt.Of(1), SMClockMHz: opt.Of(1980),
 			ClockReasons: sample.HardwareSlowdown | sample.HardwareThermal,
 		}},
 	}}})
@@ -104,6 +104,8 @@ func TestSpellingsOfTime(t *testing.T) {
 		"2026-03-22 22:05:00", "2026-03-22T22:05:00Z", "2026-03-23T03:35:00+05:30", "2026-03-22 17:05:00.000 -0500", "22.03.2026 22:05",
 		"22/03/2026 22:05:00", "3/22/2026 10:05:00 PM", "3/22/26 22:05", "22 Mar 2026 22:05:00", "22-Mar-26 22:05", "March 22, 2026 10:05 pm",
 		"Sun Mar 22 22:05:00 UTC 2026", "20260322_220500", "1774217100", "1774217100.000", "1774217100000", "46103.92013888889",
+		"Sunday, March 22, 2026 10:05:00 PM", "Sun, 22 Mar 2026 23:05:00 +0100", "Sun Mar 22 22:05:00 CET 2026", "Sun Mar 22 18:05:00 -04 2026",
+		"Sun 22 Mar 2026 10:05:00 PM UTC", "2026-03-22 22:05:00,000", "2026-03-22T22:05", "2026/3/22 22:05",
 	} {
 		if got := read(t, "timestamp;memory.used\n"+text+";1\n").samples[0].Time; !got.Equal(want) {
 			t.Errorf("%s is read as %v", text, got)
@@ -185,6 +187,11 @@ func TestBadLinesAreSkippedAndCounted(t *testing.T) {
 	read(t, lost).expect(t, strings.Replace(cleanResult, " 0=12000", "", 1), "Skipped 1 line")
 }
 
+func TestAHeaderThatRunsIntoARowIsNoHeader(t *testing.T) {
+	torn := "timestamp, index, memory.used [MiB], mem" + firstRows[10:]
+	read(t, torn[:strings.Index(torn, "\n")+1]+firstRows+laterRows).expect(t, cleanResult, "no header")
+}
+
 func TestUnknownIsNotZero(t *testing.T) {
 	for _, cell := range []string{"[N/A]", "[Not Supported]", "N/A", "", "NaN", "#VALUE!"} {
 		read(t, strings.Replace(cleanLog, "12000 MiB", cell, 1)).expect(t, strings.Replace(cleanResult, "12000", "-", 1), "")
@@ -225,9 +232,8 @@ func TestProcessLog(t *testing.T) {
 }
 
 func TestEveryHeaderThatWeWriteIsRead(t *testing.T) {
-	words := newVocabulary()
 	for _, f := range smifield.OfGPU() {
-		if got := columnOf(f.Header(), words.gpu); got.Field != f {
+		if got := columnOf(f.Header(), gpuFields()); got.Field != f {
 			t.Errorf("%s is read as %s", f.Header(), got.Names)
 		}
 	}

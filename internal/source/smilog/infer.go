@@ -1,6 +1,8 @@
 package smilog
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,6 +15,7 @@ type shape int
 
 const (
 	textShape shape = iota
+	missingShape
 	timeShape
 	uuidShape
 	busShape
@@ -21,249 +24,240 @@ const (
 	percentShape
 	powerShape
 	clockShape
-	missingShape
+)
+
+var (
+	shapeOfUnit = map[string]shape{"": numberShape, "MiB": sizeShape, "%": percentShape, "W": powerShape, "MHz": clockShape}
+	// loneFields names the column that is the only one of its shape.
+	loneFields = map[shape]string{timeShape: "timestamp", uuidShape: "uuid", busShape: "pci.bus_id", percentShape: "utilization.gpu"}
 )
 
 func shapeOf(cell string) shape {
-	switch form := parseStamp(cell).form; {
+	form := formOf(cell)
+	number, unit := cutUnit(cell)
+	_, isNumber := parseNumber(number, true)
+	switch {
 	case isMissing(cell):
 		return missingShape
-	case isBusID(cell):
-		return busShape
 	case form == dated || form == shortYear || form == unixTime:
 		return timeShape
+	case isNumber:
+		return shapeOfUnit[unit]
+	case isBusID(cell):
+		return busShape
 	case strings.HasPrefix(cell, "GPU-"):
 		return uuidShape
-	}
-	text, unit := cutUnit(cell)
-	if _, ok := parseNumber(text, true); !ok {
-		return textShape
-	}
-	switch unit {
-	case "":
-		return numberShape
-	case "MiB":
-		return sizeShape
-	case "%":
-		return percentShape
-	case "W":
-		return powerShape
-	case "MHz":
-		return clockShape
 	}
 	return textShape
 }
 
-// rowCells splits a line that could be a row of a log with no header, and returns nil for any other.
-func rowCells(text string) ([]string, byte) {
-	const longest = 4 << 10
-	if len(text) > longest {
-		return nil, 0
+// valueCells splits a line that is mostly values, as a row is, and returns nil for any other.
+func valueCells(text string, split *splitter) []string {
+	const maxBytes = 4 << 10
+	separator := separatorOf(text)
+	hasCells := strings.ContainsRune(text, separator) || strings.HasSuffix(text, " MiB")
+	if !hasCells || separator == '|' || len(text) > maxBytes || !strings.ContainsFunc(text, isDigit) { // bars are a table's
+		return nil
 	}
-	for _, separator := range []byte(";\t,") { // a decimal comma is no separator
-		if separator != ',' && strings.IndexByte(text, separator) < 0 {
-			continue
-		}
-		cells := splitCells(nil, text, separator)
-		values := 0
-		for _, cell := range cells {
-			if shapeOf(cell) != textShape {
-				values++
-			}
-		}
-		if 2*values > len(cells) && (len(cells) > 1 || shapeOf(text) == sizeShape) && strings.ContainsAny(text, "0123456789") {
-			return cells, separator
+	cells := split.cells(text, separator)
+	values := 0
+	for _, cell := range cells {
+		if shapeOf(cell) != textShape {
+			values++
 		}
 	}
-	return nil, 0
+	if 2*values <= len(cells) {
+		return nil
+	}
+	return cells
 }
 
-func looksLikeRow(text string) bool {
-	if !strings.ContainsAny(text, ",;\t") && !strings.HasSuffix(text, " MiB") {
-		return false
+// commonest returns the value that comes most often, or the zero value if there is none.
+func commonest[T comparable](values []T) (best T) {
+	counts := map[T]int{}
+	for _, value := range values {
+		counts[value]++
+		if counts[value] > counts[best] {
+			best = value
+		}
 	}
-	cells, _ := rowCells(text)
-	return cells != nil
+	return best
 }
 
-// evidence is one column of the probe.
-type evidence struct {
-	shape  shape
+// series is one column of a log with no header.
+type series struct {
+	label  string
 	values []int64 // -1 where missing
 }
 
-// infer names the columns of a log with no header, as far as their units and values tell. It returns nil if the
-// probe is no log at all.
-func (r *csvReader) infer(probe []line) (*layout, error) {
-	type form struct {
-		width     int
-		separator byte
-	}
-	rows, first := map[form][][]string{}, map[form]int{}
-	var usual form
+// inferLayout names the columns of a log with no header, as far as their units and values tell, and returns a
+// note that says so. The layout is nil if the probe is no log at all. In these rows,
+//
+//	0, 1200 MiB, 24576 MiB, 0 %
+//	1, 1300 MiB, 24576 MiB, 0 %
+//	0, 9000 MiB, 24576 MiB, 97 %
+//
+// the first column goes round, so it is the index. The third is steady and above the second, so it is the total.
+// The last is the only percentage, and the second is higher under load, so it is used memory, and not free.
+func inferLayout(probe []line, split *splitter) (*layout, []string, error) {
+	var rows [][]string
+	var widths []int
+	var lines []line
 	for _, l := range probe {
-		cells, separator := rowCells(l.text)
-		if f := (form{len(cells), separator}); cells != nil {
-			if rows[f] = append(rows[f], cells); len(rows[f]) == 1 {
-				first[f] = l.number
-			}
-			if len(rows[f]) > len(rows[usual]) {
-				usual = f
-			}
+		if cells := valueCells(l.text, split); cells != nil {
+			rows = append(rows, slices.Clone(cells))
+			widths = append(widths, len(cells))
+			lines = append(lines, l)
 		}
 	}
-	if 2*len(rows[usual]) < len(probe) || len(probe) == 0 {
-		return nil, nil
+	width := commonest(widths)
+	rows = slices.DeleteFunc(rows, func(cells []string) bool { return len(cells) != width })
+	if len(rows) == 0 || 2*len(rows) < len(probe) {
+		return nil, nil, nil
 	}
-	columns := make([]evidence, usual.width)
-	for i := range columns {
-		columns[i] = gather(rows[usual], i)
+	var columns []*series
+	byShape := map[shape][]*series{}
+	for at := range width {
+		column, shape := seriesAt(rows, at)
+		columns = append(columns, column)
+		byShape[shape] = append(byShape[shape], column)
 	}
-	labels, doubt := nameColumns(columns)
-	if doubt != "" {
-		return nil, fmt.Errorf("line %d: the log has no header, and %s; name its %d columns as the query did, "+
-			"such as --fields timestamp,index,memory.used", first[usual], doubt, usual.width)
+	first := lines[slices.Index(widths, width)]
+	if err := nameColumns(byShape); err != nil {
+		return nil, nil, fmt.Errorf("line %d: the log has no header, and %w; name its %d columns as the query did, "+
+			"such as --fields timestamp,index,memory.used", first.number, err, width)
 	}
-	r.assumed = append(r.assumed, "The log has no header, so it was read as --fields "+strings.Join(labels, ",")+", from its units and values.")
-	return r.words.layoutOf(labels, usual.separator, first[usual]-1), nil
+	var labels []string
+	for _, column := range columns {
+		labels = append(labels, column.label)
+	}
+	note := "The log has no header, so it was read as --fields " + strings.Join(labels, ",") + ", from its units and values."
+	return layoutOf(labels, separatorOf(first.text), first.number-1), []string{note}, nil
 }
 
-func gather(rows [][]string, at int) evidence {
-	var votes [missingShape + 1]int
-	var e evidence
+func seriesAt(rows [][]string, at int) (*series, shape) {
+	column := &series{label: "-"}
+	var shapes []shape
 	for _, cells := range rows {
-		s := shapeOf(cells[at])
-		if votes[s]++; s != missingShape && votes[s] > votes[e.shape] {
-			e.shape = s
+		if !isMissing(cells[at]) {
+			shapes = append(shapes, shapeOf(cells[at]))
 		}
-		text, _ := cutUnit(cells[at])
-		value, _ := quantity(text, smifield.Whole, "")
-		e.values = append(e.values, value.Or(-1))
+		number, _ := cutUnit(cells[at])
+		value, _ := quantity(number, smifield.Whole, "")
+		column.values = append(column.values, value.Or(-1))
 	}
-	return e
+	return column, commonest(shapes)
 }
 
-// nameColumns gives each column's field, or "-". If it cannot tell which is the used memory, it says why.
-func nameColumns(columns []evidence) (labels []string, doubt string) {
-	labels = slices.Repeat([]string{"-"}, len(columns))
-	places := func(s shape) (found []int) {
-		for i, c := range columns {
-			if c.shape == s {
-				found = append(found, i)
-			}
-		}
-		return found
-	}
-	only := func(s shape, label string) {
-		if found := places(s); len(found) == 1 {
-			labels[found[0]] = label
+// nameColumns labels what it can, and fails if that leaves out the used memory.
+func nameColumns(byShape map[shape][]*series) error {
+	for shape, label := range loneFields {
+		if len(byShape[shape]) == 1 {
+			byShape[shape][0].label = label
 		}
 	}
-	only(timeShape, "timestamp")
-	only(uuidShape, "uuid")
-	only(busShape, "pci.bus_id")
-	only(percentShape, "utilization.gpu")
 	gpus := 1
-	for _, at := range places(numberShape) {
-		if turns := countsTurns(columns[at].values); turns > 1 && gpus == 1 {
-			labels[at], gpus = "index", turns
-		}
+	if at := slices.IndexFunc(byShape[numberShape], (*series).goesRound); at >= 0 {
+		index := byShape[numberShape][at]
+		index.label = "index"
+		gpus = int(slices.Max(index.values)) + 1
 	}
-	if power := places(powerShape); len(power) == 2 {
-		if limit, rest := ceilingAmong(columns, power, gpus); limit >= 0 {
-			labels[limit], labels[rest[0]] = "power.limit", "power.draw"
-		}
-	} else if len(power) == 1 && !isSteady(columns[power[0]].values, gpus) {
-		labels[power[0]] = "power.draw"
+	power := byShape[powerShape]
+	if len(power) == 1 && !power[0].isSteady(gpus) {
+		power[0].label = "power.draw"
+	}
+	if limit, rest := ceilingOf(power, gpus); limit != nil && len(rest) == 1 {
+		limit.label = "power.limit"
+		rest[0].label = "power.draw"
 	}
 
-	sizes := places(sizeShape)
+	total, sizes := ceilingOf(byShape[sizeShape], gpus)
 	if len(sizes) == 0 {
-		return nil, "no unit shows which column is memory"
+		return errors.New("no unit shows which column is memory")
 	}
-	total, sizes := ceilingAmong(columns, sizes, gpus)
-	if total >= 0 {
-		labels[total] = "memory.total"
+	if total != nil {
+		total.label = "memory.total"
 	}
 	var load []int64
-	if at := slices.Index(labels, "utilization.gpu"); at >= 0 {
-		load = columns[at].values
+	if len(byShape[percentShape]) == 1 {
+		load = byShape[percentShape][0].values
 	}
-	used := slices.DeleteFunc(slices.Clone(sizes), func(at int) bool {
-		// Beside the total, a lone size is taken as used unless it acts otherwise. Any other has to prove it.
-		trend := usedTrend(columns[at].values, load, gpus)
-		return trend < 0 || trend == 0 && (total < 0 || len(sizes) > 1)
+	// Beside the total, a lone size is taken as used unless it acts otherwise. Any other has to prove it.
+	needsProof := total == nil || len(sizes) > 1
+	used := slices.DeleteFunc(sizes, func(s *series) bool {
+		trend := s.underLoad(load)
+		return trend < 0 || trend == 0 && (needsProof || s.mostlyFalls(gpus))
 	})
 	if len(used) != 1 {
-		return nil, "MiB could be used or free memory"
+		return errors.New("MiB could be used or free memory")
 	}
-	labels[used[0]] = "memory.used"
-	return labels, ""
+	used[0].label = "memory.used"
+	return nil
 }
 
-// countsTurns returns n if the values go round 0 to n-1.
-func countsTurns(values []int64) int {
-	turns := slices.Max(values) + 1
+// goesRound reports whether the values count from 0 again and again, but for a few lost rows.
+func (s *series) goesRound() bool {
+	turns := slices.Max(s.values) + 1
+	if turns < 2 || turns > maxGPUs || slices.Min(s.values) != 0 {
+		return false
+	}
 	misses := 0
-	for i, value := range values[1:] {
-		if turns < 2 || value != (values[i]+1)%turns {
+	for i, value := range s.values[1:] {
+		if value != (s.values[i]+1)%turns {
 			misses++
 		}
 	}
-	if turns > mostGPUs || slices.Min(values) != 0 || misses > len(values)/20 {
-		return 0
-	}
-	return int(turns)
+	return misses <= len(s.values)/20
 }
 
-// isSteady allows for cards of several sizes, and for a few lost rows.
-func isSteady(values []int64, gpus int) bool {
-	return len(slices.Compact(slices.Sorted(slices.Values(values)))) <= gpus
+// isSteady allows for cards of several sizes.
+func (s *series) isSteady(gpus int) bool {
+	return len(slices.Compact(slices.Sorted(slices.Values(s.values)))) <= gpus
 }
 
-// ceilingAmong returns the steady column that no other is usually above, or -1, and the others.
-func ceilingAmong(columns []evidence, among []int, gpus int) (ceiling int, rest []int) {
-	for i, at := range among {
-		rest = slices.Delete(slices.Clone(among), i, i+1)
+// ceilingOf returns the steady column that no other is usually above, if there is one, and the others.
+func ceilingOf(columns []*series, gpus int) (ceiling *series, rest []*series) {
+	for at, column := range columns {
+		rest = slices.Concat(columns[:at], columns[at+1:])
 		above := 0
 		for _, other := range rest {
-			for j, value := range columns[other].values {
-				if value > columns[at].values[j] {
+			for i, value := range other.values {
+				if value > column.values[i] {
 					above++
 				}
 			}
 		}
-		if len(rest) > 0 && above <= len(columns[at].values)/20 && isSteady(columns[at].values, gpus) {
-			return at, rest
+		if len(rest) > 0 && above <= len(column.values)/20 && column.isSteady(gpus) {
+			return column, rest
 		}
 	}
-	return -1, among
+	return nil, columns
 }
 
-// usedTrend is positive if the sizes act as used memory does, negative if as free memory, and 0 if they do not say.
-func usedTrend(sizes, load []int64, gpus int) int {
-	var sum, rows [2]int64
-	for i, percent := range load {
-		if busy := min(percent, 1); busy >= 0 && sizes[i] >= 0 {
-			sum[busy] += sizes[i]
-			rows[busy]++
+// underLoad is 1 if the values are a tenth higher on busy GPUs than on idle ones, -1 if lower, and otherwise 0.
+func (s *series) underLoad(percents []int64) int {
+	var sum, count [2]int64 // idle, busy
+	for i, percent := range percents {
+		if percent >= 0 && s.values[i] >= 0 {
+			sum[min(percent, 1)] += s.values[i]
+			count[min(percent, 1)]++
 		}
 	}
-	if rows[0] > 0 && rows[1] > 0 {
-		if idle, busy := sum[0]/rows[0], sum[1]/rows[1]; busy > idle+idle/10 {
-			return 1
-		} else if idle > busy+busy/10 {
-			return -1
-		}
+	if count[0] == 0 || count[1] == 0 {
+		return 0
 	}
-	// Memory is taken in many steps and given back in few.
-	falls := 0
-	for i := gpus; i < len(sizes); i++ {
-		if sizes[i] < sizes[i-gpus] {
-			falls++
-		} else if sizes[i] > sizes[i-gpus] {
-			falls -= 2
-		}
+	idle, busy := sum[0]/count[0], sum[1]/count[1]
+	if low := min(idle, busy); max(idle, busy) <= low+low/10 {
+		return 0
 	}
-	return -min(max(falls, 0), 1)
+	return cmp.Compare(busy, idle)
+}
+
+// mostlyFalls marks free memory, since memory is taken in many steps and given back in few.
+func (s *series) mostlyFalls(gpus int) bool {
+	steps := map[int]int{}
+	for i := gpus; i < len(s.values); i++ {
+		steps[cmp.Compare(s.values[i], s.values[i-gpus])]++
+	}
+	return steps[-1] > 2*steps[+1]
 }

@@ -1,7 +1,10 @@
 // Package smilog reads what nvidia-smi wrote, as people save and paste it: its tables and its CSV logs.
 //
-// Lines (lines.go) go to both readers (table.go, csv.go) until one of them proves to be the right one. Its
-// looks are put in order of time (timeline.go) and handed on. Nothing grows with the length of the input.
+//	bytes → lines.go ┬→ table.go ───────────┬→ timeline.go → Samples
+//	                 └→ csv.go → rounds.go ─┘
+//
+// Each line goes to both readers until one proves to be the right one. columns.go and infer.go name a log's
+// columns, and cells.go and stamp.go read numbers and times. Nothing grows with the length of the input.
 package smilog
 
 import (
@@ -9,10 +12,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
+	"slices"
 	"time"
 
-	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/text/humanize"
 	"github.com/ddptop/ddptop/internal/text/sanitize"
@@ -20,13 +22,17 @@ import (
 
 // The limits on an input. The manual states them.
 const (
-	mostLineBytes = 1 << 20
-	mostGPUs      = 256
-	mostProcesses = 8192 // in one look
-	mostNameBytes = 256  // longer names are cut
-	// mostHeldRows bounds what waits to be put in order: a log that runs from its end, or rows of one time.
-	mostHeldRows = 100_000
+	maxLineBytes = 1 << 20
+	maxGPUs      = 256
+	maxProcesses = 8192    // in one snapshot
+	maxHeldRows  = 100_000 // waiting to be put in order: a log that runs from its end, or rows of one time
 )
+
+var errLimit = errors.New("the limit")
+
+func pastLimit(lineNumber int, what string, limit int) error {
+	return fmt.Errorf("line %d: %s is past %w of %d", lineNumber, what, errLimit, limit)
+}
 
 // Options holds what a file cannot say for itself.
 type Options struct {
@@ -41,192 +47,124 @@ type Options struct {
 // Read streams Samples to observe, in order of time. The notes are sentences on what was skipped or assumed.
 func Read(r io.Reader, options Options, observe func(sample.Sample)) (notes []string, err error) {
 	location := cmp.Or(options.Location, time.Local)
-	host := sanitize.Line(options.Host)
-	times := &timeline{location: location, observe: func(s sample.Sample) {
-		s.Host.Name = host
-		observe(s)
-	}}
-	choice := &choice{pass: times.add}
-	tables, log := &contender{what: "table"}, &contender{what: "CSV log"}
-	tables.reader = newTableReader(location, choice.sink(tables))
-	if log.reader, err = newCSVReader(options.Fields, location, choice.sink(log)); err != nil {
+	tables := &format{name: "table"}
+	tables.reader = &tableReader{out: tables, calendar: calendar{location: location, form: dated}, names: names{}}
+	log := &format{name: "CSV log"}
+	log.reader, err = newCSVReader(log, options.Fields, location)
+	if err != nil {
 		return nil, err
 	}
-	choice.contenders = []*contender{tables, log}
-
-	if err := eachLine(r, choice.take); err != nil {
+	in := input{
+		formats:  []*format{tables, log},
+		timeline: timeline{location: location, host: sanitize.Line(options.Host), observe: observe},
+	}
+	if err := eachLine(r, in.take); err != nil {
 		return nil, err
 	}
-	if err := choice.finish(); err != nil {
+	if err := in.finish(); err != nil {
 		return nil, err
 	}
-	if err := times.finish(); err != nil {
-		return nil, err
-	}
-	return append(choice.notes(), times.notes()...), nil
+	chosen := in.formats[0]
+	return slices.Concat(chosen.skipped.notes(), chosen.reader.notes(), in.leftOut, in.timeline.notes()), nil
 }
 
-// look is a Sample as the file has it. Its time is zero where the file gives none, and may go back.
-type look struct {
+// snapshot is a Sample as the file has it. Its time is zero where the file gives none, and may go back.
+type snapshot struct {
 	sample.Sample
 	line int
 }
 
-// reader reads one format.
 type reader interface {
 	take(line) error
 	finish() error
 	notes() []string
 }
 
-type contender struct {
-	reader
-	what  string
-	first *look
-	// err is why it gave up, which matters only if the other finds nothing.
-	err error
+// format is one way to read the input, and what has come of it.
+type format struct {
+	name    string
+	reader  reader
+	found   []snapshot // not yet handed on
+	skipped tally
+	err     error // why the reader gave up, which matters only if the other finds nothing
 }
 
-// choice picks the format. A job's output often has one table above a log, or one query above many tables,
-// so the first reader to find two looks wins; failing that, a table does, since it has processes.
-type choice struct {
-	contenders []*contender
-	chosen     *contender
-	pass       func(look) error
+// input picks the format. A job's output often has one table above a log, or one query above many tables,
+// so the first format to show two snapshots wins; failing that, a table does, since it has processes.
+type input struct {
+	formats  []*format // one, once it is chosen
+	leftOut  []string
+	timeline timeline
 }
 
-func (c *choice) sink(of *contender) func(look) error {
-	return func(l look) error {
-		if of.first == nil {
-			of.first = &look{Sample: l.Sample, line: l.line}
-			return nil
+func (in *input) take(l line) error {
+	return in.step(func(r reader) error { return r.take(l) })
+}
+
+func (in *input) step(do func(reader) error) error {
+	for _, f := range in.formats {
+		if f.err == nil {
+			f.err = do(f.reader)
 		}
-		if c.chosen == nil {
-			if err := c.choose(of); err != nil {
-				return err
-			}
-		}
-		return c.pass(l)
-	}
-}
-
-func (c *choice) choose(winner *contender) error {
-	c.chosen = winner
-	if tables, ok := winner.reader.(*tableReader); ok {
-		tables.settleOrigin(winner.first)
-	}
-	return c.pass(*winner.first)
-}
-
-func (c *choice) take(l line) error {
-	return c.each(func(r reader) error { return r.take(l) })
-}
-
-func (c *choice) each(step func(reader) error) error {
-	for _, each := range c.contenders {
-		if each.err != nil || c.chosen != nil && c.chosen != each {
-			continue
-		}
-		if each.err = step(each.reader); each.err != nil && (c.chosen == each || errors.Is(each.err, errLimit)) {
-			return each.err
+		if len(in.formats) == 1 || len(f.found) > 1 || errors.Is(f.err, errLimit) {
+			return in.use(f)
 		}
 	}
 	return nil
 }
 
-func (c *choice) finish() error {
-	if err := c.each(reader.finish); err != nil || c.chosen != nil {
+// use drops any other format, and hands on what this one has found.
+func (in *input) use(chosen *format) error {
+	for _, f := range in.formats {
+		if f != chosen && len(f.found) > 0 {
+			in.leftOut = []string{fmt.Sprintf("The %s at line %d was left out: a file is read in one format.", f.name, f.found[0].line)}
+		}
+	}
+	in.formats = append(in.formats[:0], chosen)
+	for _, s := range chosen.found {
+		if err := in.timeline.add(s); err != nil {
+			return err
+		}
+	}
+	chosen.found = chosen.found[:0]
+	return chosen.err
+}
+
+func (in *input) finish() error {
+	if err := in.step(reader.finish); err != nil {
 		return err
 	}
-	for _, each := range c.contenders {
-		if each.err != nil {
-			return each.err
-		}
-		if each.first != nil {
-			return c.choose(each)
+	for _, f := range in.formats {
+		if len(in.formats) == 1 || len(f.found) > 0 || f.err != nil {
+			if err := in.use(f); err != nil {
+				return err
+			}
+			return in.timeline.finish()
 		}
 	}
 	return errors.New("found no nvidia-smi table and no CSV log of --query-gpu or --query-compute-apps")
 }
 
-func (c *choice) notes() []string {
-	notes := c.chosen.notes()
-	for _, each := range c.contenders {
-		if each != c.chosen && each.first != nil {
-			notes = append(notes, fmt.Sprintf("The %s at line %d was left out: a file is read in one format.", each.what, each.first.line))
-		}
-	}
-	return notes
-}
-
-var errLimit = errors.New("the limit")
-
-func pastLimit(lineNumber int, what string, most int) error {
-	return fmt.Errorf("line %d: %s is past %w of %d", lineNumber, what, errLimit, most)
-}
-
-// skipped counts the lines that could not be read.
-type skipped struct {
+// tally counts mishaps of one kind, and keeps the first as an example.
+type tally struct {
 	count, firstLine int
 	firstCause       string
 }
 
-func (s *skipped) add(lineNumber, count int, cause string) {
-	if s.count == 0 || lineNumber < s.firstLine {
-		s.firstLine, s.firstCause = lineNumber, cause
+func (t *tally) add(lineNumber, count int, cause string) {
+	if t.count == 0 || lineNumber < t.firstLine {
+		t.firstLine, t.firstCause = lineNumber, cause
 	}
-	s.count += count
+	t.count += count
 }
 
-func (s *skipped) notes() []string {
-	switch s.count {
+// notes words a tally of skipped lines.
+func (t *tally) notes() []string {
+	switch t.count {
 	case 0:
 		return nil
 	case 1:
-		return []string{fmt.Sprintf("Skipped 1 line, line %d: %s.", s.firstLine, s.firstCause)}
+		return []string{fmt.Sprintf("Skipped 1 line, line %d: %s.", t.firstLine, t.firstCause)}
 	}
-	return []string{fmt.Sprintf("Skipped %s; the first is line %d: %s.", humanize.Count(s.count, "line"), s.firstLine, s.firstCause)}
-}
-
-// excerpt makes a piece of the file fit for a message.
-func excerpt(text string) string {
-	const mostBytes = 40
-	return `"` + sanitize.Clip(sanitize.Line(sanitize.Clip(text, mostNameBytes)), mostBytes) + `"`
-}
-
-// names cleans the names in a file, each of which comes again in every look.
-type names map[string]string
-
-func (n names) clean(raw string) string {
-	name, known := n[raw]
-	if !known {
-		name = sanitize.Clip(sanitize.Line(sanitize.Clip(raw, 4*mostNameBytes)), mostNameBytes)
-		if len(n) >= mostProcesses {
-			clear(n)
-		}
-		name = strings.Clone(name) // so that it does not keep its line alive
-		if len(raw) <= mostNameBytes {
-			n[strings.Clone(raw)] = name
-		}
-	}
-	return name
-}
-
-// completed works out the one of used and free that is missing.
-func completed(m sample.Memory) sample.Memory {
-	rest := func(part opt.Value[int64]) opt.Value[int64] {
-		return opt.If(max(m.TotalBytes.Or(0)-part.Or(0), 0), m.TotalBytes.Known() && part.Known())
-	}
-	if m.TotalBytes.Or(0) == 0 {
-		m.TotalBytes = opt.Value[int64]{}
-	}
-	switch {
-	case !m.FreeBytes.Known():
-		m.FreeBytes = rest(m.UsedBytes)
-	case !m.UsedBytes.Known():
-		m.UsedBytes = rest(m.FreeBytes)
-	case !m.TotalBytes.Known() && m.UsedBytes.Or(0)+m.FreeBytes.Or(0) > 0:
-		m.TotalBytes = opt.Sum(m.UsedBytes, m.FreeBytes)
-	}
-	return m
+	return []string{fmt.Sprintf("Skipped %s; the first is line %d: %s.", humanize.Count(t.count, "line"), t.firstLine, t.firstCause)}
 }

@@ -118,7 +118,7 @@ func TestEitherFormatIsReadHoweverItWasSaved(t *testing.T) {
 
 func TestRefusalsNameTheCause(t *testing.T) {
 	var manyProcesses, manyPIDs strings.Builder
-	for pid := range mostProcesses + 1 {
+	for pid := range maxProcesses + 1 {
 		fmt.Fprintf(&manyProcesses, "| %d %d C python 1MiB |\n", pid%8, pid+1)
 		fmt.Fprintf(&manyPIDs, "%d, GPU-%d, 1 MiB\n", pid+1, pid%8)
 	}
@@ -127,12 +127,12 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		{"epoch 1, loss 0.3\nepoch 2, loss 0.2\n", "found no nvidia-smi table"},
 		{"PK\x03\x04 workbook", "save the sheet as CSV"},
 		{strings.Repeat("\x01\x02z", 400), "not text"},
-		{"title\n" + strings.Repeat("x", 2*mostLineBytes), "line 2: its length in bytes is past the limit of 1048576"},
+		{"title\n" + strings.Repeat("x", 2*maxLineBytes), "line 2: its length in bytes is past the limit of 1048576"},
 		{"index, memory.used\n256, 1\n", "line 2: the count of GPUs is past the limit of 256"},
 		{"| 256 7 C python 1MiB |\n", "line 1: the count of GPUs"},
 		{manyProcesses.String(), "line 8193: the count of processes"},
 		{"pid, gpu_uuid, used_memory\n" + manyPIDs.String(), "line 8194: the count of processes"},
-		{"timestamp, index, memory.used\n" + strings.Repeat("1762903990, 0, 1\n", mostHeldRows+2), "time does not advance"},
+		{"timestamp, index, memory.used\n" + strings.Repeat("1762903990, 0, 1\n", maxHeldRows+2), "time does not advance"},
 		{"timestamp, index, memory.used\n", "line 1: the header has no rows"},
 		{"name, driver_version\nH100, 580.1\n", "line 1: the header has no column of used or free memory"},
 		{"timestamp, memory.used\nnoon, 1\n", `line 2: "noon" is no time`},
@@ -187,7 +187,7 @@ func fuzzRead(f *testing.F, seeds ...string) {
 				t.Errorf("time goes back at Sample %d", i)
 			}
 			for j, g := range s.GPUs {
-				if j > 0 && g.Index <= s.GPUs[j-1].Index || g.Index >= mostGPUs || min(g.UsedBytes.Or(0), g.FreeBytes.Or(0)) < 0 {
+				if j > 0 && g.Index <= s.GPUs[j-1].Index || g.Index >= maxGPUs || min(g.UsedBytes.Or(0), g.FreeBytes.Or(0)) < 0 {
 					t.Errorf("bad GPU: %+v", g)
 				}
 				shown += " " + g.Name + " " + g.UUID + " " + g.BusID + " " + s.Host.Driver

@@ -1,9 +1,11 @@
 package smilog
 
 import (
+	"cmp"
 	"fmt"
 	"math"
-	"strconv"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,229 +23,142 @@ const (
 	minutes             // 51:53.0, which is what Excel saves of nvidia-smi's times
 	unixTime            // in seconds, or in thousandths, millionths or billionths of one
 	count               // a spreadsheet's days, or seconds since some start
-	stampForms
+)
+
+// The layouts of time.ParseInLocation, which also takes a fraction after the seconds.
+var (
+	// What programs write is tried whole.
+	wholeLayouts   = []string{"2006/01/02 15:04:05", time.DateTime, "2006-01-02T15:04:05", time.ANSIC}
+	zonedLayouts   = []string{time.RFC3339, "2006-01-02 15:04:05Z07:00"}
+	compactLayouts = []string{"20060102150405", "20060102_150405", "20060102-150405", "20060102T150405", "2006-01-02_15-04-05"}
+	minuteLayouts  = []string{"04:05.0", "04:05.00", "04:05.000"}
+
+	// Any other time is cut into parts by stampParts. A date's marks become spaces, and its words three letters.
+	dateLayouts       = []string{"2006 1 2", "2006 Jan 2", "2 Jan 2006", "Jan 2 2006", "2 Jan 06", "Jan 2 06"}
+	dayFirstLayouts   = []string{"2 1 2006", "2 1 06"}
+	monthFirstLayouts = []string{"1 2 2006", "1 2 06"}
+	clockLayouts      = []string{"15:04:05", "15:04", "3:04:05PM", "3:04PM"}
+	offsetLayouts     = []string{"-07:00", "-0700", "-07"}
+
+	stampParts = regexp.MustCompile(`^(?:(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*)?` +
+		`([\w/., -]*?)T?(\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?) *([AP]M)?` + // date, clock, half of the day
+		` *([A-Z]{1,4})? *([+-][\d:]+)?(?: [A-Z]{3,4})?( \d{4})?$`) // zone, offset, and the year as `date` writes it
 )
 
 // stamp is a time as it is written.
 type stamp struct {
 	form stampForm
-	date
-	clock       time.Duration
-	eastSeconds opt.Value[int]
-	number      float64
+	time time.Time
+	// In the likes of 03/02/2026 time is zero, and each of these is set if it is a date at all.
+	dayFirst, monthFirst time.Time
+	number               float64 // of a count
 }
 
-type date struct {
-	year, month, day int
-	// swappable is set where the month and the day are numbers before the year, and so in either order.
-	swappable bool
-}
+func formOf(text string) stampForm { return parseStamp(text, time.UTC).form }
 
-func isDigit(c byte) bool { return c >= '0' && c <= '9' }
-
-func isLetter(c byte) bool { return c|0x20 >= 'a' && c|0x20 <= 'z' }
-
-// cutDigits reads up to 9 leading digits.
-func cutDigits(text string) (value, digits int, rest string) {
-	for digits < len(text) && digits < 9 && isDigit(text[digits]) {
-		value = 10*value + int(text[digits]-'0')
-		digits++
-	}
-	return value, digits, text[digits:]
-}
-
-// parseStamp returns a stamp of form noStamp if the text is no time.
-func parseStamp(text string) stamp {
-	const longest = 64
-	colon := strings.IndexByte(text, ':')
-	if len(text) > longest {
-		return stamp{}
-	}
-	if colon < 0 {
-		return parseCompact(text)
-	}
-	start := colon
-	for start > 0 && isDigit(text[start-1]) {
-		start--
-	}
-	s, rest := parseClock(text[start:])
-	if s.form == noStamp {
-		return s
-	}
-	before := text[:start]
-	if rest = s.takeSuffixes(rest); rest != "" {
-		before += " " + rest // the year, as `date` writes it
-	}
-	if before == "" {
-		return s
-	}
-	if s.form == minutes {
-		return stamp{}
-	}
-	s.date, s.form = parseDate(before)
-	return s
-}
-
-func parseCompact(text string) stamp {
-	if len(text) >= len("20060102150405") {
-		for _, layout := range []string{"20060102150405", "20060102_150405", "20060102-150405", "20060102T150405", "2006-01-02_15-04-05"} {
-			if t, err := time.Parse(layout, text); err == nil && t.Year() >= 2000 {
-				return parseStamp(t.Format(time.DateTime))
-			}
+// parseAny returns the first of the layouts that fits, and the time. The layout is "" if none does.
+func parseAny(layouts []string, text string, location *time.Location) (string, time.Time) {
+	for _, layout := range layouts {
+		if t, err := time.ParseInLocation(layout, text, location); err == nil {
+			return layout, t
 		}
 	}
-	if text == "" || !isDigit(text[0]) {
+	return "", time.Time{}
+}
+
+func isLikely(t time.Time) bool { return t.Year() >= 1970 && t.Year() <= 2200 }
+
+// parseStamp returns a stamp of form noStamp if the text is no time.
+func parseStamp(text string, location *time.Location) stamp {
+	const maxBytes = 64
+	_, afterColon, hasColon := strings.Cut(text, ":")
+	if len(text) > maxBytes || hasColon && !startsWithDigit(afterColon) {
 		return stamp{}
 	}
-	number, err := strconv.ParseFloat(strings.Replace(text, ",", ".", 1), 64)
-	if err != nil {
-		return stamp{}
+	if !hasColon {
+		return parseDigits(text, location)
 	}
-	if number < 1e9 {
+	if _, t := parseAny(wholeLayouts, text, location); isLikely(t) {
+		return stamp{form: dated, time: t}
+	}
+	if _, t := parseAny(zonedLayouts, text, time.UTC); isLikely(t) {
+		return stamp{form: dated, time: t}
+	}
+	if layout, t := parseAny(minuteLayouts, text, time.UTC); layout != "" {
+		return stamp{form: minutes, time: t}
+	}
+	return parseParts(strings.ToUpper(text), location)
+}
+
+func parseDigits(text string, location *time.Location) stamp {
+	number, isNumber := parseDecimal(text)
+	if isNumber && number < 1e9 {
 		return stamp{form: count, number: number}
 	}
 	for _, perSecond := range []float64{1, 1e3, 1e6, 1e9} {
 		if seconds := number / perSecond; seconds >= 1e9 && seconds < 4e9 {
-			return stamp{form: unixTime, number: seconds}
+			return stamp{form: unixTime, time: fromSeconds(seconds)}
 		}
+	}
+	if !strings.HasPrefix(text, "20") {
+		return stamp{}
+	}
+	if layout, t := parseAny(compactLayouts, text, location); layout != "" {
+		return stamp{form: dated, time: t}
 	}
 	return stamp{}
 }
 
-func parseClock(text string) (stamp, string) {
-	var parts [3]int
-	n := 0
-	for more := true; more; n++ {
-		var digits int
-		if parts[n], digits, text = cutDigits(text); digits != 2 && (n > 0 || digits != 1) || parts[n] > 60 {
-			return stamp{}, ""
-		}
-		if more = n < 2 && strings.HasPrefix(text, ":"); more {
-			text = text[1:]
-		}
-	}
-	s := stamp{form: clockOnly}
-	if len(text) > 1 && (text[0] == '.' || text[0] == ',') && isDigit(text[1]) {
-		var fraction, digits int
-		fraction, digits, text = cutDigits(text[1:])
-		s.clock = time.Duration(fraction) * time.Duration(math.Pow10(9-digits))
-		if n == 2 {
-			s.form, parts = minutes, [3]int{0, parts[0], parts[1]}
-		}
-	}
-	if n < 2 || parts[0] > 23 {
-		return stamp{}, ""
-	}
-	s.clock += time.Duration(parts[0]*3600+parts[1]*60+parts[2]) * time.Second
-	return s, text
+func fromSeconds(seconds float64) time.Time {
+	return time.UnixMilli(int64(math.Round(seconds * 1000))).UTC()
 }
 
-// takeSuffixes reads AM or PM and the zone, and returns what is left.
-func (s *stamp) takeSuffixes(text string) string {
-	for text = strings.TrimLeft(text, " "); text != ""; text = strings.TrimLeft(text, " ") {
-		if sign := text[0]; sign == '+' || sign == '-' {
-			hours, digits, rest := cutDigits(text[1:])
-			mins := 0
-			if digits == 4 {
-				hours, mins = hours/100, hours%100
-			} else if strings.HasPrefix(rest, ":") {
-				mins, _, rest = cutDigits(rest[1:])
-			}
-			if digits == 0 || hours > 14 || mins > 59 {
-				return text
-			}
-			east := hours*3600 + mins*60
-			if sign == '-' {
-				east = -east
-			}
-			s.eastSeconds, text = opt.Of(east), rest
-			continue
-		}
-		end := 0
-		for end < len(text) && isLetter(text[end]) {
-			end++
-		}
-		switch word := strings.ToUpper(text[:end]); {
-		case end == 0 || end > len("CEST") || word != text[:end] && end != len("pm"):
-			return text
-		case word == "AM":
-			s.clock %= 12 * time.Hour
-		case word == "PM":
-			s.clock = s.clock%(12*time.Hour) + 12*time.Hour
-		case word == "Z" || word == "UTC" || word == "GMT": // other abbreviations name several zones each
-			s.eastSeconds = opt.Of(0)
-		}
-		text = text[end:]
+func parseParts(text string, location *time.Location) stamp {
+	parts := stampParts.FindStringSubmatch(text)
+	if parts == nil {
+		return stamp{}
 	}
-	return ""
-}
-
-func parseDate(text string) (date, stampForm) {
-	var numbers, digits [3]int
-	n, named := 0, 0
-	dotted := strings.Contains(text, ".")
-	for text != "" {
-		end := 1
-		switch c := text[0]; {
-		case isDigit(c) && n < 3:
-			numbers[n], digits[n], _ = cutDigits(text)
-			end = digits[n]
-			n++
-		case isLetter(c):
-			for end < len(text) && isLetter(text[end]) {
-				end++
-			}
-			month, known := dateWord(text[:end])
-			if named = max(named, month); !known {
-				return date{}, noStamp
-			}
-		case !strings.ContainsRune("/-., _", rune(c)):
-			return date{}, noStamp
-		}
-		text = text[end:]
+	date, zone, offset := parts[1]+parts[6], parts[4], parts[5]
+	layout, clock := parseAny(clockLayouts, parts[2]+parts[3], time.UTC)
+	if layout == "" {
+		return stamp{}
 	}
-	var d date
-	yearDigits := 4
+	if date == "" {
+		return stamp{form: clockOnly, time: clock}
+	}
+	if layout, t := parseAny(offsetLayouts, offset, time.UTC); layout != "" {
+		location = t.Location()
+	} else if zone == "Z" || zone == "UTC" || zone == "GMT" { // other abbreviations name several zones each
+		location = time.UTC
+	}
+	words := strings.FieldsFunc(date, func(r rune) bool { return strings.ContainsRune("/-., _", r) })
+	for i, word := range words {
+		if !startsWithDigit(word) {
+			words[i] = word[:min(len(word), len("Jan"))]
+		}
+	}
+	var s stamp
+	read := func(layouts []string) time.Time {
+		layout, day := parseAny(layouts, strings.Join(words, " "), time.UTC)
+		if !isLikely(day) {
+			return time.Time{}
+		}
+		s.form = dated
+		if !strings.Contains(layout, "2006") {
+			s.form = shortYear
+		}
+		return time.Date(day.Year(), day.Month(), day.Day(), clock.Hour(), clock.Minute(), clock.Second(), clock.Nanosecond(), location)
+	}
+	s.time = read(dateLayouts)
 	switch {
-	case named > 0 && n == 2 && digits[0] == 4:
-		d = date{year: numbers[0], month: named, day: numbers[1]}
-	case named > 0 && n == 2:
-		d, yearDigits = date{year: numbers[1], month: named, day: numbers[0]}, digits[1]
-	case named > 0 || n != 3:
-		return date{}, noStamp
-	case digits[0] == 4:
-		d = date{year: numbers[0], month: numbers[1], day: numbers[2]}
-	case dotted || numbers[0] > 12:
-		d, yearDigits = date{year: numbers[2], month: numbers[1], day: numbers[0], swappable: !dotted}, digits[2]
+	case s.form != noStamp:
+	case strings.Contains(date, "."): // those who write dots put the day first
+		s.time = read(dayFirstLayouts)
 	default:
-		d, yearDigits = date{year: numbers[2], month: numbers[0], day: numbers[1], swappable: true}, digits[2]
+		s.dayFirst = read(dayFirstLayouts)
+		s.monthFirst = read(monthFirstLayouts)
 	}
-	form := dated
-	if yearDigits == 2 {
-		d.year, form = d.year+2000, shortYear
-	}
-	if d.year < 1970 || d.year > 2200 || d.month < 1 || d.month > 12 || d.day < 1 || d.day > 31 {
-		return date{}, noStamp
-	}
-	return d, form
-}
-
-// dateWord knows English months and weekdays, and ISO's T.
-func dateWord(word string) (month int, known bool) {
-	begins := func(name string) bool {
-		return len(word) >= 3 && len(word) <= len(name) && strings.EqualFold(word, name[:len(word)])
-	}
-	for m := time.January; m <= time.December; m++ {
-		if begins(m.String()) {
-			return int(m), true
-		}
-	}
-	for d := time.Sunday; d <= time.Saturday; d++ {
-		if begins(d.String()) {
-			return 0, true
-		}
-	}
-	return 0, word == "T"
+	return s
 }
 
 // calendar turns the stamps of one log into times.
@@ -251,99 +166,85 @@ type calendar struct {
 	location *time.Location
 	form     stampForm
 	dayFirst opt.Value[bool]
-	inDays   bool
+	inDays   bool // counts are a spreadsheet's days
 	last     time.Time
 	turns    time.Duration // of a clock with no date
 }
 
-// study settles what single stamps leave open, from those at the start of a log.
-func (c *calendar) study(texts []string) {
-	var votes [stampForms]int
-	var previous stamp
+// calendarOf settles what single stamps leave open, from those at the start of a log.
+func calendarOf(texts []string, location *time.Location) calendar {
+	const daysTo2000, daysTo2100 = 36526, 73051
+	c := calendar{location: location}
+	var forms []stampForm
+	var above stamp
 	for _, text := range texts {
-		s := parseStamp(text)
+		s := parseStamp(text, location)
 		if s.form == noStamp {
 			continue
 		}
-		if votes[s.form]++; votes[s.form] > votes[c.form] {
-			c.form = s.form
-		}
-		const daysTo2000, daysTo2100 = 36526, 73051
-		if s.form == count && votes[count] == 1 {
+		if s.form == count && !slices.Contains(forms, count) {
 			c.inDays = s.number >= daysTo2000 && s.number < daysTo2100
 		}
+		// At midnight one order goes on smoothly, and the other leaps a month.
+		dayFirstGoesOn := s.dayFirst.Sub(above.dayFirst).Abs() < time.Hour
+		monthFirstGoesOn := s.monthFirst.Sub(above.monthFirst).Abs() < time.Hour
 		switch {
-		case !s.swappable:
-		case s.day > 12:
-			first, _, _ := cutDigits(text)
-			c.dayFirst = opt.Of(first == s.day)
-		case !c.dayFirst.Known() && previous.swappable && previous.clock-s.clock > 23*time.Hour && s.date != previous.date:
-			c.dayFirst = opt.Of(s.day == previous.day) // midnight passed, so what changed is the day
+		case s.dayFirst.IsZero() != s.monthFirst.IsZero():
+			c.dayFirst = opt.Of(s.monthFirst.IsZero())
+		case dayFirstGoesOn != monthFirstGoesOn && !c.dayFirst.Known():
+			c.dayFirst = opt.Of(dayFirstGoesOn)
 		}
-		previous = s
+		forms = append(forms, s.form)
+		above = s
 	}
+	c.form = commonest(forms)
+	return c
 }
 
 // read returns the zero time for text that is no time of this log, and an error for one that could be two.
 func (c *calendar) read(text string) (time.Time, error) {
-	s := parseStamp(text)
-	if c.form == noStamp {
-		c.form = s.form
-	}
-	if s.form != c.form || s.form == noStamp {
+	s := parseStamp(text, c.location)
+	c.form = cmp.Or(c.form, s.form)
+	t := cmp.Or(s.time, s.dayFirst, s.monthFirst)
+	switch {
+	case s.form == noStamp || s.form != c.form:
 		return time.Time{}, nil
+	case s.form == count && c.inDays:
+		millis := int(math.Round(min(s.number, 1e5) * 24 * 3600 * 1000))
+		t = time.Date(1899, 12, 30, 0, 0, millis/1000, millis%1000*1e6, c.location)
+	case s.form == count:
+		t = fromSeconds(s.number)
+	case s.form == clockOnly:
+		t = c.onClock(t, 24*time.Hour)
+	case s.form == minutes:
+		t = c.onClock(t, time.Hour)
+	case s.monthFirst.IsZero() || s.monthFirst.Equal(t): // there is one way to read it
+	case !c.dayFirst.Known() && c.last.IsZero():
+		return time.Time{}, fmt.Errorf("the date in %s could have its day or its month first; save the dates as YYYY-MM-DD", excerpt(text))
+	case !c.dayFirst.Or(c.distance(s.dayFirst) < c.distance(s.monthFirst)):
+		t = s.monthFirst
 	}
-	if s.swappable && s.day <= 12 && s.day != s.month {
-		swapped := s
-		swapped.month, swapped.day = s.day, s.month
-		if !c.dayFirst.Known() && c.last.IsZero() {
-			return time.Time{}, fmt.Errorf("the date in %s could have its day or its month first; save the dates as YYYY-MM-DD", excerpt(text))
-		}
-		if c.dayFirst.Or(c.place(swapped).Sub(c.last).Abs() < c.place(s).Sub(c.last).Abs()) {
-			s = swapped
+	// When summer time ends an hour comes twice, and the log goes on in whichever is nearer.
+	if t.Location() == c.location && c.distance(t) > time.Hour/2 && !c.last.IsZero() {
+		twin := t.Add(time.Duration(c.last.Compare(t)) * time.Hour)
+		if twin.Hour() == t.Hour() {
+			t = twin
 		}
 	}
-	c.last = c.place(s)
+	c.last = t.In(c.location)
 	return c.last, nil
 }
 
-func (c *calendar) place(s stamp) time.Time {
-	const day = 24 * time.Hour
-	switch {
-	case s.form == count && c.inDays:
-		days, part := math.Modf(min(s.number, 1e5))
-		s.date, s.clock = date{year: 1899, month: 12, day: 30 + int(days)}, time.Duration(part*float64(day)).Round(time.Millisecond)
-	case s.form == count || s.form == unixTime:
-		return time.UnixMilli(int64(math.Round(s.number * 1000))).In(c.location)
-	case s.form == clockOnly || s.form == minutes:
-		turn := day
-		if s.form == minutes {
-			turn = time.Hour
-		}
-		midnight := time.Date(1970, 1, 1, 0, 0, 0, 0, c.location)
-		if !c.last.IsZero() && c.last.Sub(midnight.Add(c.turns+s.clock)) > turn/2 {
-			c.turns += turn
-		}
-		return midnight.Add(c.turns + s.clock)
+func (c *calendar) distance(t time.Time) time.Duration { return t.Sub(c.last).Abs() }
+
+// onClock places a reading of a clock that starts again after each turn.
+func (c *calendar) onClock(reading time.Time, turn time.Duration) time.Time {
+	sinceMidnight := reading.Sub(reading.Truncate(24 * time.Hour))
+	t := time.Date(1970, 1, 1, 0, 0, 0, 0, c.location).Add(sinceMidnight)
+	if c.last.Sub(t.Add(c.turns)) > turn/2 {
+		c.turns += turn
 	}
-	at := func(zone *time.Location) time.Time {
-		return time.Date(s.year, time.Month(s.month), s.day, 0, 0, int(s.clock/time.Second), int(s.clock%time.Second), zone)
-	}
-	if east, zoned := s.eastSeconds.Get(); zoned {
-		return at(time.UTC).Add(-time.Duration(east) * time.Second).In(c.location)
-	}
-	t := at(c.location)
-	// When summer time ends an hour comes twice, and the log goes on in whichever is nearer.
-	if step := t.Sub(c.last); step.Abs() > time.Hour/2 && !c.last.IsZero() {
-		other := t.Add(time.Hour)
-		if step > 0 {
-			other = t.Add(-time.Hour)
-		}
-		if other.Hour() == t.Hour() {
-			return other
-		}
-	}
-	return t
+	return t.Add(c.turns)
 }
 
 func (c *calendar) notes() []string {

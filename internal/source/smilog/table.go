@@ -2,6 +2,8 @@ package smilog
 
 import (
 	"cmp"
+	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,129 +17,113 @@ import (
 const (
 	// dateReach is how many lines above a table its date may stand.
 	dateReach = 6
-	// mostDateWords is reached by "Wed 22 Apr 2026 04:51:53 AM UTC".
-	mostDateWords = 7
+	// maxDateWords is reached by "Wed 22 Apr 2026 04:51:53 AM UTC".
+	maxDateWords = 7
 	// unlistedBytes on a card, with no process to hold them, show that the processes are hidden.
 	unlistedBytes = 512 * sample.MiB
+	maxInstances  = 64
+)
+
+// The rows of a table, with their spaces collapsed: columns move with every few drivers, and are lost on a web page.
+// A row starts at a bar, which leaves out a logger's prefix, or at the start of a line whose bars are lost.
+const rowStart = `(?:^|\|) ?(\d{1,9}) `
+
+var (
+	// | 0 NVIDIA L40S On | 00000000:18:00.0 Off | 2 |
+	gpuRow = regexp.MustCompile(rowStart + `(?:([^|]*) )?[^ |]+[ |]+(` + busIDPattern + `) (?:On|Off|N/A|ERR!)[ |]*(\d*)`)
+	// | 0 2 0 0 | 3000MiB / 20096MiB | ...
+	instanceRow = regexp.MustCompile(rowStart + `(\d{1,9}) \S+ \S+[ |]+(\S+) / ([^ |]+)`)
+	// | 0 N/A N/A 48602 C python 10481MiB |, with no instance ids before driver 450
+	processRow = regexp.MustCompile(rowStart + `(?:(\S+) \S+ )?([1-9]\d{0,8}) ([CGMO](?:\+[CGMO])*) (?:([^|]*) )?(\d\S* ?MiB|N/A) ?(?:\|[^|]*)?$`)
+
+	driverVersion = regexp.MustCompile(`(?:Driver|KMD)\s+Version:\s+(\d[^\s|]*)`)
+	cudaVersion   = regexp.MustCompile(`(?:CUDA|UMD)\s+Version:\s+(\d[^\s|]*)`)
+
+	// lineBreaks mends a table that a web page or a JSON log has run into one line.
+	lineBreaks = strings.NewReplacer(`\r\n`, "\n", `\n`, "\n", "| |", "|\n|", "+ |", "+\n|", "| +", "|\n+", " +--", "\n+--")
+
+	kindOfLetter = map[rune]sample.Kinds{'C': sample.Compute, 'G': sample.Graphics, 'O': sample.Graphics, 'M': sample.MPSClient}
+
+	// figureFields names the figures in "53% 75C P2 223W / 250W | 10807MiB / 11178MiB | 98% Default" by their
+	// units, and by a slash before them.
+	figureFields = map[string]smifield.Field{
+		"%":    {ID: smifield.UtilGPU, Form: smifield.Percent},
+		"C":    {ID: smifield.Temperature, Form: smifield.Whole},
+		"W":    {ID: smifield.PowerDraw, Form: smifield.Watts},
+		"/W":   {ID: smifield.PowerLimit, Form: smifield.Watts},
+		"MiB":  {ID: smifield.MemoryUsed, Form: smifield.MiB},
+		"/MiB": {ID: smifield.MemoryTotal, Form: smifield.MiB},
+	}
 )
 
 // section is how far a table has come.
 type section int
 
 const (
-	between section = iota
+	outside section = iota
 	inGPUs
 	inMIG
 	inProcesses
 	closed
 )
 
-// tableReader reads nvidia-smi's tables. It goes by words and never by columns, which move with every few
-// drivers and are lost on a web page.
-type tableReader struct {
-	sink     func(look) error
-	location *time.Location
-	names    names
-	words    []string
-	skipped  skipped
-
-	recent    [dateReach]string // the latest lines outside a table
-	lastTime  time.Time
+// table is one table, as far as it has been read.
+type table struct {
+	snapshot
 	section   section
-	table     look
 	lastLine  int
-	awaited   *sample.GPU // whose second line comes next
 	processes int
-	ruled     bool // the rule under the processes' heading has passed
-
-	tables         int
-	lastProcesses  int
-	lastGPUs       int
-	lastClosed     bool
-	listed, hidden bool
+	ruled     bool        // the rule under the processes' heading has passed
+	awaited   *sample.GPU // whose row of figures comes next
 }
 
-func newTableReader(location *time.Location, sink func(look) error) *tableReader {
-	return &tableReader{sink: sink, location: location, names: names{}}
+// tableReader reads nvidia-smi's tables.
+type tableReader struct {
+	out      *format
+	calendar calendar
+	names    names
+
+	recent          [dateReach]string // the latest lines outside a table, newest first
+	table, previous table
+	count           int
+	listed          bool // some table lists a compute process
+	hidden          bool // some table has memory that no process holds
 }
 
 func (r *tableReader) take(l line) error {
-	// A web page or a JSON log may have run the whole table into one line.
-	if strings.Count(l.text, "|") > 8 && strings.Contains(l.text, "MiB") {
-		joints := strings.NewReplacer(`\r\n`, "\n", `\n`, "\n", "| |", "|\n|", "+ |", "+\n|", "| +", "|\n+", " +--", "\n+--")
-		for piece := range strings.SplitSeq(joints.Replace(l.text), "\n") {
-			if err := r.read(line{text: strings.TrimSpace(piece), number: l.number}); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-	return r.read(l)
-}
-
-// inside returns a row's last so many cells, without whatever a logger put before and after them.
-func inside(text string, cells int) string {
-	end := strings.LastIndexByte(text, '|')
-	if end < 0 {
-		return text
-	}
-	if strings.Contains(text[end:], "MiB") || end == 0 { // the closing bar is missing
-		end = len(text)
-	}
-	start := end
-	for range cells {
-		if start = strings.LastIndexByte(text[:start], '|'); start < 0 {
-			return text[:end]
-		}
-	}
-	return text[start+1 : end]
-}
-
-func (r *tableReader) split(text string) []string {
-	r.words = r.words[:0]
-	start := -1
-	for i := 0; i <= len(text); i++ {
-		if gap := i == len(text) || text[i] == ' ' || text[i] == '\t' || text[i] == '|'; !gap && start < 0 {
-			start = i
-		} else if gap && start >= 0 {
-			r.words, start = append(r.words, text[start:i]), -1
-		}
-	}
-	return r.words
-}
-
-func (r *tableReader) read(l line) error {
 	text := l.text
-	framed := strings.Contains(text, "|")
-	switch {
-	case strings.Contains(text, "=====") || strings.Contains(text, "-----") || strings.Contains(text, "———"):
-		if r.section == inProcesses && (r.ruled || r.processes > 0) && strings.Contains(text, "+") {
-			r.section = closed
+	if strings.Count(text, "|") > 8 && strings.Contains(text, "MiB") {
+		text = lineBreaks.Replace(text)
+	}
+	for piece := range strings.SplitSeq(text, "\n") {
+		if err := r.read(strings.TrimSpace(piece), l.number); err != nil {
+			return err
 		}
-		r.ruled = true
-		return nil
-	case strings.Contains(text, "NVIDIA-SMI ") && strings.Contains(text, "Version:"):
-		err := r.begin(l, inGPUs)
-		r.readBanner(text)
-		return err
-	case strings.Contains(text, "Processes:") && (framed || r.section != between):
-		err := r.enter(l, inProcesses)
-		r.ruled = false
-		return err
-	case strings.Contains(text, "MIG devices:") && r.section == inGPUs:
-		r.section = inMIG
-		return nil
-	case !framed && r.section != inGPUs && r.section != inProcesses && !strings.HasSuffix(text, "MiB"):
+	}
+	return nil
+}
+
+func (r *tableReader) read(text string, lineNumber int) error {
+	t := &r.table
+	has := func(part string) bool { return strings.Contains(text, part) }
+	switch {
+	case has("=====") || has("-----") || has("———"):
+		if t.section == inProcesses && (t.ruled || t.processes > 0) && has("+") {
+			t.section = closed
+		}
+		t.ruled = true
+	case has("NVIDIA-SMI ") && has("Version:"):
+		r.begin(inGPUs, lineNumber)
+		t.Host = sample.Host{Driver: r.version(driverVersion, text), CUDA: r.version(cudaVersion, text)}
+	case has("Processes:") && (has("|") || t.section != outside):
+		r.enterProcesses(lineNumber)
+		t.ruled = false
+	case has("MIG devices:") && t.section == inGPUs:
+		t.section = inMIG
+	case has("|") || t.section == inGPUs || t.section == inProcesses || strings.HasSuffix(text, "MiB"):
+		return r.readRow(text, lineNumber)
+	default:
 		r.remember(text)
-		return nil
-	}
-	if known, err := r.readRow(l); known || err != nil {
-		r.lastLine = l.number
-		return err
-	}
-	r.remember(text)
-	if r.section == inProcesses && strings.HasPrefix(text, "|") && strings.ContainsAny(text, "0123456789") {
-		r.skipped.add(l.number, 1, "it is no whole row of the table")
 	}
 	return nil
 }
@@ -147,58 +133,66 @@ func (r *tableReader) remember(text string) {
 	r.recent[0] = text
 }
 
-func (r *tableReader) readRow(l line) (known bool, err error) {
-	if index, row, ok := r.parseProcess(r.split(inside(l.text, 1))); ok {
-		return true, r.addProcess(l, index, row)
+func (r *tableReader) version(pattern *regexp.Regexp, text string) string {
+	if parts := pattern.FindStringSubmatch(text); parts != nil {
+		return r.names.clean(parts[1])
 	}
-	if r.section == inMIG && r.readInstance(r.split(inside(l.text, 4))) {
-		return true, nil
-	}
-	words := r.split(inside(l.text, 3))
-	if at := slices.IndexFunc(words, isBusID); at >= 2 && strings.Contains(l.text, " O") {
-		if index, ok := natural(words[0]); ok {
-			return true, r.addGPU(l, index, words[1:at], words[at:])
+	return ""
+}
+
+func (r *tableReader) readRow(text string, lineNumber int) (err error) {
+	t := &r.table
+	collapsed := strings.Join(strings.Fields(text), " ")
+	// A hint is much quicker to look for than a pattern.
+	match := func(pattern *regexp.Regexp, hints ...string) []string {
+		if !slices.ContainsFunc(hints, func(hint string) bool { return strings.Contains(collapsed, hint) }) {
+			return nil
 		}
+		return pattern.FindStringSubmatch(collapsed)
 	}
-	if r.awaited != nil && slices.Contains(words, "/") {
-		readFigures(r.awaited, words)
-		r.awaited = nil
-		return true, nil
+	if parts := match(gpuRow, " On", " Off"); parts != nil {
+		err = r.addGPU(parts, lineNumber)
+	} else if t.awaited != nil && strings.Contains(collapsed, " / ") {
+		r.readFigures(collapsed)
+	} else if parts := match(processRow, "MiB", "N/A"); parts != nil {
+		err = r.addProcess(parts, lineNumber)
+	} else if parts := match(instanceRow, " / "); parts != nil && t.section == inMIG {
+		r.addInstance(parts)
+	} else {
+		r.remember(text)
+		if t.section == inProcesses && strings.HasPrefix(text, "|") && strings.ContainsFunc(text, isDigit) {
+			r.out.skipped.add(lineNumber, 1, "it is no whole row of the table")
+		}
+		return nil
 	}
-	return false, nil
-}
-
-func natural(word string) (int, bool) {
-	value, digits, rest := cutDigits(word)
-	return value, digits > 0 && rest == ""
-}
-
-// enter moves on to a section, in a new table if this one is past it.
-func (r *tableReader) enter(l line, next section) error {
-	if r.section == between || r.section >= next {
-		return r.begin(l, next)
-	}
-	r.section, r.awaited = next, nil
-	return nil
-}
-
-func (r *tableReader) begin(l line, first section) error {
-	err := r.finish()
-	r.table = look{line: l.number, Sample: sample.Sample{Origin: sample.FromTable, Time: r.date()}}
-	r.section, r.processes, r.lastLine = first, 0, l.number
+	t.lastLine = lineNumber
 	return err
+}
+
+// enterProcesses moves on to the processes, in a new table if this one is past them.
+func (r *tableReader) enterProcesses(lineNumber int) {
+	if r.table.section != inGPUs && r.table.section != inMIG {
+		r.begin(inProcesses, lineNumber)
+	}
+	r.table.section = inProcesses
+	r.table.awaited = nil
+}
+
+func (r *tableReader) begin(first section, lineNumber int) {
+	r.flush()
+	start := snapshot{line: lineNumber, Sample: sample.Sample{Origin: sample.FromTable, Time: r.date()}}
+	r.table = table{snapshot: start, section: first, lastLine: lineNumber}
+	clear(r.recent[:])
 }
 
 // date finds the table's time in the lines above it: nvidia-smi's own, or that of watch or date.
 func (r *tableReader) date() time.Time {
-	defer clear(r.recent[:])
 	for _, text := range r.recent {
 		words := strings.Fields(strings.TrimSuffix(strings.TrimRight(text, `",`), `\n`))
 		// Whatever a logger put before it is dropped, word by word.
-		for from := max(len(words)-mostDateWords, 0); from < len(words); from++ {
-			c := calendar{location: r.location, form: dated, last: r.lastTime}
-			if t, _ := c.read(strings.Trim(strings.Join(words[from:], " "), "\"`[]=-# ")); !t.IsZero() {
-				r.lastTime = t
+		for from := max(len(words)-maxDateWords, 0); from < len(words); from++ {
+			t, _ := r.calendar.read(strings.Trim(strings.Join(words[from:], " "), "\"`[]=-# "))
+			if !t.IsZero() {
 				return t
 			}
 		}
@@ -206,202 +200,143 @@ func (r *tableReader) date() time.Time {
 	return time.Time{}
 }
 
-func (r *tableReader) readBanner(text string) {
-	words := r.split(text)
-	for i := 1; i+1 < len(words); i++ {
-		if words[i] != "Version:" || !isDigit(words[i+1][0]) {
-			continue
-		}
-		switch version := r.names.clean(words[i+1]); words[i-1] {
-		case "Driver", "KMD":
-			r.table.Host.Driver = version
-		case "CUDA", "UMD":
-			r.table.Host.CUDA = version
-		}
-	}
+// integer is unknown for N/A and the like.
+func integer(word string) opt.Value[int] {
+	value, err := strconv.Atoi(word)
+	return opt.If(value, err == nil && value >= 0)
 }
 
-// addGPU takes a card's first line: its name and a mode, then its bus id, its display and its ECC errors.
-func (r *tableReader) addGPU(l line, index int, named, rest []string) error {
-	if index >= mostGPUs {
-		return pastLimit(l.number, "the count of GPUs", mostGPUs)
+func size(word string) opt.Value[int64] {
+	bytes, _ := quantity(word, smifield.MiB, "")
+	return bytes
+}
+
+func (r *tableReader) addGPU(parts []string, lineNumber int) error {
+	index := integer(parts[1]).Or(0)
+	if index >= maxGPUs {
+		return pastLimit(lineNumber, "the count of GPUs", maxGPUs)
 	}
-	if _, again := slices.BinarySearchFunc(r.table.GPUs, index, byIndex); again || r.section != inGPUs {
-		if err := r.begin(l, inGPUs); err != nil {
-			return err
-		}
+	if _, again := r.table.find(index); again || r.table.section != inGPUs {
+		r.begin(inGPUs, lineNumber)
 	}
-	g := gpuAt(&r.table.GPUs, index)
-	g.Name, g.BusID = r.names.clean(strings.Join(named[:len(named)-1], " ")), r.names.clean(rest[0])
-	if len(rest) == 3 {
-		g.UncorrectedECC = opt.If(natural(rest[2]))
-	}
-	r.awaited = g
+	r.table.awaited = r.table.gpu(index)
+	*r.table.awaited = sample.GPU{Index: index, Name: r.names.clean(parts[2]), BusID: r.names.clean(parts[3]), UncorrectedECC: integer(parts[4])}
 	return nil
 }
 
-// readFigures takes a card's second line: "53% 75C P2 223W / 250W 10807MiB / 11178MiB 98% Default".
-func readFigures(g *sample.GPU, words []string) {
+func (r *tableReader) readFigures(text string) {
+	figures := row{gpu: *r.table.awaited}
+	words := strings.Fields(strings.ReplaceAll(text, "|", " "))
+	slash := slices.Index(words, "/")
+	before := ""
 	for i, word := range words {
-		second := i > 0 && words[i-1] == "/"
 		_, unit := cutUnit(word)
-		value := func(form smifield.Form) opt.Value[int64] {
-			value, _ := quantity(word, form, "")
-			return value
+		field := cmp.Or(figureFields[before+unit], figureFields[unit])
+		if field.ID == smifield.UtilGPU && i < slash {
+			field.ID = smifield.Fan
 		}
-		switch {
-		case unit == "%" && i == 0:
-			g.FanPercent = small(value(smifield.Percent))
-		case unit == "%":
-			g.UtilPercent = small(value(smifield.Percent))
-		case unit == "C":
-			g.TemperatureC = small(value(smifield.Whole))
-		case unit == "W" && second:
-			g.PowerCapMilliW = small(value(smifield.Watts))
-		case unit == "W":
-			g.PowerMilliW = small(value(smifield.Watts))
-		case unit == "MiB" && second:
-			g.TotalBytes = value(smifield.MiB)
-		case unit == "MiB":
-			g.UsedBytes = value(smifield.MiB)
-		}
+		figures.set(&column{Field: field}, word, r.names)
+		before = word
 	}
-	g.Memory = completed(g.Memory)
+	figures.gpu.Memory = completed(figures.gpu.Memory)
+	*r.table.awaited = figures.gpu
+	r.table.awaited = nil
 }
 
-// readInstance takes "0 2 0 0 11091MiB / 40448MiB ...".
-func (r *tableReader) readInstance(words []string) bool {
-	if len(words) < 7 || words[5] != "/" {
-		return false
+func (r *tableReader) addInstance(parts []string) {
+	at, found := r.table.find(integer(parts[1]).Or(0))
+	if !found {
+		return
 	}
-	index, indexOK := natural(words[0])
-	id, idOK := natural(words[1])
-	at, found := slices.BinarySearchFunc(r.table.GPUs, index, byIndex)
-	if !indexOK || !idOK || !found {
-		return false
-	}
-	used, _ := quantity(words[4], smifield.MiB, "")
-	total, _ := quantity(words[6], smifield.MiB, "")
-	const mostInstances = 64
 	g := &r.table.GPUs[at]
+	next := sample.Instance{ID: integer(parts[2]).Or(0), Memory: completed(sample.Memory{UsedBytes: size(parts[3]), TotalBytes: size(parts[4])})}
 	// The compute instances of one GPU instance have a row each, but share its memory.
-	if len(g.Instances) < mostInstances && !slices.ContainsFunc(g.Instances, func(old sample.Instance) bool { return old.ID == id }) {
-		g.Instances = append(g.Instances, sample.Instance{ID: id, Memory: completed(sample.Memory{UsedBytes: used, TotalBytes: total})})
+	if len(g.Instances) < maxInstances && !slices.ContainsFunc(g.Instances, func(old sample.Instance) bool { return old.ID == next.ID }) {
+		g.Instances = append(g.Instances, next)
 	}
-	return true
 }
 
-func kindsOf(word string) (kinds sample.Kinds) {
-	for letter := range strings.SplitSeq(word, "+") {
-		switch letter {
-		case "C":
-			kinds |= sample.Compute
-		case "G", "O":
-			kinds |= sample.Graphics
-		case "M":
-			kinds |= sample.MPSClient
-		default:
-			return 0
-		}
+func (r *tableReader) addProcess(parts []string, lineNumber int) error {
+	index := integer(parts[1]).Or(0)
+	if index >= maxGPUs {
+		return pastLimit(lineNumber, "the count of GPUs", maxGPUs)
 	}
-	return kinds
-}
-
-// parseProcess takes "0 N/A N/A 48602 C python 10481MiB". Before driver 450 there are no instance ids.
-func (r *tableReader) parseProcess(words []string) (index int, row sample.Row, ok bool) {
-	if n := len(words); n > 1 && words[n-1] == "MiB" {
-		words = words[:n-1]
-	} else if n == 0 || words[n-1] != "N/A" && !strings.HasSuffix(words[n-1], "MiB") {
-		return 0, row, false
+	if r.table.section != inProcesses {
+		r.enterProcesses(lineNumber)
 	}
-	at := 2
-	if len(words) > 5 && kindsOf(words[at]) == 0 {
-		at = 4
-		row.Instance = opt.If(natural(words[1]))
+	r.table.processes++
+	if r.table.processes > maxProcesses {
+		return pastLimit(lineNumber, "the count of processes", maxProcesses)
 	}
-	if len(words) < at+2 {
-		return 0, row, false
+	next := sample.Row{Instance: integer(parts[2]), PID: integer(parts[3]).Or(0), Name: r.names.clean(parts[5]), Bytes: size(parts[6])}
+	for _, letter := range parts[4] {
+		next.Kinds |= kindOfLetter[letter]
 	}
-	index, indexOK := natural(words[0])
-	pid, pidOK := natural(words[at-1])
-	row.PID, row.Kinds = pid, kindsOf(words[at])
-	if row.Bytes, ok = quantity(words[len(words)-1], smifield.MiB, ""); !ok || !indexOK || !pidOK || pid == 0 || row.Kinds == 0 {
-		return 0, row, false
-	}
-	row.Name = r.names.clean(strings.Join(words[at+1:len(words)-1], " "))
-	return index, row, true
-}
-
-func (r *tableReader) addProcess(l line, index int, row sample.Row) error {
-	if index >= mostGPUs {
-		return pastLimit(l.number, "the count of GPUs", mostGPUs)
-	}
-	if r.section != inProcesses {
-		if err := r.enter(l, inProcesses); err != nil {
-			return err
-		}
-	}
-	if r.processes++; r.processes > mostProcesses {
-		return pastLimit(l.number, "the count of processes", mostProcesses)
-	}
-	g := gpuAt(&r.table.GPUs, index)
-	at := slices.IndexFunc(g.Rows, func(old sample.Row) bool { return old.PID == row.PID && old.Instance == row.Instance })
+	g := r.table.gpu(index)
+	at := slices.IndexFunc(g.Rows, func(old sample.Row) bool { return old.PID == next.PID && old.Instance == next.Instance })
 	if at < 0 {
-		g.Rows = append(g.Rows, row)
+		g.Rows = append(g.Rows, next)
 		return nil
 	}
 	// The driver has summed a pid's memory already, so repeats are never added.
-	g.Rows[at].Kinds |= row.Kinds
-	g.Rows[at].Bytes = cmp.Or(row.Bytes, g.Rows[at].Bytes)
+	g.Rows[at].Kinds |= next.Kinds
+	g.Rows[at].Bytes = cmp.Or(next.Bytes, g.Rows[at].Bytes)
 	return nil
 }
 
-// finish hands on the table that is being read, if any.
-func (r *tableReader) finish() error {
-	table, reached := r.table, r.section
-	r.table, r.section, r.awaited = look{}, between, nil
-	if len(table.GPUs) == 0 && (reached != closed || r.tables == 0) {
-		return nil
+// flush hands on the table that is being read, if any.
+func (r *tableReader) flush() {
+	t := r.table
+	if len(t.GPUs) == 0 && (t.section != closed || r.count == 0) {
+		return
 	}
 	// What a torn table lacks would look like processes that have ended.
-	if r.lastClosed && reached != closed && (r.processes < r.lastProcesses || len(table.GPUs) < r.lastGPUs) {
-		r.skipped.add(table.line, r.lastLine-table.line+1, "its table is cut short")
-		r.lastClosed = false
-		return nil
+	shorter := t.processes < r.previous.processes || len(t.GPUs) < len(r.previous.GPUs)
+	torn := shorter && r.previous.section == closed && t.section != closed
+	r.previous = t
+	if torn {
+		r.out.skipped.add(t.line, t.lastLine-t.line+1, "its table is cut short")
+		return
 	}
-	r.tables++
-	r.lastClosed, r.lastProcesses, r.lastGPUs = reached == closed, r.processes, len(table.GPUs)
-	for i := range table.GPUs {
-		g := &table.GPUs[i]
-		g.RowsUnavailable = reached < inProcesses
-		r.listed = r.listed || slices.ContainsFunc(g.Rows, func(row sample.Row) bool { return row.Kinds.Computes() })
+	for i, g := range t.GPUs {
+		t.GPUs[i].RowsUnavailable = t.section < inProcesses
 		unlisted := g.UsedBytes.Or(0)
 		for _, row := range g.Rows {
 			unlisted -= row.Bytes.Or(0)
+			r.listed = r.listed || row.Kinds.Computes()
 		}
 		r.hidden = r.hidden || unlisted >= unlistedBytes
 	}
-	r.settleOrigin(&table)
-	return r.sink(table)
+	r.count++
+	r.out.found = append(r.out.found, t.snapshot)
+	if r.count > 1 && r.hidden && !r.listed {
+		// The first table still waits here beside the second, as the format is chosen only then.
+		for i := max(len(r.out.found)-2, 0); i < len(r.out.found); i++ {
+			r.out.found[i].dropProcesses()
+		}
+	}
 }
 
-// settleOrigin makes a per-GPU log of tables whose processes are hidden, as they are in many containers.
-func (r *tableReader) settleOrigin(table *look) {
-	if r.tables < 2 || r.listed || !r.hidden {
-		return
+// dropProcesses makes a round of a per-GPU log of a table whose processes are hidden, as in many containers.
+func (s *snapshot) dropProcesses() {
+	s.Origin = sample.FromGPULog
+	for i := range s.GPUs {
+		s.GPUs[i].Rows = nil
+		s.GPUs[i].RowsUnavailable = false
 	}
-	table.Origin = sample.FromGPULog
-	for i := range table.GPUs {
-		table.GPUs[i].Rows, table.GPUs[i].RowsUnavailable = nil, false
-	}
+}
+
+func (r *tableReader) finish() error {
+	r.flush()
+	return nil
 }
 
 func (r *tableReader) notes() []string {
-	notes := r.skipped.notes()
-	if r.hidden && !r.listed && r.tables == 1 {
-		notes = append(notes, "The table lists no process that holds its memory, as in a container, so ranks and strays cannot be seen.")
-	} else if r.hidden && !r.listed {
-		notes = append(notes, "The "+strconv.Itoa(r.tables)+" tables list no process that holds their memory, so they were read as a log per GPU.")
+	switch {
+	case r.listed || !r.hidden:
+		return nil
+	case r.count == 1:
+		return []string{"The table lists no process that holds its memory, as in a container, so ranks and strays cannot be seen."}
 	}
-	return notes
+	return []string{fmt.Sprintf("The %d tables list no process that holds their memory, so they were read as a log per GPU.", r.count)}
 }
