@@ -24,11 +24,14 @@ func TestALargeJobFoldsAroundItsOutliers(t *testing.T) {
 func BenchmarkCluster(b *testing.B) {
 	for _, hosts := range []int{12, 128} {
 		b.Run(fmt.Sprint(hosts, "hosts"), func(b *testing.B) {
-			tracker, show := ddp.NewTracker(), demo.Cluster(hosts).Open(opening)
+			tracker := ddp.NewTracker()
+			show := demo.Cluster(hosts).Open(opening)
 			show.History(tracker.Observe)
 			var wire bytes.Buffer
 			encoder, decoder := recording.NewEncoder(&wire), recording.NewDecoder(&wire)
-			m, sent, now := viewOf(Options{}, 200, 60), 0, opening
+			m := viewOf(Options{}, 200, 60)
+			now := opening
+			sent := 0
 			var keys time.Duration
 			for b.Loop() {
 				b.StopTimer()
@@ -49,7 +52,7 @@ func BenchmarkCluster(b *testing.B) {
 				m.frame()
 				b.StopTimer()
 				began := time.Now()
-				m.press("down")
+				m.typeKeys("down")
 				m.frame()
 				keys += time.Since(began)
 				b.StartTimer()

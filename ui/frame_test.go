@@ -21,13 +21,17 @@ import (
 
 var opening = time.Date(2026, 3, 2, 6, 9, 0, 0, time.UTC)
 
+// everyKey has one key for each action.
+var everyKey = strings.Fields("up down pgup pgdown home end tab shift+tab enter e t esc left right [ ] + - 0 p s d x y space ? q ctrl+z")
+
 func played(t testing.TB, name string) *state.State {
 	t.Helper()
 	scene, err := demo.Find(name)
 	if err != nil {
 		t.Fatal(err)
 	}
-	tracker, show := ddp.NewTracker(), scene.Open(opening)
+	tracker := ddp.NewTracker()
+	show := scene.Open(opening)
 	show.History(tracker.Observe)
 	tracker.Observe(show.Look(opening)...)
 	return tracker.State()
@@ -60,11 +64,11 @@ func viewOf(options Options, width, height int, keys ...string) *model {
 	return m
 }
 
-// typeKeys draws before each key, as the program does, and carries out what the key starts.
+// typeKeys takes keys by their names, and carries out what each starts.
 func (m *model) typeKeys(keys ...string) {
 	for _, key := range keys {
-		m.frame()
-		if command := m.press(key); command != nil {
+		_, command := m.Update(tea.KeyPressMsg{Text: key})
+		if command != nil {
 			m.Update(command())
 		}
 	}
@@ -138,7 +142,8 @@ func TestWhatCannotBeSeenIsNotCalledIdle(t *testing.T) {
 	n.Hold(999999, 0, 900)
 	n.Work(1, 97, 600)
 	m := viewOf(Options{First: look(n)}, 120, 40)
-	if wantOnScreen(t, m, notVisible); strings.Count(m.screen(), "idle") != 1 {
+	wantOnScreen(t, m, "not visible from here")
+	if strings.Count(m.screen(), "idle") != 1 {
 		t.Errorf("only GPU 2 is idle:\n%s", m.screen())
 	}
 }
@@ -160,17 +165,13 @@ func TestNoFrameOutgrowsItsPane(t *testing.T) {
 	for _, scene := range demo.Scenes() {
 		states = append(states, played(t, scene.Name))
 	}
-	var keys []string
-	for _, b := range bindings() {
-		keys = append(keys, b.keys[0])
-	}
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 400 {
 		m := viewOf(Options{First: states[random.IntN(len(states))], ASCII: random.IntN(3) == 0, Stop: (&signals{}).send}, 80, 24)
 		for range 8 {
 			limit := []int{6, 50, 220}[random.IntN(3)]
 			m.Update(tea.WindowSizeMsg{Width: 1 + random.IntN(limit), Height: 1 + random.IntN(min(limit, 70))})
-			m.typeKeys(keys[random.IntN(len(keys))])
+			m.typeKeys(everyKey[random.IntN(len(everyKey))])
 			lines := strings.Split(m.screen(), "\n")
 			if len(lines) > m.height {
 				t.Fatalf("%d lines in a pane of %d", len(lines), m.height)
@@ -196,10 +197,13 @@ func TestColoursKeepToWhatTheTerminalHas(t *testing.T) {
 	}
 }
 
+// BenchmarkFrame times all that the view does for a look: settling in Update, and drawing.
 func BenchmarkFrame(b *testing.B) {
-	m := viewOf(Options{First: played(b, "overview")}, 120, 40)
+	s := played(b, "overview")
+	m := viewOf(Options{First: s}, 120, 40)
 	b.ReportAllocs()
 	for b.Loop() {
+		m.Update(Update{State: s})
 		m.frame()
 	}
 }

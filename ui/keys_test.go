@@ -23,7 +23,8 @@ type signals struct {
 }
 
 func (s *signals) send(targets []stop.Target, signal syscall.Signal) error {
-	s.sent, s.pids = append(s.sent, signal), nil
+	s.sent = append(s.sent, signal)
+	s.pids = nil
 	for _, target := range targets {
 		s.pids = append(s.pids, target.PID)
 	}
@@ -32,7 +33,7 @@ func (s *signals) send(targets []stop.Target, signal syscall.Signal) error {
 
 func (m *model) selectedLine() string {
 	for l := range strings.Lines(m.screen()) {
-		if strings.HasPrefix(l, m.theme.cursor) {
+		if strings.HasPrefix(l, "▌") {
 			return l
 		}
 	}
@@ -77,7 +78,8 @@ func TestPauseHoldsTheScreenAndReleasesTheMouse(t *testing.T) {
 	if m.screen() != before || m.View().MouseMode != tea.MouseModeNone {
 		t.Error("the screen moved on, or the mouse is still taken")
 	}
-	if m.typeKeys("p"); m.View().MouseMode == tea.MouseModeNone {
+	m.typeKeys("p")
+	if m.View().MouseMode == tea.MouseModeNone {
 		t.Error("the mouse was not taken back")
 	}
 	wantOnScreen(t, m, "stalled")
@@ -87,7 +89,8 @@ func TestStaleFiguresSaySo(t *testing.T) {
 	for _, size := range [][2]int{{120, 40}, {100, 12}, {45, 30}} {
 		m := viewOf(Options{First: played(t, "overview")}, size[0], size[1])
 		m.Update(Update{Stale: 7 * time.Second})
-		if wantOnScreen(t, m, "STALE 7 s"); strings.Contains(m.screen(), "healthy") {
+		wantOnScreen(t, m, "STALE 7 s")
+		if strings.Contains(m.screen(), "healthy") {
 			t.Error("a job is called healthy on stale figures")
 		}
 	}
@@ -147,12 +150,14 @@ func TestKillIsOfferedForWhatOutlivesTerm(t *testing.T) {
 	wantOnScreen(t, m, "owner demo", "80.6 GiB", strconv.Itoa(job.Launcher), "Cancel")
 	m.typeKeys("y")
 	n.Kill(job.Launcher, job.Ranks[0])
+	const looksBeforeKill = 2
 	for range looksBeforeKill {
 		tracker.Observe(n.Sample())
 		m.Update(Update{State: tracker.State()})
 	}
 	wantOnScreen(t, m, "send KILL")
-	if m.typeKeys("y"); got.sent[1] != syscall.SIGKILL || !slices.Equal(got.pids, job.Ranks[1:]) {
+	m.typeKeys("y")
+	if got.sent[1] != syscall.SIGKILL || !slices.Equal(got.pids, job.Ranks[1:]) {
 		t.Errorf("sent %v to %v", got.sent, got.pids)
 	}
 }

@@ -1,88 +1,64 @@
 package ui
 
 import (
+	"strings"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/colorprofile"
 
-	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/ui/internal/draw"
+	"github.com/ddptop/ddptop/ui/internal/screen"
 )
 
-type page int
+// hangUpInterval is how often a replay, which waits for no news, looks whether its terminal is still there.
+const hangUpInterval = 2 * time.Second
 
-const (
-	mainPage page = iota
-	detailsPage
-	helpPage
-)
-
-// model is the state of the view. Only Update changes it, except for what drawing learns of the layout.
+// model is the state of the view. Only Update changes it.
 type model struct {
-	options  Options
-	backdrop backdrop
-	theme    *theme
-	hungUp   func() bool
-	err      error
+	options Options
+	palette draw.Palette
+	err     error
 
 	width, height int
-	latest        *state.State
-	frozen        *state.State // while paused
-	stale         time.Duration
-	notice        string
-	message       string // the answer to the last key
-
-	page      page
-	selection rowKey
-	chosen    bool // the user has moved the selection, so it no longer follows the worst finding
-	tagged    map[rowKey]bool
-	unfolded  map[string]bool // by job id
-	dismissed map[string]bool
-	cursor    time.Time     // zero when live
-	zoom      time.Duration // zero to fit the job's age
-	box       *stopBox
-
-	// Learnt while drawing:
-	firstRow, pageTop int
-	anchor            string // the section of the details to scroll to
-	targets           []rowKey
+	session       *screen.Session
+	scene         *screen.Scene
+	screens       stack
 }
 
 func newModel(options Options, profile colorprofile.Profile) *model {
+	palette := draw.PaletteFor(profile)
+	config := screen.Config{Replay: options.Next == nil, Stop: options.Stop, NoStop: options.NoStop, Save: options.Save}
+	first := screen.News{State: options.First, Notice: options.Notice}
 	m := &model{
-		options: options, backdrop: backdropOf(profile), latest: options.First, notice: options.Notice, hungUp: func() bool { return false },
-		tagged: map[rowKey]bool{}, unfolded: map[string]bool{}, dismissed: map[string]bool{},
+		options: options,
+		palette: palette,
+		session: screen.NewSession(config, draw.NewTheme(palette, options.ASCII), first),
+		screens: stack{screen.NewOverview()},
 	}
-	m.theme = newTheme(m.backdrop, options.ASCII)
-	if m.isReplay() {
-		m.seekLastFailure()
-	}
+	m.settle()
 	return m
 }
 
-func (m *model) isReplay() bool { return m.options.Next == nil }
-
-// outcome is the result of work that was done apart from the view.
-type outcome string
-
 func (m *model) Init() tea.Cmd {
-	if m.backdrop == unknownBackdrop {
-		return tea.Batch(tea.RequestBackgroundColor, m.await())
+	if m.palette == draw.MidTones {
+		return tea.Batch(tea.RequestBackgroundColor, m.awaitNews())
 	}
-	return m.await()
+	return m.awaitNews()
 }
 
-func (m *model) await() tea.Cmd {
-	next, hungUp := m.options.Next, m.hungUp
-	return func() tea.Msg {
-		for next == nil && !hungUp() {
-			time.Sleep(2 * time.Second)
+// awaitNews returns the next Update, or quits once the terminal has gone.
+func (m *model) awaitNews() tea.Cmd {
+	next := m.options.Next
+	return guarded(func() tea.Msg {
+		for !terminalHungUp() {
+			if next != nil {
+				return next()
+			}
+			time.Sleep(hangUpInterval)
 		}
-		if next == nil || hungUp() {
-			return tea.QuitMsg{}
-		}
-		return next()
-	}
+		return tea.QuitMsg{}
+	})
 }
 
 func (m *model) Update(message tea.Msg) (tea.Model, tea.Cmd) {
@@ -92,24 +68,13 @@ func (m *model) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 	case tea.WindowSizeMsg:
 		m.width, m.height = message.Width, message.Height
 	case tea.BackgroundColorMsg:
-		if m.backdrop = lightBackdrop; message.IsDark() {
-			m.backdrop = darkBackdrop
+		m.palette = draw.OnLight
+		if message.IsDark() {
+			m.palette = draw.OnDark
 		}
-		m.theme = newTheme(m.backdrop, m.options.ASCII)
-	case tea.KeyPressMsg:
-		return m, m.press(message.String())
-	case tea.MouseClickMsg:
-		m.click(message.Y)
-	case tea.MouseWheelMsg:
-		if message.Button == tea.MouseWheelUp && m.box == nil {
-			m.move(-1)
-		} else if message.Button == tea.MouseWheelDown && m.box == nil {
-			m.move(1)
-		}
-	case outcome:
-		m.message = string(message)
+		m.session.Theme = draw.NewTheme(m.palette, m.options.ASCII)
 	}
-	return m, nil
+	return m, m.dispatch(message)
 }
 
 func (m *model) receive(u Update) tea.Cmd {
@@ -117,39 +82,41 @@ func (m *model) receive(u Update) tea.Cmd {
 		m.err = u.Err
 		return tea.Quit
 	}
-	if m.stale, m.notice = u.Stale, u.Notice; u.State != nil {
-		m.latest = u.State
-	}
-	m.followStop()
+	command := m.dispatch(screen.News{State: u.State, Stale: u.Stale, Notice: u.Notice})
+	var bell tea.Cmd
 	if u.Bell {
-		return tea.Batch(tea.Raw("\a"), m.await())
+		bell = tea.Raw("\a")
 	}
-	return m.await()
+	return tea.Batch(command, bell, m.awaitNews())
 }
 
-func (m *model) click(y int) {
-	if m.box != nil || y < 0 || y >= len(m.targets) || m.targets[y] == (rowKey{}) {
-		return
-	}
-	if m.chosen && m.selection == m.targets[y] {
-		m.open()
-	}
-	m.selection, m.chosen = m.targets[y], true
+// dispatch passes a message to the session and to the top screen.
+func (m *model) dispatch(message tea.Msg) tea.Cmd {
+	m.session.Update(message)
+	screens, command := m.screens.update(m.session, message)
+	m.screens = screens
+	m.settle()
+	return guarded(command)
 }
 
-// present is the newest State that the user has let in.
-func (m *model) present() *state.State {
-	if m.frozen != nil {
-		return m.frozen
-	}
-	return m.latest
+func (m *model) settle() {
+	m.scene = m.session.Settle()
+	m.screens.fit(m.scene)
 }
 
 func (m *model) View() tea.View {
 	view := tea.NewView(m.frame())
 	view.AltScreen = true
-	if !m.options.NoMouse && m.frozen == nil {
+	if !m.options.NoMouse && !m.session.Paused() {
 		view.MouseMode = tea.MouseModeCellMotion
 	}
 	return view
+}
+
+// frame draws the whole pane. No line is wider than the pane, and there are no more lines than it has.
+func (m *model) frame() string {
+	if m.width <= 0 || m.height <= 0 {
+		return ""
+	}
+	return strings.Join(m.screens.view(m.scene), "\n")
 }

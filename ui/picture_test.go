@@ -4,12 +4,14 @@ import (
 	"flag"
 	"fmt"
 	"html"
+	"image/color"
 	"os"
 	"regexp"
 	"strconv"
 	"strings"
 	"testing"
 
+	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/x/ansi"
 )
 
@@ -17,7 +19,7 @@ import (
 func TestPicture(t *testing.T) {
 	const path = "../docs/demo.svg"
 	m := viewOf(Options{First: played(t, "overview")}, 120, 40)
-	m.theme = newTheme(darkBackdrop, false)
+	m.Update(tea.BackgroundColorMsg{Color: color.Black})
 	picture := svgOf(m.frame(), m.width, m.height)
 	if flag.Lookup("update").Value.String() == "true" {
 		if err := os.WriteFile(path, []byte(picture), 0o644); err != nil {
@@ -44,7 +46,8 @@ func penOf(parameters string) pen {
 			index, _ := strconv.Atoi(codes[2])
 			r, g, b, _ := ansi.IndexedColor(index).RGBA()
 			target := map[string]*string{"38": &p.colour, "48": &p.background}[codes[0]]
-			*target, codes = fmt.Sprintf("#%02x%02x%02x", r>>8, g>>8, b>>8), codes[2:]
+			*target = fmt.Sprintf("#%02x%02x%02x", r>>8, g>>8, b>>8)
+			codes = codes[2:]
 		}
 	}
 	return p

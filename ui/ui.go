@@ -1,5 +1,8 @@
 // Package ui is the live view. A frame is a function of the state, the pane's size and the selection;
 // everything that touches the world comes in through Options.
+//
+// This package runs the terminal and a stack of screens. The screens are in internal/screen, and what they draw
+// with is in internal/draw.
 package ui
 
 import (
@@ -14,7 +17,12 @@ import (
 
 	"github.com/ddptop/ddptop/internal/linux/stop"
 	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/ui/internal/hidetmux"
 )
+
+// Lip Gloss has initialised by now, since this package imports it. Doing this here, and not in main, serves every
+// program that uses the view.
+func init() { hidetmux.Restore() }
 
 // framesPerSecond bounds the wait for a redraw. A lone change is drawn at once, so more would only cost wake-ups.
 const framesPerSecond = 15
@@ -55,12 +63,15 @@ func Run(ctx context.Context, options Options) error {
 	// Bubble Tea's own detection runs `tmux info`, which blocks while the tmux server is stopped.
 	profile := colorprofile.Env(os.Environ())
 	m := newModel(options, profile)
-	m.hungUp = terminalHungUp
-	_, err := tea.NewProgram(m, tea.WithContext(ctx), tea.WithFPS(framesPerSecond), tea.WithColorProfile(profile), tea.WithoutSignalHandler()).Run()
+	program := tea.NewProgram(m,
+		tea.WithContext(ctx), tea.WithFPS(framesPerSecond), tea.WithColorProfile(profile), tea.WithoutSignalHandler())
+	err := runRestoring(program, cancel)
 	switch {
+	case errors.Is(err, tea.ErrProgramPanic) || errors.Is(err, errPanicElsewhere):
+		return err
 	case m.err != nil:
 		return m.err
-	case ctx.Err() != nil && !errors.Is(err, tea.ErrProgramPanic) || terminalHungUp():
+	case ctx.Err() != nil || terminalHungUp():
 		return nil
 	}
 	return err

@@ -1,0 +1,87 @@
+package draw
+
+import "strings"
+
+// Each braille character is a grid of dots.
+const (
+	dotsAcross = 2
+	dotsDown   = 4
+)
+
+// dotBits has the bit of each dot of a braille character, from the left and from the bottom.
+var dotBits = [dotsAcross][dotsDown]uint8{{0x40, 0x04, 0x02, 0x01}, {0x80, 0x20, 0x10, 0x08}}
+
+// canvas is a grid of braille cells. A cell has one colour: that of whatever was drawn in it last.
+type canvas struct {
+	width, height int
+	cells         []cell
+}
+
+type cell struct {
+	glyph rune // drawn instead of dots
+	dots  uint8
+	style Style
+}
+
+func newCanvas(width, height int) *canvas { return &canvas{width, height, make([]cell, width*height)} }
+
+// dot counts y upward from the bottom. What lies outside is dropped.
+func (c *canvas) dot(x, y int, style Style) {
+	if x < 0 || y < 0 || x >= c.width*dotsAcross || y >= c.height*dotsDown {
+		return
+	}
+	row := c.height - 1 - y/dotsDown
+	at := &c.cells[row*c.width+x/dotsAcross]
+	*at = cell{dots: at.dots | dotBits[x%dotsAcross][y%dotsDown], style: style}
+}
+
+// write puts narrow characters into a row, counted from the top.
+func (c *canvas) write(x, row int, style Style, content string) {
+	for _, r := range content {
+		if x >= 0 && x < c.width && row >= 0 && row < c.height {
+			c.cells[row*c.width+x] = cell{glyph: r, style: style}
+		}
+		x++
+	}
+}
+
+// appendRow adds a row to a line, as runs of one style.
+func (c *canvas) appendRow(l *Line, row int, ascii bool) {
+	var run strings.Builder
+	runStyle := Plain
+	runWidth := 0
+	for _, at := range c.cells[row*c.width : (row+1)*c.width] {
+		r := at.rune(ascii)
+		if r != ' ' && at.style != runStyle {
+			l.AddSized(runStyle, run.String(), runWidth)
+			run.Reset()
+			runStyle = at.style
+			runWidth = 0
+		}
+		run.WriteRune(r)
+		runWidth++
+	}
+	l.AddSized(runStyle, run.String(), runWidth)
+}
+
+func (c cell) rune(ascii bool) rune {
+	const (
+		blankBraille                    = 0x2800
+		topDots, middleDots, bottomDots = 0x09, 0x36, 0xc0
+	)
+	switch {
+	case c.glyph != 0:
+		return c.glyph
+	case c.dots == 0:
+		return ' '
+	case !ascii:
+		return blankBraille + rune(c.dots)
+	case c.dots&topDots != 0 && c.dots&bottomDots != 0:
+		return '|'
+	case c.style == Accent || c.style == Warning || c.style == Critical:
+		return '*'
+	case c.dots&(topDots|middleDots) == 0:
+		return '_'
+	}
+	return '-'
+}

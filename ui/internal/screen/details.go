@@ -1,0 +1,191 @@
+package screen
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	tea "charm.land/bubbletea/v2"
+
+	"github.com/ddptop/ddptop/internal/model/figure"
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/text/humanize"
+	"github.com/ddptop/ddptop/ui/internal/draw"
+)
+
+const (
+	processesSection = "processes"
+	variablesSection = "distributed variables"
+)
+
+// details has all that is known of the selected rank or process.
+type details struct {
+	pager
+	// scrollTo is a section that the next Fit brings to the top.
+	scrollTo string
+}
+
+// openDetails opens at a section, or at the top if that is empty.
+func openDetails(s *Session, section string) Effect {
+	if s.selection.kind != rankRow && s.selection.kind != otherRow {
+		return Effect{}
+	}
+	s.choose(s.selection)
+	return switchTo(details{pager: newPager(), scrollTo: section})
+}
+
+func (p details) Update(s *Session, message tea.Msg) (Screen, Effect) {
+	effect := p.update(s, message)
+	return p, effect
+}
+
+func (p details) Fit(sc *Scene) Screen {
+	if sc.selected < 0 {
+		return p
+	}
+	d := newDocument(sc)
+	other := sc.rows[sc.selected].other
+	if other != nil {
+		d.otherDetails(other)
+	} else if sc.rank != nil {
+		d.rankDetails()
+	}
+	p.fill(sc, d.lines)
+	if p.scrollTo != "" {
+		p.viewport.SetYOffset(d.anchors[p.scrollTo])
+		p.scrollTo = ""
+	}
+	return p
+}
+
+func (p details) View(sc *Scene, below func() []string) []string {
+	if sc.selected < 0 { // as at a time before the job began
+		return below()
+	}
+	return p.view(sc, keyEarlier.hint("time"), keyZoomIn.hint("zoom"), keyVariables.hint("variables"), keyTree.hint("tree"))
+}
+
+func (d *document) otherDetails(p *otherProcess) {
+	d.section("pid " + number(p.PID))
+	d.entry(draw.Muted, "memory", size(p.Bytes)+" on "+humanize.Numbered("GPU", p.gpus)+", type "+p.Kinds.String())
+	d.entry(draw.Muted, "SM use", percent(p.SMPercent))
+	d.entry(draw.Muted, "command", p.describe())
+}
+
+func (d *document) rankDetails() {
+	j, r := d.job, d.rank
+	chartHeight := min(max(d.height*45/100, minChartHeight), 30)
+	d.add(d.chart(draw.ScaleOf(d.State, j, figure.RankMemory, d.window), chartHeight)...)
+	if j.Lone {
+		d.section("pid " + humanize.RankPID(r))
+	} else {
+		d.section(fmt.Sprintf("job %s rank %s", j.Label, humanize.RankNumber(r)))
+		d.entry(draw.Muted, "process", fmt.Sprintf("pid %s on %s, local rank %s", humanize.RankPID(r), r.Host, number(r.Local)))
+	}
+	d.entry(draw.Muted, "memory", fmt.Sprintf("%s on GPU %s, peak %s, %s free, %s stray",
+		size(r.Bytes), humanize.GPUList(r.GPUs), size(r.PeakBytes), size(r.FreeBytes), size(r.StrayBytes)))
+	d.entry(draw.Muted, "load", fmt.Sprintf("SM %s; with its workers, host CPU %s and RAM %s",
+		percent(r.SMPercent), percent(r.CPUPercent), size(r.RSSBytes)))
+	for _, index := range r.GPUs {
+		if g := d.GPU(r.Host, index); g != nil {
+			d.gpuEntry(g)
+		}
+	}
+	d.entry(draw.Muted, "job", strings.Join(append(humanize.JobFacts(j, d.Time), "id "+j.ID), ", "))
+	command := j.Command
+	if r.Program != nil && !r.Spawned {
+		command = strings.Join(r.Program.Args, " ")
+	}
+	d.entry(draw.Muted, "command", cmp.Or(command, notVisible))
+	d.jobFindings()
+	d.processTree()
+	d.variables(r.Program)
+}
+
+func (d *document) gpuEntry(g *state.GPU) {
+	facts := []string{cmp.Or(g.Name, humanize.Unknown), humanize.Maybe(g.TemperatureC, d.Celsius), watts(g.PowerMilliW) + " W"}
+	if clock, known := g.SMClockMHz.Get(); known {
+		facts = append(facts, fmt.Sprintf("SM clock %d MHz", clock))
+	}
+	facts = append(facts, g.BusID+" "+g.UUID)
+	d.entry(draw.Muted, "GPU "+strconv.Itoa(g.Index), strings.Join(facts, ", "))
+}
+
+func (d *document) jobFindings() {
+	about := slices.DeleteFunc(slices.Clone(d.findings), func(f state.Finding) bool {
+		return f.JobID != d.job.ID && !d.isAboutSelected(f)
+	})
+	if len(about) > 0 {
+		d.section("findings")
+	}
+	for _, f := range about {
+		wrapped := d.wrapFinding(f)
+		d.add(wrapped.summary...)
+		d.add(slices.Concat(wrapped.advice...)...)
+	}
+}
+
+func (d *document) processTree() {
+	d.section(processesSection)
+	helpers := slices.DeleteFunc(slices.Clone(d.job.Helpers), func(h state.Helper) bool { return h.Host != d.rank.Host })
+	rankDepth := 0
+	for _, h := range helpers {
+		if h.Role == state.JobLauncher && opt.Of(h.Program.PID) == d.job.LauncherPID {
+			d.process(0, h.Program, d.job.Launcher)
+			rankDepth = 1
+		}
+	}
+	if d.rank.Program != nil && !d.rank.Gone {
+		what := "rank " + humanize.RankNumber(d.rank)
+		if d.job.Lone {
+			what = "process"
+		}
+		d.process(rankDepth, d.rank.Program, what)
+	}
+	for _, h := range helpers {
+		if h.Rank == opt.Of(d.rank.Number) {
+			d.process(rankDepth+1, h.Program, string(h.Role))
+		}
+	}
+}
+
+func (d *document) process(depth int, p *sample.Program, what string) {
+	l := draw.Indent(1+2*depth).Add(draw.Plain, strconv.Itoa(p.PID)).Add(draw.Accent, " "+what)
+	strayBytes := d.strayBytesOf(p.PID)
+	if strayBytes > 0 {
+		l.Add(draw.Stray, " stray "+humanize.Size(strayBytes))
+	}
+	d.add(l.Add(draw.Muted, "  "+strings.Join(p.Args, " ")))
+}
+
+func (d *document) strayBytesOf(pid int) (sum int64) {
+	for _, g := range d.shownHost().GPUs {
+		for _, held := range g.Holdings {
+			if held.Use == state.Stray && held.PID == opt.Of(pid) {
+				sum += held.Bytes.Or(0)
+			}
+		}
+	}
+	return sum
+}
+
+func (d *document) variables(p *sample.Program) {
+	d.section(variablesSection)
+	switch {
+	case p == nil || p.VarsAccess == sample.VarsDenied:
+		d.paragraph(draw.Muted, "They cannot be read from here.")
+	case p.VarsAccess == sample.VarsWiped:
+		d.paragraph(draw.Muted, "The process wiped them when it set its title.")
+	case len(p.Vars) == 0:
+		d.paragraph(draw.Muted, "It was started with none. What it sets later cannot be seen from outside.")
+	default:
+		for _, name := range slices.Sorted(maps.Keys(p.Vars)) {
+			d.add(draw.Wrapped(draw.Text(draw.Muted, " "+name+"="), draw.Plain, p.Vars[name], d.width)...)
+		}
+	}
+}

@@ -1,0 +1,235 @@
+package screen
+
+import (
+	"slices"
+	"strconv"
+
+	"charm.land/bubbles/v2/key"
+	tea "charm.land/bubbletea/v2"
+
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/ui/internal/draw"
+)
+
+// overview is the first screen: findings, a row for each rank, a chart, the GPUs and events.
+type overview struct {
+	plan     plan
+	firstRow int // in sight
+}
+
+// NewOverview returns the screen that lies under all others.
+func NewOverview() Screen { return overview{} }
+
+// bindings are in the order of the help.
+func (overview) bindings() []binding {
+	return slices.Concat(
+		moveBindings((*Session).moveSelection),
+		jobBindings((*Session).moveJob),
+		[]binding{keyEnter.does(openRow)},
+		detailBindings(),
+		[]binding{keyBack.changes(undoOneThing)},
+		sessionBindings(),
+		[]binding{bind("space").explained("Space", "tag a rank, so that x stops only those").changes(toggleTag)},
+		programBindings(),
+	)
+}
+
+// hints are in order of worth, since a narrow pane has room for few.
+func (overview) hints(sc *Scene) []key.Binding {
+	var phase state.Phase
+	if sc.job != nil {
+		phase = sc.job.Phase
+	}
+	return []key.Binding{
+		keyPause.hintIf(sc.paused, "resume"),
+		keyNow.hintIf(sc.rewound && !sc.replay, "live"),
+		keyNow.hintIf(sc.rewound && sc.replay, "end"),
+		keyUp.hint("select"),
+		keyEnter.hint("details"),
+		keyDismiss.hintIf(phase == state.Ended && !sc.replay, "dismiss"),
+		keyStop.hintIf(phase == state.Orphaned && sc.canStop, "stop"),
+		keyEarlier.hint("time"),
+		keyZoomIn.hint("zoom"),
+		keyStop.hintIf(phase == state.Running && sc.canStop, "stop"),
+		keyEarlierEvent.hint("events"),
+		keyPause.hintIf(!sc.paused && !sc.replay, "pause"),
+		keySave.hint("save"),
+	}
+}
+
+func (o overview) Update(s *Session, message tea.Msg) (Screen, Effect) {
+	switch message := message.(type) {
+	case tea.KeyPressMsg:
+		return o, press(s, message, o.bindings())
+	case tea.MouseClickMsg:
+		return o, o.click(s, message.Y)
+	case tea.MouseWheelMsg:
+		rows := wheelRows(message)
+		if rows != 0 {
+			s.moveSelection(rows)
+		}
+	}
+	return o, Effect{}
+}
+
+// click selects a row, or opens the one that the user has selected already.
+func (o overview) click(s *Session, y int) Effect {
+	target := o.layOut(s.scene).targets[y]
+	switch {
+	case target.kind == noRow:
+	case s.chosen && s.selection == target:
+		return openRow(s)
+	default:
+		s.choose(target)
+	}
+	return Effect{}
+}
+
+func openRow(s *Session) Effect {
+	if s.selection.kind != foldRow {
+		return openDetails(s, "")
+	}
+	s.unfolded[s.selection.job] = !s.unfolded[s.selection.job]
+	return Effect{}
+}
+
+func undoOneThing(s *Session) {
+	switch {
+	case len(s.tagged) > 0:
+		clear(s.tagged)
+	case s.unfolded[s.selection.job]:
+		delete(s.unfolded, s.selection.job)
+	default:
+		s.returnToNow()
+	}
+}
+
+func toggleTag(s *Session) {
+	if s.selection.kind != rankRow {
+		return
+	}
+	if s.tagged[s.selection] {
+		delete(s.tagged, s.selection)
+	} else {
+		s.tagged[s.selection] = true
+	}
+	s.moveSelection(1)
+}
+
+// Fit shares out the height, and scrolls no more than keeps the selected row in sight.
+func (o overview) Fit(sc *Scene) Screen {
+	if sc.State == nil {
+		return o
+	}
+	o.plan = planOf(sc)
+	if sc.selected >= 0 {
+		above := min(o.plan.rows-1, 1) // the row above it may be its job's heading
+		o.firstRow = min(o.firstRow, sc.selected-above)
+		o.firstRow = max(o.firstRow, sc.selected-o.plan.rows+1)
+	}
+	o.firstRow = max(min(o.firstRow, len(sc.rows)-o.plan.rows), 0)
+	return o
+}
+
+func (o overview) View(sc *Scene, _ func() []string) []string {
+	if sc.State == nil {
+		return sc.betweenBars(sc.Render(sc.waiting(), sc.width), o.hints(sc))
+	}
+	lines := o.layOut(sc).lines
+	return sc.Render(lines[:min(len(lines), sc.height)], sc.width)
+}
+
+// sheet is the overview's lines, and what a click on each selects.
+type sheet struct {
+	lines   []*draw.Line
+	targets map[int]rowKey // by line
+	spaced  bool           // a blank line parts the sections
+}
+
+func (s *sheet) startSection() {
+	if s.spaced && len(s.lines) > 0 {
+		s.add(new(draw.Line))
+	}
+}
+
+func (s *sheet) add(lines ...*draw.Line) { s.lines = append(s.lines, lines...) }
+
+func (s *sheet) addSection(lines ...*draw.Line) {
+	s.startSection()
+	s.add(lines...)
+}
+
+func (s *sheet) addClickable(l *draw.Line, target rowKey) {
+	s.targets[len(s.lines)] = target
+	s.add(l)
+}
+
+func (o overview) layOut(sc *Scene) *sheet {
+	p := o.plan
+	out := &sheet{targets: map[int]rowKey{}, spaced: p.spaced}
+	if sc.State == nil {
+		return out
+	}
+	// The table leaves out each GPU's load if the GPU block shows it: those cells change every second.
+	t := newTable(sc, p.gpusAcross == 0 || len(sc.Hosts) > 1)
+	if p.header {
+		out.addSection(sc.header())
+	}
+	p.findings.addTo(out, sc)
+	o.addTable(out, t)
+	if p.chart > 0 {
+		out.addSection(sc.chart(t.memoryOf(sc.job).scale, p.chart)...)
+	}
+	if p.gpusAcross > 0 {
+		out.addSection(sc.gpuBlock(p.gpusAcross)...)
+	}
+	if p.events > 0 {
+		out.addSection(sc.eventLines(p.events)...)
+	}
+	var foot []*draw.Line
+	if p.quiet {
+		foot = append(foot, sc.quietLine())
+	}
+	if p.keyBar {
+		statusIsHomeless := !p.header && !p.headings
+		foot = append(foot, sc.keyBar(o.hints(sc), statusIsHomeless))
+	}
+	for len(out.lines)+len(foot) < sc.height {
+		out.add(new(draw.Line))
+	}
+	out.add(foot...)
+	return out
+}
+
+// addTable draws only the rows in sight.
+func (o overview) addTable(out *sheet, t *table) {
+	out.startSection()
+	end := min(o.firstRow+o.plan.rows, len(t.rows))
+	if o.plan.headings {
+		corner := new(draw.Line)
+		if o.firstRow > 0 {
+			corner.Add(draw.Accent, t.Up+strconv.Itoa(o.firstRow)+" ")
+		}
+		if end < len(t.rows) {
+			corner.Add(draw.Accent, t.Down+strconv.Itoa(len(t.rows)-end)+" ")
+		}
+		if !o.plan.header {
+			corner.Join(t.status())
+		}
+		room := t.width - corner.Width()
+		out.add(t.headings().Cut(room-1, "").PadTo(room).Join(corner))
+	}
+	for i := o.firstRow; i < end; i++ {
+		l := t.rows[i].line(t)
+		if i == t.selected {
+			l = t.Highlighted(l)
+		}
+		out.addClickable(l, t.rows[i].key)
+	}
+	if len(t.rows) == 0 {
+		out.add(draw.Text(draw.Muted, " No process is using a GPU. Jobs appear here as they start."))
+	}
+	if o.plan.idle {
+		out.add(t.idleGPUs())
+	}
+}

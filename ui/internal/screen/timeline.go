@@ -1,0 +1,88 @@
+package screen
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/ddptop/ddptop/ui/internal/draw"
+)
+
+// Directions in time, as time.Time.Compare gives them.
+const (
+	earlier = -1
+	later   = 1
+)
+
+func (s *Session) zoomOut(steps int) { s.zoom = draw.Zoom(s.scene.window, steps) }
+
+func (s *Session) returnToNow() {
+	s.cursor = time.Time{}
+	s.zoom = 0
+	s.frozen = nil
+}
+
+func (s *Session) seek(direction int) {
+	const stepsPerWindow = 30
+	sc := s.scene
+	if sc.State == nil {
+		return
+	}
+	from := sc.Time
+	if direction == earlier && sc.job != nil && sc.job.End != nil { // skip the time in which nothing ran
+		from = sc.job.End.At
+	}
+	s.zoom = sc.window // or the steps would shrink as the job gets younger
+	step := max(sc.window/stepsPerWindow, time.Second)
+	s.seekTo(from.Add(time.Duration(direction) * step))
+}
+
+func (s *Session) seekTo(t time.Time) {
+	present := s.present()
+	switch {
+	case !t.Before(present.Time):
+		s.cursor = time.Time{}
+	case t.Before(present.Since):
+		s.cursor = present.Since
+	default:
+		s.cursor = t
+	}
+}
+
+func (s *Session) seekEvent(direction int) {
+	present := s.present()
+	if present == nil {
+		return
+	}
+	now := cmp.Or(s.cursor, present.Time)
+	events := slices.Clone(present.Events)
+	if direction == earlier {
+		slices.Reverse(events)
+	}
+	for _, e := range events {
+		canReach := e.At.After(present.Since) || now.After(present.Since)
+		if e.At.Compare(now) == direction && canReach {
+			s.seekTo(e.At)
+			s.message = e.Text
+			s.chosen = false
+			return
+		}
+	}
+	if direction == earlier {
+		s.message = "No earlier event."
+	} else {
+		s.cursor = time.Time{}
+	}
+}
+
+func (s *Session) seekLastFailure() {
+	var last time.Time
+	for _, f := range s.latest.EveryFinding() {
+		if f.Traits.TellsOfEnd && f.FirstSeen.After(last) {
+			last = f.FirstSeen
+		}
+	}
+	if !last.IsZero() {
+		s.seekTo(last)
+	}
+}
