@@ -14,6 +14,7 @@ import (
 	"github.com/charmbracelet/x/exp/golden"
 
 	"github.com/ddptop/ddptop/ddp"
+	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/source/demo"
 	"github.com/ddptop/ddptop/internal/source/sim"
@@ -86,6 +87,39 @@ func wantOnScreen(t *testing.T, m *model, phrases ...string) {
 	}
 }
 
+// withoutSMClocks makes a State like those of a recording or a host that has none.
+func withoutSMClocks(s *state.State) *state.State {
+	for _, h := range s.Hosts {
+		for i := range h.GPUs {
+			h.GPUs[i].SMClockMHz = opt.Value[int]{}
+		}
+	}
+	return s
+}
+
+func TestDetailsHaveTheSMClockOnlyIfItIsKnown(t *testing.T) {
+	n, _ := leakingNode(1, "train.py")
+	s := look(n)
+	s.Hosts[0].GPUs[0].SMClockMHz = opt.Of(1755)
+	wantOnScreen(t, viewOf(Options{First: s}, 120, 40, "enter"), "SM clock 1755 MHz")
+	unknown := viewOf(Options{First: withoutSMClocks(look(n))}, 120, 40, "enter").screen()
+	if strings.Contains(unknown, "SM clock") {
+		t.Errorf("an unknown clock is shown:\n%s", unknown)
+	}
+}
+
+func TestAFailedPartIsOneQuietLine(t *testing.T) {
+	s := played(t, "healthy")
+	s.Problems = []string{"Recording is off.", "Alerts are off."}
+	m := viewOf(Options{First: s}, 80, 24)
+	wantOnScreen(t, m, "i Recording is off. ? for more")
+	if strings.Contains(m.screen(), "Alerts") {
+		t.Errorf("the second problem has a line too:\n%s", m.screen())
+	}
+	m.typeKeys("?")
+	wantOnScreen(t, m, "Recording is off. Alerts are off.")
+}
+
 func TestGoldenScreens(t *testing.T) {
 	for _, c := range []struct {
 		name, scene   string
@@ -104,7 +138,7 @@ func TestGoldenScreens(t *testing.T) {
 		{"dead", "late-oom", 80, 24, false, nil},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			m := viewOf(Options{First: played(t, c.scene), ASCII: c.ascii}, c.width, c.height, c.keys...)
+			m := viewOf(Options{First: withoutSMClocks(played(t, c.scene)), ASCII: c.ascii}, c.width, c.height, c.keys...)
 			golden.RequireEqual(t, m.screen()+"\n")
 		})
 	}

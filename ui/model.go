@@ -101,8 +101,13 @@ func (m *model) dispatch(message tea.Msg) tea.Cmd {
 
 func (m *model) settle() {
 	m.scene = m.session.Settle()
-	m.screens.fit(m.scene)
+	if m.hasSize() {
+		m.screens.fit(m.scene)
+	}
 }
+
+// hasSize is false until the terminal has told it.
+func (m *model) hasSize() bool { return m.width > 0 && m.height > 0 }
 
 func (m *model) View() tea.View {
 	view := tea.NewView(m.frame())
@@ -115,7 +120,7 @@ func (m *model) View() tea.View {
 
 // frame draws the whole pane. No line is wider than the pane, and there are no more lines than it has.
 func (m *model) frame() string {
-	if m.width <= 0 || m.height <= 0 {
+	if !m.hasSize() {
 		return ""
 	}
 	return strings.Join(m.screens.view(m.scene), "\n")

@@ -141,9 +141,8 @@ func replayCommand() *cobra.Command {
 			}
 			view := v.options(s)
 			view.NoStop = "Nothing can be stopped in a replay."
-			notices := slices.Concat(s.Problems, notes)
-			if len(notices) > 0 {
-				view.Notice = notices[0]
+			if len(notes) > 0 {
+				view.Notice = notes[0]
 			}
 			return untilStopped(ui.Run(cmd.Context(), view))
 		},

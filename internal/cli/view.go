@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -125,7 +124,6 @@ type feed struct {
 	rings      bool
 	tellsStale bool
 	alertsTold int64
-	problems   string // those of the latest State
 
 	mu      sync.Mutex // pull and release must not overlap
 	pull    func() (monitor.Update, error, bool)
@@ -151,10 +149,7 @@ func (f *feed) close() {
 
 func (f *feed) next() ui.Update {
 	update, err := f.await()
-	if update.State != nil {
-		f.problems = strings.Join(update.State.Problems, " ")
-	}
-	news := ui.Update{State: update.State, Err: err, Notice: cmp.Or(f.problems, f.alerts.Problem())}
+	news := ui.Update{State: update.State, Err: err, Notice: f.alerts.Problem()}
 	if f.tellsStale {
 		news.Stale = update.Stale
 	}

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime/debug"
+	"sync"
 	"sync/atomic"
 
 	"github.com/ddptop/ddptop/internal/text/sanitize"
@@ -19,7 +20,8 @@ var cleanUp atomic.Pointer[func()]
 
 // BeforeDying has restore called once if a panic is about to end the program. cancel takes that back.
 func BeforeDying(restore func()) (cancel func()) {
-	cleanUp.Store(&restore)
+	once := sync.OnceFunc(restore) // a second panic waits for it too, or it would end the program first
+	cleanUp.Store(&once)
 	return func() { cleanUp.Store(nil) }
 }
 
@@ -35,7 +37,7 @@ func Guard(work func()) {
 		if returned {
 			return
 		}
-		restore := cleanUp.Swap(nil)
+		restore := cleanUp.Load()
 		if restore != nil {
 			(*restore)()
 		}

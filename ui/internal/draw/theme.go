@@ -81,9 +81,12 @@ func (p Palette) styles() (styles [styleCount]lipgloss.Style, highlight lipgloss
 		Peer:     colour(plain, pick("67", "67", "110", "4")),
 		Stray:    colour(plain, pick("134", "177", "127", "5")),
 		Good:     colour(plain, pick("35", "78", "28", "2")),
-		Warning:  colour(plain, pick("172", "214", "166", "3")).Bold(p == NoColour),
+		Warning:  colour(plain, pick("172", "214", "166", "3")),
 		Critical: colour(bold, pick("196", "203", "160", "1")),
 		Alarm:    colour(bold, pick("231", "231", "231", "1")),
+	}
+	if p == NoColour {
+		styles[Warning] = bold
 	}
 	if p == SixteenColours || p == NoColour {
 		styles[Badge] = styles[Badge].Reverse(true)
@@ -106,7 +109,7 @@ type Theme struct {
 	Glyphs
 	ASCII  bool
 	styles [styleCount]lipgloss.Style
-	// The styles are turned into escape codes once: rendering each run of text through its style costs six times as much.
+	// The styles are turned into escape codes once, since rendering each run of text through its style is slow.
 	codes, highlightedCodes [styleCount]string
 }
 

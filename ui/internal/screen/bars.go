@@ -9,7 +9,6 @@ import (
 
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/text/humanize"
-	"github.com/ddptop/ddptop/internal/text/sanitize"
 	"github.com/ddptop/ddptop/ui/internal/draw"
 )
 
@@ -111,7 +110,7 @@ func (sc *Scene) quietNotes() []string {
 	if sc.notice != "" {
 		notes = append(notes, sc.notice)
 	}
-	return slices.Compact(slices.Concat(notes, sc.problems(), sc.limits()))
+	return slices.Concat(notes, sc.Problems, sc.limits())
 }
 
 // quietLine has the first of the quiet notes, of which there must be one. The help lists the rest.
@@ -123,15 +122,6 @@ func (sc *Scene) quietLine() *draw.Line {
 		l.Cut(sc.width-more.Width(), sc.Ellipsis).Join(more)
 	}
 	return l
-}
-
-// problems are cleaned here, since a panic's message may quote anything.
-func (sc *Scene) problems() []string {
-	var problems []string
-	for _, problem := range sc.Problems {
-		problems = append(problems, sanitize.Clean(problem))
-	}
-	return problems
 }
 
 func (sc *Scene) limits() []string {

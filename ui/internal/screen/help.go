@@ -23,7 +23,7 @@ func (h help) Fit(sc *Scene) Screen {
 		return h
 	}
 	d := newDocument(sc)
-	d.notesSection("what has failed in ddptop", sc.problems())
+	d.notesSection("what has failed in ddptop", sc.Problems)
 	d.notesSection("what cannot be seen here", sc.limits())
 	d.section("keys")
 	for _, b := range (overview{}).bindings() {

@@ -1,0 +1,67 @@
+package draw
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/ddptop/ddptop/internal/model/figure"
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/state"
+)
+
+// chartOf draws one rank, whose figure was the same for a minute.
+func chartOf(f *figure.Figure, value int64, height int) []string {
+	now := time.Date(2026, 3, 2, 6, 9, 0, 0, time.UTC)
+	history := figure.NewHistory(f.Scope())
+	history.Add(f, now.Add(-time.Minute), opt.Of(value))
+	history.Add(f, now, opt.Of(value))
+	host := state.Host{GPUs: []state.GPU{{}}}
+	rank := state.Rank{GPUs: []int{0}}
+	switch f.Scope() {
+	case figure.OfHost:
+		host.History = history
+	case figure.OfGPU:
+		host.GPUs[0].History = history
+	case figure.OfRank:
+		rank.History = history
+	}
+	s := &state.State{Time: now, Hosts: []state.Host{host}, Jobs: []state.Job{{Started: now, Ranks: []state.Rank{rank}}}}
+	j := &s.Jobs[0]
+	theme := NewTheme(NoColour, true)
+	lines := theme.Chart(Chart{
+		State: s, Job: j, Scale: ScaleOf(s, j, f.ID, time.Minute), Title: Text(Plain, f.Title),
+		Marked: []Trace{{Rank: &j.Ranks[0], Style: Accent}}, Width: 80, Height: height,
+	})
+	return strings.Split(ansi.Strip(strings.Join(theme.Render(lines, 80), "\n")), "\n")
+}
+
+func TestEveryFigureIsDrawnAtItsValue(t *testing.T) {
+	for _, f := range slices.Concat(figure.All(figure.OfHost), figure.All(figure.OfGPU), figure.All(figure.OfRank)) {
+		if f.Detail == 0 { // it has no history
+			continue
+		}
+		lines := chartOf(f, 80*f.Unit.PerSymbol, 8)
+		at := slices.IndexFunc(lines, func(l string) bool { return strings.Contains(l, "*") })
+		if at < 0 || !strings.HasPrefix(lines[at], "  80 +") || !strings.Contains(lines[at], "r0 80") {
+			t.Errorf("no line at 80 %s:\n%s", f.Unit.Symbol, strings.Join(lines, "\n"))
+		}
+	}
+}
+
+func TestAnAbsurdValueStillGivesAChart(t *testing.T) {
+	for _, id := range []figure.ID{figure.RankMemory, figure.GPUUtilization, figure.GPUPower, figure.GPUTemperature} {
+		for _, value := range []int64{-40, 0, 1, math.MaxInt64} {
+			for _, height := range []int{3, 7, 32} {
+				lines := chartOf(figure.Get(id), value, height)
+				if len(lines) != height {
+					t.Errorf("%d of %s: %d lines, want %d", value, figure.Get(id).Title, len(lines), height)
+				}
+			}
+		}
+	}
+}
