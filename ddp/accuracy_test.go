@@ -121,7 +121,7 @@ func TestCreepsAreFoundAndForecast(t *testing.T) {
 		watched := fullAfter * d.between(35, 70) / 100
 		leak := d.leak(seed%3, usableMiB-base, fullAfter)
 		st := follow(t, d, time.Duration(watched)*time.Second, d.warmUp(base), leak, d.blips(), d.disturbance(seed%4, base))
-		at := slices.IndexFunc(warnings(st.Findings), func(f state.Finding) bool { return f.Kind == state.KindCreep && !f.FullAt.IsZero() })
+		at := slices.IndexFunc(warnings(st.Findings), func(f state.Finding) bool { return f.Kind == "creep" && !f.FullAt.IsZero() })
 		if at < 0 {
 			t.Logf("seed %d is missed: %s", seed, describeFindings(st.Findings))
 			continue
@@ -177,9 +177,9 @@ func (d dice) leak(manner, roomMiB, fullAfter int) curve {
 func TestCourseOfACreep(t *testing.T) {
 	severity := func(s *scene) string {
 		for _, f := range s.tracker.State().Findings {
-			if f.Kind == state.KindCreep && f.FullAt.IsZero() {
+			if f.Kind == "creep" && f.FullAt.IsZero() {
 				return f.Severity.String() + " with no forecast"
-			} else if f.Kind == state.KindCreep {
+			} else if f.Kind == "creep" {
 				return f.Severity.String()
 			}
 		}

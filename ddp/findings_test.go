@@ -98,7 +98,7 @@ func TestSkewThresholds(t *testing.T) {
 func TestSkewAdviceFollowsItsCourse(t *testing.T) {
 	advice := func(s *scene, after time.Duration) string {
 		for _, f := range s.pass(after).Findings {
-			if f.Kind == state.KindSkew {
+			if f.Kind == "skew" {
 				return f.Advice[0]
 			}
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ddptop/ddptop/ddp"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/monitor"
 	"github.com/ddptop/ddptop/internal/output/alert"
@@ -61,8 +62,8 @@ func (c *checkRun) run(ctx context.Context) error {
 		return fmt.Errorf("--fail-on takes info, warning or critical, not %q", c.failOn)
 	}
 	for _, kind := range c.ignored {
-		if !slices.Contains(state.Kinds(), state.Kind(kind)) {
-			return fmt.Errorf("--ignore: %q is no kind of finding; they are %v", kind, state.Kinds())
+		if !slices.Contains(ddp.Kinds(), state.Kind(kind)) {
+			return fmt.Errorf("--ignore: %q is no kind of finding; they are %v", kind, ddp.Kinds())
 		}
 	}
 	c.stops = &local.Stops{}

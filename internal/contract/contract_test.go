@@ -20,9 +20,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/ddptop/ddptop/ddp"
 	"github.com/ddptop/ddptop/internal/cli"
 	"github.com/ddptop/ddptop/internal/model/smifield"
-	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/output/jsondoc"
 	"github.com/ddptop/ddptop/internal/output/metrics"
 	"github.com/ddptop/ddptop/internal/output/plain"
@@ -33,7 +33,7 @@ var promise = flag.Bool("promise", false, "add what is new to the list of promis
 func TestPromisesAreKept(t *testing.T) {
 	const path = "testdata/promised.txt"
 	offered := slices.Concat(exportedAPI(t), flagsOf(cli.Command()), fieldsOf("json ", reflect.TypeFor[jsondoc.Document]()), metricsOf())
-	for _, kind := range state.Kinds() {
+	for _, kind := range ddp.Kinds() {
 		offered = append(offered, "finding "+string(kind))
 	}
 	for i, heading := range plain.CSVHeadings() {

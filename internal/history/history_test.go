@@ -210,7 +210,7 @@ func TestThinningKeepsExtremesAndEvents(t *testing.T) {
 	for _, finding := range s.EveryFinding() {
 		kinds = append(kinds, finding.Kind)
 	}
-	if !j.End.At.Equal(midnight.Add(1717*time.Second)) || !slices.Equal(kinds, []state.Kind{state.KindJobDied, state.KindStray}) {
+	if !j.End.At.Equal(midnight.Add(1717*time.Second)) || !slices.Equal(kinds, []state.Kind{"job_died", "stray"}) {
 		t.Errorf("it ended at %v, with %v", j.End.At, kinds)
 	}
 }

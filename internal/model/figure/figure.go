@@ -26,7 +26,7 @@ type Figure struct {
 	// One of these finds the figure, and so gives its Scope.
 	host func(*sample.Load) Field
 	gpu  func(*sample.GPU) Field
-	rank func(*Rank) Field
+	rank func(*RankFigures) Field
 	// position is its place among the figures of its Scope.
 	position int
 }
@@ -42,8 +42,8 @@ type Metric struct {
 	Name, Help string
 }
 
-// Rank holds the figures of one rank. They are derived from Samples, and so never recorded.
-type Rank struct {
+// RankFigures holds the figures of one rank. They are derived from Samples, and so never recorded.
+type RankFigures struct {
 	Bytes      opt.Value[int64] // on its own GPUs
 	StrayBytes opt.Value[int64] // with its workers'
 }
@@ -77,7 +77,7 @@ func (f *Figure) InHost(load *sample.Load) Field { return f.host(load) }
 func (f *Figure) InGPU(gpu *sample.GPU) Field { return f.gpu(gpu) }
 
 // InRank finds a figure of a rank.
-func (f *Figure) InRank(rank *Rank) Field { return f.rank(rank) }
+func (f *Figure) InRank(rank *RankFigures) Field { return f.rank(rank) }
 
 // ThinningKey orders a GPU's readings. Thinning keeps the figure as it was at the least and at the most.
 func (f *Figure) ThinningKey(gpu *sample.GPU) int64 {

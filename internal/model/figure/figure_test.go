@@ -12,7 +12,7 @@ import (
 func TestEachFigureHasAFieldAndColumnsOfItsOwn(t *testing.T) {
 	var load sample.Load
 	var gpu sample.GPU
-	var rank figure.Rank
+	var rank figure.RankFigures
 	finders := map[figure.Scope]func(*figure.Figure) figure.Field{
 		figure.OfHost: func(f *figure.Figure) figure.Field { return f.InHost(&load) },
 		figure.OfGPU:  func(f *figure.Figure) figure.Field { return f.InGPU(&gpu) },

@@ -87,13 +87,13 @@ var table = [...]Figure{
 		Title: "GPU memory", Unit: Bytes, Detail: fine,
 		CSV:    CSVColumn{8, "memory_mib"},
 		Metric: Metric{"rank_memory_bytes", "Memory that a rank holds on its own GPUs."},
-		rank:   func(r *Rank) Field { return wide(&r.Bytes) },
+		rank:   func(r *RankFigures) Field { return wide(&r.Bytes) },
 	},
 	RankStray: {
 		Title: "Stray memory", Unit: Bytes, Detail: coarse,
 		CSV:    CSVColumn{9, "stray_mib"},
 		Metric: Metric{"rank_stray_bytes", "Memory that a rank and its workers hold on other GPUs."},
-		rank:   func(r *Rank) Field { return wide(&r.StrayBytes) },
+		rank:   func(r *RankFigures) Field { return wide(&r.StrayBytes) },
 	},
 }
 

@@ -32,6 +32,11 @@ type Memory struct {
 	FreeBytes  opt.Value[int64]
 }
 
+// HasLessFree reports whether less than a share of the total is known to be free.
+func (m Memory) HasLessFree(share float64) bool {
+	return m.FreeBytes.Known() && float64(m.FreeBytes.Or(0)) < share*float64(m.TotalBytes.Or(0))
+}
+
 // Instance is a MIG slice of a card.
 type Instance struct {
 	ID   int

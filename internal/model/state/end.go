@@ -13,6 +13,21 @@ type End struct {
 	Verdict
 }
 
+// Death is a failure that ended an attempt. It is never changed once made.
+type Death struct {
+	Verdict
+	At time.Time
+	// Place is the rank to look at.
+	Place Place
+	// Named is false where that rank is only the fullest, since nothing says which went first.
+	Named     bool
+	FreeBytes opt.Value[int64] // on its GPU, when last seen
+	// OnFullCard is true if that GPU was nearly full in the rank's last minutes.
+	OnFullCard bool
+	// RestartedAt is on the job's watched clock. It is unknown unless a new attempt followed.
+	RestartedAt opt.Value[time.Duration]
+}
+
 // Cause is why a job ended.
 type Cause string
 

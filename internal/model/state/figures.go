@@ -11,7 +11,7 @@ func (s *State) FigureOf(r *Rank, id figure.ID) opt.Value[int64] {
 	f := figure.Get(id)
 	switch f.Scope() {
 	case figure.OfRank:
-		return f.InRank(&r.Rank).Get()
+		return f.InRank(&r.RankFigures).Get()
 	case figure.OfGPU:
 		if g := s.fullestGPU(r); g != nil {
 			return f.InGPU(&g.GPU).Get()

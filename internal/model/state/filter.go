@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/sample"
 )
 
@@ -58,14 +59,14 @@ func (f Filter) Apply(s *State) *State {
 	cards := map[cardKey]bool{}
 	for i := range out.Hosts {
 		h := &out.Hosts[i]
-		h.GPUs = keep(h.GPUs, func(g GPU) bool { return f.KeepsGPU(g.GPU) })
+		h.GPUs = list.Filter(h.GPUs, func(g GPU) bool { return f.KeepsGPU(g.GPU) })
 		for _, g := range h.GPUs {
 			cards[cardKey{h.Name, g.Index}] = true
 		}
 	}
 	exact := slices.ContainsFunc(s.Jobs, f.isExactly)
 	jobs, used := map[string]bool{}, map[cardKey]bool{}
-	out.Jobs = keep(s.Jobs, func(j Job) bool {
+	out.Jobs = list.Filter(s.Jobs, func(j Job) bool {
 		if !f.Owns(s.hostOf(j), j.User, j.UID.Or(-1)) || f.Job != "" && !f.isExactly(j) && (exact || !f.resembles(j)) {
 			return false
 		}
@@ -87,11 +88,11 @@ func (f Filter) Apply(s *State) *State {
 			return len(f.GPUs) == 0 || cards[card] || !p.GPU.Known()
 		}))
 	}
-	out.Findings, out.Cleared = keep(s.Findings, passes), keep(s.Cleared, passes)
-	out.Events = keep(s.Events, func(e Event) bool { return jobs[e.JobID] || e.JobID == "" && everyones })
+	out.Findings, out.Cleared = list.Filter(s.Findings, passes), list.Filter(s.Cleared, passes)
+	out.Events = list.Filter(s.Events, func(e Event) bool { return jobs[e.JobID] || e.JobID == "" && everyones })
 	for _, h := range out.Hosts {
 		for i := range h.GPUs {
-			h.GPUs[i].Holdings = keep(h.GPUs[i].Holdings, func(held Holding) bool {
+			h.GPUs[i].Holdings = list.Filter(h.GPUs[i].Holdings, func(held Holding) bool {
 				return everyones || jobs[held.JobID] || f.Job == "" && held.Program != nil && f.Owns(h.Host, held.Program.User, held.Program.UID)
 			})
 		}
@@ -134,8 +135,4 @@ func (f Filter) isExactly(j Job) bool {
 func (f Filter) resembles(j Job) bool {
 	const shortestPart = 3 // anything shorter is meant as a label
 	return len(f.Job) >= shortestPart && (strings.HasPrefix(j.ID, f.Job) || strings.Contains(j.Command, f.Job))
-}
-
-func keep[T any](items []T, passes func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !passes(item) })
 }

@@ -25,30 +25,6 @@ func (s Severity) Mark() string { return [...]string{"i", "!", "!!"}[s] }
 // Kind names a finding, as JSON and flags spell it.
 type Kind string
 
-// The kinds of finding.
-const (
-	KindJobDied     Kind = "job_died"
-	KindGPUFault    Kind = "gpu_fault"
-	KindOrphan      Kind = "orphan"
-	KindMissingRank Kind = "missing_rank"
-	KindStall       Kind = "stall"
-	KindCreep       Kind = "creep"
-	KindSharedGPU   Kind = "shared_gpu"
-	KindHeadroom    Kind = "headroom"
-	KindJump        Kind = "jump"
-	KindSkew        Kind = "skew"
-	KindStray       Kind = "stray"
-	KindScaling     Kind = "scaling"
-)
-
-// Kinds lists every kind, in the order that findings of one severity are shown.
-func Kinds() []Kind {
-	return []Kind{
-		KindJobDied, KindGPUFault, KindOrphan, KindMissingRank, KindStall, KindCreep,
-		KindSharedGPU, KindHeadroom, KindJump, KindSkew, KindStray, KindScaling,
-	}
-}
-
 // Traits is what the table of kinds says of a finding, so that those who sort, filter or show it need name no kind.
 type Traits struct {
 	// Order is its place among the findings of one severity.
@@ -75,6 +51,8 @@ type Finding struct {
 
 	FirstSeen, LastSeen time.Time
 	FullAt              time.Time // zero without a forecast
+	// Provisional marks one that may yet prove wrong. If it ends while it is so, it is struck from the record.
+	Provisional bool
 }
 
 // Place is one of the processes or GPUs that a finding is about.
@@ -88,6 +66,14 @@ type Place struct {
 	Note string
 	// FullAt is this rank's own forecast.
 	FullAt time.Time
+	// LeadUp is how the finding would explain this rank's death, if it came now.
+	LeadUp LeadUp
+}
+
+// LeadUp is what was seen of a rank on its way to a full card.
+type LeadUp struct {
+	Clause string // such as "after a jump of 9.1 GiB"
+	Steady bool
 }
 
 // Bytes is the sum over Where.

@@ -30,7 +30,10 @@ type Job struct {
 	ID    string
 	Label string // the letter on screen
 	// Lone marks a process that no launcher started. It is no job, but it is tracked as one of a single rank.
-	Lone        bool
+	Lone   bool
+	Origin sample.Origin
+	// Assumed marks pids of a table that nothing but their name links.
+	Assumed     bool
 	Launcher    string
 	LauncherPID opt.Value[int]
 	User        string
@@ -42,38 +45,54 @@ type Job struct {
 	Container string
 	SlurmJob  string
 	WorldSize opt.Value[int]
-	Attempt   int
-	Phase     Phase
-	Started   time.Time
-	End       *End
-	Ranks     []Rank // in rank order
+	// IdlesByDesign marks inference servers and notebooks, which also jump and fill cards on purpose.
+	IdlesByDesign bool
+	// Pipeline is true where the command line shows pipeline stages.
+	Pipeline bool
+
+	Attempt  int // as the launcher counts
+	Restarts int // as seen
+	Phase    Phase
+	Started  time.Time
+	// AttemptBegan and WarmUntil are on the job's watched clock; see Moment.
+	AttemptBegan time.Duration
+	WarmUntil    opt.Value[time.Duration]
+	End          *End
+	// Death is the failure that ended the job, or its latest attempt.
+	Death *Death
+	// Rescaled is the latest earlier run of the same command with another world size.
+	Rescaled *Run
+
+	Ranks []Rank // in rank order
 	// Helpers are its living processes that are no rank. A launcher is among them only if it exists for this
 	// job alone or holds memory.
 	Helpers []Helper
+	Strays  []Context
+	Missing []MissingRank
+	// Remnants are the workers that keep a dead rank's memory. That is counted with the first of each rank's.
+	Remnants []Place
 }
 
-// Rank is one rank, across restarts. One that is gone keeps its last GPUs and its history.
-type Rank struct {
-	Host        string
-	Number      int
-	Local       opt.Value[int]
-	Inferred    bool
-	PID         opt.Value[int]
-	PIDInferred bool
-	Program     *sample.Program // nil if the process cannot be seen
-	// Spawned is true where multiprocessing started the process, so that its command line does not show the script.
-	Spawned bool
-	Gone    bool
-	GPUs    []int // its own, the fullest first
-	figure.Rank
-	PeakBytes opt.Value[int64]
-	FreeBytes opt.Value[int64] // on its fullest GPU
-	// CeilingBytes is what it would hold if that GPU were full.
-	CeilingBytes opt.Value[int64]
-	SMPercent    opt.Value[int]
-	CPUPercent   opt.Value[int] // with its workers, as is RSSBytes
-	RSSBytes     opt.Value[int64]
-	History      figure.History
+// PastWarmUp takes a time on the job's watched clock.
+func (j *Job) PastWarmUp(watched time.Duration) bool {
+	until, known := j.WarmUntil.Get()
+	return known && watched >= until
+}
+
+// Size is its world size, or else the number of its ranks.
+func (j *Job) Size() int { return j.WorldSize.Or(len(j.Ranks)) }
+
+// Run is what is kept of an ended job or lone process, to set later runs beside.
+type Run struct {
+	Size            int
+	MedianPeakBytes int64
+}
+
+// MissingRank is a rank that should have a process, and has none.
+type MissingRank struct {
+	Place
+	// Supervised is true where a living torchrun watches over its host.
+	Supervised bool
 }
 
 // Helper is a launcher or a worker.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/ddptop/ddptop/internal/model/figure"
+	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
 )
@@ -13,7 +14,7 @@ import (
 // events. All else is unknown.
 func (s *State) At(t time.Time) *State {
 	past := &State{Since: s.Since, Time: t, Origin: s.Origin, Problems: s.Problems}
-	past.Events = keep(s.Events, func(e Event) bool { return !e.At.After(t) })
+	past.Events = list.Filter(s.Events, func(e Event) bool { return !e.At.After(t) })
 	for _, h := range s.Hosts {
 		past.Hosts = append(past.Hosts, h.at(t))
 	}
@@ -22,7 +23,7 @@ func (s *State) At(t time.Time) *State {
 			past.Jobs = append(past.Jobs, j.at(t))
 		}
 	}
-	stillStood := keep(s.Cleared, func(f Finding) bool { return !f.LastSeen.Before(t) })
+	stillStood := list.Filter(s.Cleared, func(f Finding) bool { return !f.LastSeen.Before(t) })
 	for _, f := range slices.Concat(s.Findings, stillStood) {
 		if !f.FirstSeen.After(t) {
 			past.Findings = append(past.Findings, f.asLastRaised(past.Events))
@@ -90,7 +91,7 @@ func (r Rank) at(jobStarted, t time.Time) Rank {
 		Program: r.Program, GPUs: r.GPUs, CeilingBytes: r.CeilingBytes, History: r.History,
 	}
 	for _, f := range figure.All(figure.OfRank) {
-		r.History.Rewind(f, f.InRank(&past.Rank), t)
+		r.History.Rewind(f, f.InRank(&past.RankFigures), t)
 	}
 	peak := r.History.Of(figure.RankMemory).Between(jobStarted, t)
 	past.PeakBytes = opt.If(peak.High, peak.Known)

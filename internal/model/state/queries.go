@@ -31,11 +31,6 @@ func (s *State) Unreadable() bool {
 	})
 }
 
-// SortedGPUs returns the rank's own GPUs in NVML's order. It is never nil.
-func (r Rank) SortedGPUs() []int {
-	return slices.Compact(append([]int{}, slices.Sorted(slices.Values(r.GPUs))...))
-}
-
 // Note is what a finding says of one rank.
 type Note struct {
 	Severity Severity

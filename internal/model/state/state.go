@@ -71,7 +71,7 @@ type Holding struct {
 }
 
 // Bytes returns the sum of the card's holdings of one use.
-func (g GPU) Bytes(use Use) (sum int64) {
+func (g *GPU) Bytes(use Use) (sum int64) {
 	for _, h := range g.Holdings {
 		if h.Use == use {
 			sum += h.Bytes.Or(0)

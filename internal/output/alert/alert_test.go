@@ -19,7 +19,7 @@ func look(minute int, severities ...state.Severity) *state.State {
 	s := &state.State{Time: start.Add(time.Duration(minute) * time.Minute), Jobs: []state.Job{{ID: "a", User: "alice"}}}
 	for i, severity := range severities {
 		s.Findings = append(s.Findings, state.Finding{
-			Key: strconv.Itoa(i), Kind: state.KindStray, Severity: severity, JobID: "a", Summary: "$(exit 1) '", LastSeen: s.Time,
+			Key: strconv.Itoa(i), Kind: "stray", Severity: severity, JobID: "a", Summary: "$(exit 1) '", LastSeen: s.Time,
 		})
 	}
 	return s

@@ -140,7 +140,7 @@ func (e *Exporter) collectJob(out gauges, j *state.Job) {
 			continue
 		}
 		for _, f := range figure.All(figure.OfRank) {
-			e.collectFigure(out, f, f.InRank(&r.Rank), j.ID, strconv.Itoa(r.Number))
+			e.collectFigure(out, f, f.InRank(&r.RankFigures), j.ID, strconv.Itoa(r.Number))
 		}
 	}
 }

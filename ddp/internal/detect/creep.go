@@ -1,0 +1,185 @@
+package detect
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ddptop/ddptop/ddp/internal/threshold"
+	"github.com/ddptop/ddptop/internal/model/list"
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/text/humanize"
+)
+
+// creep finds ranks whose memory keeps growing, and forecasts when their card is full.
+type creep struct {
+	trends map[int]*rankTrend // by serial
+	// latest changes only when a minute closes, or when a rank that it may speak of has stopped reporting.
+	latest []state.Finding
+}
+
+type rankTrend struct {
+	trend
+	place  state.Place
+	slot   state.Slot
+	seenAt time.Duration
+	// expired is true once the rank has given no size for some time.
+	expired bool
+}
+
+func newCreep() Detector[state.Job] { return &creep{trends: map[int]*rankTrend{}} }
+
+func (d *creep) Detect(j *state.Job, look *Look) []state.Finding {
+	if !j.PastWarmUp(look.Watched) {
+		return nil
+	}
+	changed := false
+	for i := range j.Ranks {
+		if d.follow(j, &j.Ranks[i], look.Moment) {
+			changed = true
+		}
+	}
+	if changed {
+		d.latest = d.findings(j, look)
+	}
+	return d.latest
+}
+
+// follow reports whether the rank's trend has changed.
+func (d *creep) follow(j *state.Job, r *state.Rank, at state.Moment) bool {
+	t := d.trends[r.Serial]
+	size, known := r.SizeBytes.Get()
+	if !known {
+		expires := t != nil && !t.expired && at.Watched-t.seenAt >= threshold.CreepExpires
+		if expires {
+			t.expired = true
+		}
+		return expires
+	}
+	if t == nil {
+		t = &rankTrend{trend: trend{minuteBegan: at.Watched}}
+		d.trends[r.Serial] = t
+	}
+	t.place = j.PlaceOf(r)
+	t.slot, _ = r.Fullest.Get()
+	t.seenAt = at.Watched
+	t.expired = false
+	return t.add(at, size, r.CardMemory)
+}
+
+func (d *creep) findings(j *state.Job, look *Look) []state.Finding {
+	var all []*rankTrend
+	for r := range j.PresentRanks {
+		t := d.trends[r.Serial]
+		if t == nil || t.expired || !t.isCreep() {
+			continue
+		}
+		if t.course == growing || look.Watched-t.stoppedAt < threshold.CreepForgottenAfter {
+			all = append(all, t)
+		}
+	}
+	if len(all) == 0 {
+		return nil
+	}
+	all, severity := mostTelling(all)
+	f := state.Finding{Severity: severity}
+	worst := slices.MaxFunc(all, byGrowth)
+	for _, t := range all {
+		place := t.describe(t.place, look.Moment)
+		if !place.FullAt.IsZero() && (f.FullAt.IsZero() || place.FullAt.Before(f.FullAt)) {
+			f.FullAt = place.FullAt
+			worst = t
+		}
+		f.Where = append(f.Where, place)
+	}
+	if f.Severity == state.Warning && !f.FullAt.IsZero() && f.FullAt.Sub(look.Now) < threshold.CreepCriticalWithin {
+		f.Severity = state.Critical
+	}
+	f.Severity = unlessByDesign(j, f.Severity)
+	f.Summary = creepSummary(j, f, worst, look)
+	f.Advice = creepAdvice(&worst.trend)
+	return []state.Finding{f}
+}
+
+// mostTelling keeps the ranks that warn and those near them, else those still growing, else all.
+func mostTelling(all []*rankTrend) ([]*rankTrend, state.Severity) {
+	active := list.Filter(all, func(t *rankTrend) bool { return t.course == growing })
+	if len(active) == 0 {
+		return all, state.Info
+	}
+	if !slices.ContainsFunc(active, (*rankTrend).isSerious) {
+		return active, state.Info
+	}
+	maxBytes := slices.MaxFunc(active, byGrowth).creptBytes()
+	return list.Filter(active, func(t *rankTrend) bool { return t.isSerious() || t.creptBytes() >= maxBytes/4 }), state.Warning
+}
+
+func byGrowth(a, b *rankTrend) int { return cmp.Compare(a.creptBytes(), b.creptBytes()) }
+
+// describe adds the growth and the forecast to a place.
+func (t *trend) describe(place state.Place, at state.Moment) state.Place {
+	grown := humanize.Size(t.grownBytes())
+	place.Bytes = opt.Of(t.grownBytes())
+	if t.course != growing {
+		place.Note = "grew " + grown + ", then stopped"
+		return place
+	}
+	place.Note = "GROWING " + rate(t.bytesPerSecond())
+	place.LeadUp = state.LeadUp{
+		Clause: fmt.Sprintf("after growing %s %s over %s", grown, t.manner(), humanize.Span(at.Watched-t.firstHigh)),
+		Steady: !t.inRareSteps(),
+	}
+	if left, known := t.timeLeft(at).Get(); known {
+		place.FullAt = at.Now.Add(left).Truncate(time.Second)
+		place.Note += ", full in ~" + humanize.Span(left)
+	}
+	return place
+}
+
+func (t *trend) manner() string {
+	if t.inRareSteps() {
+		return "in " + humanize.Count(t.steps, "jump")
+	}
+	return "steadily"
+}
+
+// rate picks the unit of time that gives a readable figure.
+func rate(bytesPerSecond float64) string {
+	if perMinute := int64(bytesPerSecond * 60); perMinute >= 50*sample.MiB {
+		return humanize.Size(perMinute) + "/min"
+	}
+	return humanize.Size(int64(bytesPerSecond*3600)) + "/h"
+}
+
+func creepSummary(j *state.Job, f state.Finding, worst *rankTrend, look *Look) string {
+	who := subject(j, f.Where)
+	grown := humanize.Size(worst.grownBytes())
+	if worst.course != growing {
+		outcomes := [...]string{levelled: "levelled off", fellBack: "fell back", atCeiling: "lived on with a full card"}
+		return fmt.Sprintf("%s grew %s over %s, then %s.", who, grown, humanize.Span(worst.lastHigh-worst.firstHigh), outcomes[worst.course])
+	}
+	grows := fmt.Sprintf("%s %s %s, %s", who, humanize.Verb(len(f.Where), "grow"), rate(worst.bytesPerSecond()), worst.manner())
+	if f.FullAt.IsZero() {
+		return fmt.Sprintf("%s: %s so far.", grows, grown)
+	}
+	return fmt.Sprintf("%s: at this rate %s is full in ~%s (%s).",
+		grows, look.slotName(worst.slot), humanize.Span(f.FullAt.Sub(look.Now)), humanize.Clock(f.FullAt, look.Now))
+}
+
+func creepAdvice(t *trend) []string {
+	const (
+		leak  = "Likely a loss or statistic that is kept with its graph: accumulate loss.item() or .detach(), not the tensor."
+		long  = "Likely ever longer samples, whose memory the allocator keeps: cap the length, or lower the batch budget."
+		cache = "It may be a cache that is still filling. PyTorch frees its own before it fails, so a full card is not yet the end."
+	)
+	switch {
+	case t.course != growing:
+		return []string{"Likely a cache that filled, and no leak. It is reported again if it reaches new highs."}
+	case t.inRareSteps():
+		return []string{long, adviceFragmentation, leak}
+	}
+	return []string{leak, adviceFragmentation, cache}
+}

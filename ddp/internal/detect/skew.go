@@ -1,0 +1,133 @@
+package detect
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ddptop/ddptop/ddp/internal/threshold"
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/text/humanize"
+)
+
+// skew finds ranks that hold much more than their peers.
+type skew struct {
+	heavy  heavyRanks
+	onsets map[int]skewOnset // by serial
+	// peersCaughtUp is true once a rank has been heavy until its peers drew level.
+	peersCaughtUp bool
+	// glimpsedAt is set while the finding rests on a first look, which does not wait for it to settle.
+	glimpsedAt time.Time
+}
+
+type skewOnset struct {
+	watched                  time.Duration
+	excessBytes, medianBytes int64
+	// stepped is true if the rank was seen level with its peers, after warm-up, before it became heavy.
+	stepped bool
+}
+
+func newSkew() Detector[state.Job] { return &skew{onsets: map[int]skewOnset{}} }
+
+func (d *skew) Detect(j *state.Job, look *Look) []state.Finding {
+	wasQuiet := len(d.onsets) == 0
+	heavy := d.heavy.update(j, look.Moment)
+	d.noteOnsets(j, heavy, look)
+	d.noteEnds(j, look)
+	if len(heavy) == 0 {
+		d.glimpsedAt = time.Time{}
+		return nil
+	}
+	if wasQuiet && look.First {
+		d.glimpsedAt = look.Now
+	}
+	f := d.finding(j, heavy, look)
+	f.Provisional = look.Now.Sub(d.glimpsedAt) < 2*threshold.SkewSettles
+	return []state.Finding{f}
+}
+
+func (d *skew) noteOnsets(j *state.Job, heavy []heavyRank, look *Look) {
+	began := look.Watched - threshold.SkewSettles
+	stepped := began > j.AttemptBegan+time.Minute && j.PastWarmUp(began)
+	for _, h := range heavy {
+		if _, known := d.onsets[h.serial]; !known {
+			d.onsets[h.serial] = skewOnset{max(began, 0), h.excessBytes, h.medianBytes, stepped}
+		}
+	}
+}
+
+func (d *skew) noteEnds(j *state.Job, look *Look) {
+	for serial, onset := range d.onsets {
+		if d.heavy.stands(serial) {
+			continue
+		}
+		delete(d.onsets, serial)
+		keptItsSize := slices.ContainsFunc(j.Ranks, func(r state.Rank) bool {
+			return r.Serial == serial && r.SizeBytes.Or(0) > onset.medianBytes+onset.excessBytes/2
+		})
+		if keptItsSize && j.PastWarmUp(look.Watched) { // in warm-up, ranks merely take the same steps apart
+			d.peersCaughtUp = true
+		}
+	}
+}
+
+const (
+	adviceLongSample = "A long sample stays in this rank's shard: call sampler.set_epoch(epoch) so that shards are reshuffled, " +
+		"and cap or bucket lengths."
+	adviceVariation = "Ordinary variation in batch length: the allocator keeps each rank's largest batch so far. " +
+		"Length-balanced batches narrow it."
+	adviceAutotune = "cuDNN may have chosen other kernels on this rank: try torch.backends.cudnn.benchmark = False."
+)
+
+func (d *skew) finding(j *state.Job, heavy []heavyRank, look *Look) state.Finding {
+	slices.SortFunc(heavy, func(a, b heavyRank) int { return byRank(a.place, b.place) })
+	f := state.Finding{Severity: state.Warning}
+	for _, h := range heavy {
+		h.place.Bytes = opt.Of(h.excessBytes)
+		h.place.Note = fmt.Sprintf("HEAVY %d%% over peers", h.percent())
+		f.Where = append(f.Where, h.place)
+	}
+	holds, peers := "holds", "its peers"
+	if len(heavy) > 1 {
+		holds, peers = "hold up to", "their peers"
+	}
+	worst := slices.MaxFunc(heavy, func(a, b heavyRank) int { return cmp.Compare(a.excessBytes, b.excessBytes) })
+	course, advice := d.course(j, worst, len(heavy), look)
+	f.Summary = fmt.Sprintf("%s %s %s (%d%%) more than %s%s.",
+		subject(j, f.Where), holds, humanize.Size(worst.excessBytes), worst.percent(), peers, course)
+	f.Advice = advice
+	switch {
+	case j.Pipeline:
+		f.Severity = state.Info
+		f.Advice = []string{"The command line shows pipeline stages, and early stages keep more activations. " +
+			"Move layers to later stages if room is short."}
+	case j.Assumed:
+		f.Severity = state.Info
+		f.Advice = slices.Insert(f.Advice, 0, "Nothing but their name links these pids, so they may be unrelated runs.")
+	}
+	return f
+}
+
+// course says how the heaviest rank came to be so, which decides the advice.
+func (d *skew) course(j *state.Job, worst heavyRank, heavyCount int, look *Look) (clause string, advice []string) {
+	onset := d.onsets[worst.serial]
+	lasted := look.Watched - onset.watched
+	narrowing := worst.medianBytes-onset.medianBytes > onset.excessBytes/3 && worst.excessBytes < onset.excessBytes*2/3
+	isRankZero := worst.place.Rank == opt.Of(0)
+	switch {
+	case d.peersCaughtUp || narrowing && j.PastWarmUp(look.Watched):
+		return ", but peers catch up over time", []string{adviceVariation}
+	case onset.stepped && isRankZero:
+		return ", since it stepped up " + humanize.Span(lasted) + " ago", []string{adviceValidation, adviceLongSample}
+	case lasted >= threshold.WarmUp:
+		if heavyCount == 1 {
+			clause = ", and has for " + humanize.Span(lasted)
+		}
+		return clause, []string{adviceLongSample, adviceVariation, adviceAutotune}
+	case isRankZero:
+		return "", []string{adviceValidation, adviceVariation, adviceLongSample}
+	}
+	return "", []string{adviceVariation, adviceLongSample, adviceAutotune}
+}

@@ -1,0 +1,154 @@
+package detect
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/ddptop/ddptop/ddp/internal/threshold"
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/text/humanize"
+)
+
+// stall finds a job whose GPUs all idle or spin. A rank that waits in NCCL reads 100% but draws little power,
+// so the idle rank is the suspect.
+type stall struct {
+	since opt.Value[time.Duration]
+	// These are by serial.
+	bytesThen map[int]int64
+	busyAt    map[int]time.Duration // when it last worked on the host while its GPU idled
+}
+
+func newStall() Detector[state.Job] {
+	return &stall{bytesThen: map[int]int64{}, busyAt: map[int]time.Duration{}}
+}
+
+func (d *stall) Detect(j *state.Job, look *Look) []state.Finding {
+	if !allGPUsWait(j) {
+		d.since = opt.Value[time.Duration]{}
+		return nil
+	}
+	if !d.since.Known() || look.Gap || d.memoryMoved(j) {
+		d.since = opt.Of(look.Watched)
+		for r := range j.PresentRanks {
+			d.bytesThen[r.Serial] = r.Bytes.Or(0)
+		}
+	}
+	for r := range j.PresentRanks {
+		if idles(r) && r.BusyOnHost {
+			d.busyAt[r.Serial] = look.Watched
+		}
+	}
+	if look.Watched-d.since.Or(0) < threshold.StallNoticed {
+		return nil
+	}
+	return []state.Finding{d.finding(j, look)}
+}
+
+// allGPUsWait is false while a host does not answer, since its GPUs may be at work.
+func allGPUsWait(j *state.Job) bool {
+	computes := func(c state.Context) bool { return c.Use == state.Own && c.Activity == state.Computing }
+	holders := 0
+	for i := range j.Ranks {
+		r := &j.Ranks[i]
+		if r.Unreachable && !r.Gone || slices.ContainsFunc(r.Contexts, computes) {
+			return false
+		}
+		if r.Fullest.Known() {
+			holders++
+		}
+	}
+	return holders > 0
+}
+
+// idles is true of a rank that has GPUs of its own, and of which none spins.
+func idles(r *state.Rank) bool {
+	isActive := func(c state.Context) bool { return c.Use == state.Own && c.Activity != state.Idling }
+	return r.Fullest.Known() && !slices.ContainsFunc(r.Contexts, isActive)
+}
+
+func (d *stall) memoryMoved(j *state.Job) bool {
+	for r := range j.PresentRanks {
+		change := r.Bytes.Or(0) - d.bytesThen[r.Serial]
+		if r.Fullest.Known() && max(change, -change) >= threshold.StallMoveBytes {
+			return true
+		}
+	}
+	return false
+}
+
+func (d *stall) finding(j *state.Job, look *Look) state.Finding {
+	var idle, spinning []state.Place
+	worksOnHost := false
+	for r := range j.PresentRanks {
+		switch {
+		case idles(r):
+			idle = append(idle, j.PlaceOf(r))
+			busyAt, ever := d.busyAt[r.Serial]
+			worksOnHost = worksOnHost || ever && look.Watched-busyAt < time.Minute
+		case r.Fullest.Known():
+			spinning = append(spinning, j.PlaceOf(r))
+		}
+	}
+	since := d.since.Or(0)
+	f := describeStall(j, idle, spinning)
+	f.Summary = fmt.Sprintf("%s has likely stalled for %s: %s", jobName(j), humanize.Span(look.Watched-since), f.Summary)
+	for r := range j.PresentRanks {
+		if r.Suspended {
+			f.Advice = slices.Insert(f.Advice, 0, fmt.Sprintf("Rank %d is suspended, by Ctrl-Z or a debugger: kill -CONT resumes it.", r.Number))
+			break
+		}
+	}
+	warnsAfter := threshold.StallWarns
+	if !j.PastWarmUp(since) {
+		warnsAfter = threshold.StallWarnsAtStart
+	}
+	if worksOnHost {
+		f.Advice = slices.Insert(f.Advice, 0, "The idle rank still works on the host, so it is likely saving, evaluating or preparing data.")
+	} else if look.Watched-since >= warnsAfter {
+		f.Severity = unlessByDesign(j, state.Warning)
+	}
+	return f
+}
+
+// describeStall gives the suspects, the advice and the end of the sentence.
+func describeStall(j *state.Job, idle, spinning []state.Place) state.Finding {
+	switch {
+	case len(idle) == 0:
+		return state.Finding{
+			Where:   noted(spinning, "SPINNING at low power"),
+			Summary: "every GPU spins at low power, as ranks do while they wait in a collective.",
+			Advice: []string{
+				"If it never got going, peer-to-peer is likely broken by ACS or IOMMU: try NCCL_P2P_DISABLE=1.",
+				"Ranks are in different collectives, or one on another node has died: set NCCL_DEBUG=INFO and TORCH_DISTRIBUTED_DEBUG=DETAIL.",
+			},
+		}
+	case len(spinning) == 0:
+		return state.Finding{
+			Where:   noted(idle, "IDLE"),
+			Summary: "its GPUs are idle and their memory does not move.",
+			Advice: []string{
+				"The ranks wait for data, a file system or the network: py-spy dump --pid PID shows where.",
+				"The work may be over, with a thread or worker keeping the processes alive.",
+			},
+		}
+	}
+	return state.Finding{
+		Where:   noted(idle, "IDLE while its peers wait"),
+		Summary: fmt.Sprintf("%s %s idle while the others spin, waiting.", rankNames(j, idle), humanize.Verb(len(idle), "sit")),
+		Advice: []string{
+			"The idle rank is stuck outside the collective, often loading data: py-spy dump --pid " +
+				humanize.Maybe(idle[0].PID, strconv.Itoa) + " shows where. Try num_workers=0.",
+			"Ranks took different paths, as with an uneven number of batches: every rank must reach every collective.",
+		},
+	}
+}
+
+func noted(where []state.Place, note string) []state.Place {
+	for i := range where {
+		where[i].Note = note
+	}
+	return where
+}

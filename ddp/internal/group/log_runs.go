@@ -1,0 +1,143 @@
+package group
+
+import (
+	"slices"
+	"time"
+
+	"github.com/ddptop/ddptop/ddp/internal/threshold"
+	"github.com/ddptop/ddptop/internal/model/sample"
+)
+
+// logRuns finds the jobs in a log that has no processes: GPUs that get busy together are one job's ranks,
+// until their memory is released.
+type logRuns struct {
+	latest  int // the number of the latest run, from 1
+	started time.Time
+	cards   []logCard // by index
+}
+
+// logCard is a GPU as the log last had it, since a sample may have lost its row to a torn line.
+type logCard struct {
+	*sample.GPU
+	run       int // 0 if it is in none
+	peakBytes int64
+}
+
+// next returns the runs as they are after a Sample.
+func (r logRuns) next(s *sample.Sample) logRuns {
+	r.cards = updatedCards(r.cards, s.GPUs)
+	for i := range r.cards {
+		c := &r.cards[i]
+		if c.wasReleased() {
+			*c = logCard{GPU: c.GPU}
+		}
+	}
+	r.enrolBusy(s.Time)
+	r.enrolAwaited(s.Time)
+	for i := range r.cards {
+		c := &r.cards[i]
+		if c.run != 0 {
+			c.peakBytes = max(c.peakBytes, c.UsedBytes.Or(0))
+		}
+	}
+	return r
+}
+
+func updatedCards(before []logCard, gpus []sample.GPU) []logCard {
+	cards := slices.Clone(before)
+	for i := range gpus {
+		at, found := slices.BinarySearchFunc(cards, gpus[i].Index, func(c logCard, index int) int { return c.Index - index })
+		if !found {
+			cards = slices.Insert(cards, at, logCard{})
+		}
+		cards[at].GPU = &gpus[i]
+	}
+	return cards
+}
+
+func (r *logRuns) enrolBusy(now time.Time) {
+	for i := range r.cards {
+		c := &r.cards[i]
+		if c.run != 0 || !c.isBusy() {
+			continue
+		}
+		if !r.isOpen(now) {
+			r.latest++
+			r.started = now
+		}
+		c.run = r.latest
+	}
+}
+
+// enrolAwaited takes an idle GPU that holds about as much as those that spin for the rank that they wait for.
+// Any other idle GPU is a neighbour's.
+func (r *logRuns) enrolAwaited(now time.Time) {
+	someWork := slices.ContainsFunc(r.cards, func(c logCard) bool { return c.run == r.latest && !c.waits() })
+	if someWork || !r.isOpen(now) {
+		return
+	}
+	peersBytes := r.fullestBytes()
+	for i := range r.cards {
+		c := &r.cards[i]
+		used := c.UsedBytes.Or(0)
+		if c.run == 0 && used >= threshold.LogHeldBytes && areAlike(used, peersBytes) {
+			c.run = r.latest
+		}
+	}
+}
+
+func areAlike(aBytes, bBytes int64) bool {
+	less := min(aBytes, bBytes)
+	difference := max(aBytes, bBytes) - less
+	return difference < threshold.LogAlikeBytes || float64(difference) < threshold.LogAlikeShare*float64(less)
+}
+
+// isOpen reports whether the latest run is going, and young enough to take more GPUs.
+func (r *logRuns) isOpen(now time.Time) bool {
+	return r.fullestBytes() > 0 && now.Sub(r.started) <= threshold.LogJoinsWithin
+}
+
+// fullestBytes is the most that a GPU of the latest run holds.
+func (r *logRuns) fullestBytes() int64 {
+	var fullest int64
+	for _, c := range r.cards {
+		if c.run != 0 && c.run == r.latest {
+			fullest = max(fullest, c.UsedBytes.Or(0))
+		}
+	}
+	return fullest
+}
+
+// rows gives each GPU that is in a run one row, of all its used memory, under a pid that is made up for it.
+func (r *logRuns) rows() []Row {
+	rows := make([]Row, 0, len(r.cards))
+	for _, c := range r.cards {
+		if c.run == 0 {
+			continue
+		}
+		holder := Key(-(c.run*threshold.MaxLocalRanks + c.Index))
+		row := sample.Row{Kinds: sample.Compute, Bytes: c.UsedBytes}
+		rows = append(rows, Row{Row: row, GPU: c.Index, Holder: holder, listedAs: holder, logRun: c.run})
+	}
+	return rows
+}
+
+// wasReleased allows for what stays after a run: the desktop's memory, or a neighbour's.
+func (c *logCard) wasReleased() bool {
+	used, known := c.UsedBytes.Get()
+	return known && used < max(threshold.LogHeldBytes, min(c.peakBytes/20, sample.GiB))
+}
+
+// isBusy goes by memory alone where the log has no utilisation.
+func (c *logCard) isBusy() bool {
+	if util, known := c.UtilPercent.Get(); known {
+		return util >= threshold.LogBusyPercent && c.UsedBytes.Or(0) >= threshold.LogHeldBytes
+	}
+	return c.UsedBytes.Or(0) >= sample.GiB
+}
+
+func (c *logCard) waits() bool {
+	power, known := c.PowerMilliW.Get()
+	drawsLittle := known && float64(power) < threshold.LogWaitingPowerShare*float64(c.PowerCapMilliW.Or(0))
+	return c.UtilPercent.Or(0) >= threshold.SpinPercent && drawsLittle
+}

@@ -1,0 +1,126 @@
+// Package threshold names every threshold of grouping, tracking and the detectors. docs/findings.md gives the reasons.
+package threshold
+
+import (
+	"time"
+
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
+)
+
+// Whose GPU is whose.
+const (
+	// A row below this is no CUDA context: healthy ranks show empty rows on their peers' GPUs.
+	ContextFloorBytes = 64 * sample.MiB
+	// No bare context is larger than this.
+	ContextCeilingBytes = 2 * sample.GiB
+	// Two rows of a rank are a near-tie if the smaller is this share of the larger.
+	NearTieShare = 0.8
+	// Used memory that no row explains counts from this size. Less is the driver's rounding.
+	UnlistedFloorBytes = 256 * sample.MiB
+	// A launcher that claims more ranks than this on one host is not believed.
+	MaxLocalRanks = 1024
+)
+
+// Time.
+const (
+	WarmUp = state.WarmUp
+	// Samples further apart than this, and than GapIntervals usual intervals, have a gap between them.
+	ShortestGap  = 90 * time.Second
+	GapIntervals = 5
+	// A shorter delay counts as this much at most, so that one late sample cannot make a blip settle.
+	LongestStep = 10 * time.Second
+	// A launcher that is not elastic and outlives its ranks by this long is doing something else.
+	LauncherGrace = 30 * time.Second
+	// The clocks of a job's hosts differ by less than this.
+	ClockSpread = 30 * time.Second
+	// A passing event, such as a harmless step or a restart, is shown for this long.
+	NewsLasts = 10 * time.Minute
+)
+
+// How long an observation must last before it is a finding, and be absent before it is none.
+const (
+	StraySettles     = 5 * time.Second
+	SharedGPUSettles = 30 * time.Second
+	OrphanSettles    = 15 * time.Second
+	MissingSettles   = 20 * time.Second
+	HeadroomSettles  = 10 * time.Second
+	SkewSettles      = 30 * time.Second
+	FaultClears      = time.Minute
+)
+
+// Skew, and a full card.
+const (
+	SkewShare      = 0.15
+	SkewFloorBytes = 512 * sample.MiB
+	// These hold once it is raised, so that a rank at the edge does not flicker.
+	SkewClearShare      = 0.12
+	SkewClearFloorBytes = 384 * sample.MiB
+
+	HeadroomShare = 0.03
+)
+
+// A jump.
+const (
+	JumpShare      = 0.15
+	JumpFloorBytes = 512 * sample.MiB
+	JumpStays      = time.Minute
+	JumpBaseline   = 2 * time.Minute
+	// A rank that returns to a size it had before is given this long to fall back again, or twice its longest stay.
+	JumpReturnsWithin = 5 * time.Minute
+)
+
+// A creep.
+const (
+	CreepLasts          = 10 * time.Minute
+	CreepSteps          = 4
+	CreepFloorBytes     = 64 * sample.MiB
+	CreepSpreadShare    = 0.1              // of the growth must lie outside its three largest steps
+	CreepDipBytes       = 256 * sample.MiB // a smaller fall or step is noise
+	CreepOutlierFactor  = 5                // a step or a pause this many times the others is not one of them
+	CreepRoomShare      = 0.2              // of the room that was free when it began
+	CreepSizeShare      = 0.1              // of the rank's size, where the card's is unknown
+	CreepPauses         = 3                // it has levelled off after this many of its longest recent pause
+	CreepCeilingShare   = 0.01
+	CreepCriticalWithin = time.Hour
+	CreepForgottenAfter = time.Hour
+	CreepExpires        = time.Minute // after its rank last gave a size
+)
+
+// A stall.
+const (
+	IdlePercent       = 5
+	SpinPercent       = 90
+	SpinPowerShare    = 1.0 / 3
+	StallMoveBytes    = 64 * sample.MiB
+	StallNoticed      = 2 * time.Minute
+	StallWarns        = 5 * time.Minute
+	StallWarnsAtStart = 10 * time.Minute
+	// A rank is at work on the host if it takes this much CPU or I/O.
+	BusyCPUPercent       = 5
+	BusyIOBytesPerSecond = 100 << 10
+)
+
+// A death.
+const (
+	OOMRiseWithin     = 5 * time.Minute
+	OOMRiseFloorBytes = 16 * sample.MiB
+	// A rank went first if it was gone this long before the next.
+	WentFirstBy = 3 * time.Second
+)
+
+// Files with no process facts.
+const (
+	LogBusyPercent = 10
+	LogHeldBytes   = 256 * sample.MiB
+	LogJoinsWithin = 5 * time.Minute
+	// A GPU at full utilisation and under this share of its power cap is taken to wait for a peer.
+	LogWaitingPowerShare = 1.0 / 3
+	// Two GPUs hold about as much if they differ by less than either of these.
+	LogAlikeShare = 0.15
+	LogAlikeBytes = 512 * sample.MiB
+
+	TableSiblingPIDs = 2000
+	// Pids that nothing else links must be this close: a launcher starts its ranks one straight after another.
+	TableLookAlikePIDs = 300
+)

@@ -1,0 +1,180 @@
+package track
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"slices"
+	"time"
+
+	"github.com/ddptop/ddptop/ddp/internal/group"
+	"github.com/ddptop/ddptop/ddp/internal/threshold"
+	"github.com/ddptop/ddptop/internal/model/list"
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
+)
+
+// job is what is tracked of one job, or of a lone process. What others may read is kept in its state.Job.
+type job struct {
+	state.Job
+	clock      clock
+	emptySince opt.Value[time.Time] // when its last rank went
+
+	launches   []launch // the lowest rank's first; none while it has no ranks
+	lastLaunch launch   // the first of launches, as last seen
+	ranks      []*rank  // in rank order
+	present    []*rank
+	byProcess  map[*group.Rank]*rank
+
+	mainGPUs map[slot]bool
+	sizes    []int64
+	// workingMilliW is each card's usual draw while this attempt computes.
+	workingMilliW map[*card]float64
+
+	exits []exit
+	// survived is the evidence of the latest death that a restart followed.
+	survived string
+}
+
+// launch is a group.Launch, of this look or an earlier one, with its host.
+type launch struct {
+	*group.Launch
+	host *host
+}
+
+func (l launch) leaderLives() bool {
+	return l.LeaderIsLauncher() && l.host.layout.Find(l.Leader.ID()) != nil
+}
+
+// jobID is the same in every invocation for as long as the launcher lives.
+func jobID(l launch) string {
+	identity := cmp.Or(l.Host.BootID, l.Host.Name) + " " + l.Key
+	if l.host.last.Origin == sample.FromGPULog {
+		identity += l.host.last.Time.UTC().String()
+	}
+	sum := sha256.Sum256([]byte(identity))
+	return hex.EncodeToString(sum[:4])
+}
+
+// label gives A to Z, then AA and so on.
+func label(serial int) string {
+	letter := string(rune('A' + serial%26))
+	if serial < 26 {
+		return letter
+	}
+	return label(serial/26-1) + letter
+}
+
+func byJobStart(a, b *job) int {
+	return cmp.Or(a.Started.Compare(b.Started), cmp.Compare(a.Program.PID, b.Program.PID))
+}
+
+func (j *job) hosts() []*host {
+	if len(j.launches) == 0 {
+		return []*host{j.lastLaunch.host}
+	}
+	return list.Map(j.launches, func(l launch) *host { return l.host })
+}
+
+// everyLaunch includes those whose ranks are all gone, since their launchers may start new ones.
+func (j *job) everyLaunch() []launch {
+	launches := append(slices.Clone(j.launches), j.lastLaunch)
+	for _, r := range j.ranks {
+		if r.Gone {
+			launches = append(launches, r.launch())
+		}
+	}
+	return slices.Compact(launches)
+}
+
+func (j *job) findPresent() {
+	j.present = j.present[:0]
+	for _, r := range j.ranks {
+		r.Unreachable = r.host.err != ""
+		if r.Present() {
+			j.present = append(j.present, r)
+		} else {
+			r.forget()
+		}
+	}
+}
+
+// measure brings the job's figures up to this look.
+func (j *job) measure(at state.Moment) {
+	j.assignMemory()
+	for _, r := range j.present {
+		r.measure(at)
+		if r.Fullest.Known() && !j.WarmUntil.Known() {
+			j.beginWarmUp(r, at)
+		}
+	}
+	j.compareRanks()
+	j.findStrays()
+	j.findMissing()
+	j.findRemnants()
+}
+
+// beginWarmUp takes a rank that already held memory when it was first seen to have done so from its start.
+func (j *job) beginWarmUp(r *rank, at state.Moment) {
+	until := at.Watched + threshold.WarmUp
+	started := r.process.Process.Started
+	if !started.IsZero() && (at.First || at.Gap) {
+		until -= at.Now.Sub(started)
+	}
+	j.WarmUntil = opt.Of(until)
+}
+
+func (j *job) compareRanks() {
+	j.sizes = j.sizes[:0]
+	for _, r := range j.present {
+		if size, known := r.SizeBytes.Get(); known {
+			j.sizes = append(j.sizes, size)
+		}
+	}
+	if len(j.sizes) < 2 {
+		return
+	}
+	slices.Sort(j.sizes)
+	for _, r := range j.present {
+		if size, known := r.SizeBytes.Get(); known {
+			r.PeerMedianBytes = opt.Of(medianWithout(j.sizes, size))
+		}
+	}
+}
+
+// medianWithout is the median of sorted sizes with one occurrence of size left out.
+func medianWithout(sorted []int64, size int64) int64 {
+	skipped, _ := slices.BinarySearch(sorted, size)
+	nth := func(i int) int64 {
+		if i >= skipped {
+			i++
+		}
+		return sorted[i]
+	}
+	others := len(sorted) - 1
+	return (nth((others-1)/2) + nth(others/2)) / 2
+}
+
+// gather completes the state.Job.
+func (j *job) gather() {
+	j.Phase = j.phase()
+	j.Ranks = j.Ranks[:0]
+	for _, r := range j.ranks {
+		j.Ranks = append(j.Ranks, r.Rank)
+	}
+}
+
+func (j *job) phase() state.Phase {
+	isOrphaned := func(l launch) bool { return l.Orphaned || len(l.Ranks) == 0 }
+	holdsNothingYet := func(r *rank) bool { return r.Bytes == opt.Of[int64](0) && !r.PeakBytes.Known() }
+	switch {
+	case j.End != nil:
+		return state.Ended
+	case slices.ContainsFunc(j.launches, isOrphaned):
+		return state.Orphaned
+	case len(j.launches) == 0 || slices.ContainsFunc(j.present, holdsNothingYet):
+		return state.Starting
+	}
+	return state.Running
+}

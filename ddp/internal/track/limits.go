@@ -1,0 +1,62 @@
+package track
+
+import (
+	"slices"
+
+	"github.com/ddptop/ddptop/ddp/internal/group"
+	"github.com/ddptop/ddptop/ddp/internal/threshold"
+	"github.com/ddptop/ddptop/internal/model/sample"
+)
+
+// limits says what cannot be seen on the host, and how to lift that. It names only what affects this look.
+func (h *host) limits() []string {
+	if h.layout.Grouping == nil {
+		return nil
+	}
+	switch h.last.Origin {
+	case sample.FromTable:
+		return []string{"A table has no ranks: pids of one name are taken as one job where strays link them, " +
+			"and skew between other pids is only a hint."}
+	case sample.FromGPULog:
+		return []string{"This log has no processes: GPUs that are busy together are taken as one job's ranks, until their memory is released."}
+	case sample.FromDriver, sample.FromSimulation:
+	}
+	var limits []string
+	add := func(applies bool, limit string) {
+		if applies {
+			limits = append(limits, limit)
+		}
+	}
+	host := h.last.Host
+	unseen := h.layout.HasUnseenHolders()
+	anyCard := func(test func(*card) bool) bool { return slices.ContainsFunc(h.cards, test) }
+
+	add(host.InContainer && h.layout.PairsHostPIDs(),
+		"The driver gives host pids here, so each rank's pid is a guess. Start the container with --pid=host.")
+	add(host.InContainer && !host.HidesPIDs && unseen,
+		"Some GPU processes are outside this container, or cannot be matched to it. Start it with --pid=host, or run on the host.")
+	add(host.HidesPIDs && unseen,
+		"/proc hides other users' processes (hidepid). Run as root to see their jobs.")
+	add(h.layout.GuessesRanks(sample.VarsDenied),
+		"Another user's variables cannot be read, so their ranks are numbered by start order. Run as that user or as root.")
+	add(h.layout.GuessesRanks(sample.VarsWiped),
+		"setproctitle wiped some ranks' variables, so they are numbered by start order. Set SPT_NOENV=1 for the job.")
+	add(anyCard(func(c *card) bool { return group.HasOnlyZeroRows(&c.GPU.GPU) }),
+		"This driver gives 0 for every process in a container, so a GPU's only holder gets the card's figure. "+
+			"Use --pid=host, or driver 565 or newer.")
+	add(anyCard((*card).hasUnsizedRows),
+		"The driver gives no memory per process, as under WSL2. Only each card's total is known.")
+	add(host.InContainer && anyCard(func(c *card) bool { return len(c.Rows) == 0 && c.UsedBytes.Or(0) >= threshold.UnlistedFloorBytes }),
+		"Some memory is held from outside this container. Start it with --pid=host, or run on the host.")
+	add(anyCard(func(c *card) bool { return c.Err == "" && c.RowsUnavailable }),
+		"The driver lists no processes for some GPUs. Under MIG, that takes access to the instances.")
+	add(anyCard(func(c *card) bool { return len(c.Instances) > 0 }),
+		"MIG gives no utilisation, so stalls cannot be seen.")
+	add(anyCard(func(c *card) bool { return c.Err == "" && !c.TotalBytes.Known() && len(c.Instances) == 0 }),
+		"The GPU shares the host's memory and has no total of its own, so there is no headroom or forecast.")
+	return limits
+}
+
+func (c *card) hasUnsizedRows() bool {
+	return slices.ContainsFunc(c.Rows, func(r sample.Row) bool { return !r.Bytes.Known() })
+}

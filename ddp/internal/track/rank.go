@@ -1,0 +1,167 @@
+package track
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/ddptop/ddptop/ddp/internal/group"
+	"github.com/ddptop/ddptop/ddp/internal/threshold"
+	"github.com/ddptop/ddptop/internal/model/figure"
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
+)
+
+// rank is what is tracked of one rank, across restarts. What others may read is kept in its state.Rank.
+type rank struct {
+	state.Rank
+	job      *job
+	host     *host
+	process  *group.Rank // its latest
+	goneAt   time.Duration
+	restarts int // of its job, when it last had a process
+	lastHeld time.Time
+
+	held []*holding // its contexts in this look, the largest first
+	main *holding
+
+	life
+}
+
+// life is what is known of a rank's present process. It starts afresh with the next.
+type life struct {
+	// opened is when it first held each GPU. That is zero for what was there before ddptop looked.
+	opened     map[slot]time.Time
+	nearFullAt opt.Value[time.Duration]
+	hostUse    hostUse
+}
+
+func (r *rank) launch() launch { return launch{r.process.Launch, r.host} }
+
+func (r *rank) processID() sample.ProcessID { return r.process.Process.ID() }
+
+// ranInThisAttempt is false for a rank that never held memory, or that only an earlier attempt had.
+func (r *rank) ranInThisAttempt() bool { return r.PeakBytes.Known() && r.restarts == r.job.Restarts }
+
+// forget marks the rank's figures as unknown: its process has ended, or its host does not answer.
+func (r *rank) forget() {
+	r.Reading = state.Reading{}
+	r.held = nil
+	r.main = nil
+	r.hostUse = hostUse{}
+	r.History.Break()
+}
+
+// measure takes in this look's rows, once it is known which are the rank's own.
+func (r *rank) measure(at state.Moment) {
+	r.Reading = state.Reading{Contexts: r.Contexts[:0]}
+	r.noteOpened(at)
+	for _, h := range r.held {
+		r.Contexts = append(r.Contexts, r.contextOf(h))
+	}
+	r.measureOwn(at)
+	r.measureStrays()
+	r.measureHostUse(at)
+	if at.Gap || !r.Fullest.Known() {
+		r.History.Break()
+	}
+	if !r.Fullest.Known() {
+		return
+	}
+	for _, f := range figure.All(figure.OfRank) {
+		r.History.Add(f, at.Now, f.InRank(&r.RankFigures).Get())
+	}
+}
+
+func (r *rank) noteOpened(at state.Moment) {
+	openedAt := at.Now
+	if at.First || at.Gap {
+		openedAt = time.Time{}
+	}
+	for _, h := range r.held {
+		if _, known := r.opened[h.slot]; !known {
+			r.opened[h.slot] = openedAt
+		}
+	}
+}
+
+func (r *rank) contextOf(h *holding) state.Context {
+	c := h.context()
+	if h.use == state.Own {
+		c.Activity = r.job.activityOf(h.slot.card)
+	} else {
+		c.Timing = timingOf(r.opened[h.slot], r.opened[r.main.slot])
+	}
+	return c
+}
+
+func timingOf(stray, own time.Time) state.Timing {
+	const together = 5 * time.Second
+	switch {
+	case stray.IsZero() && own.IsZero():
+		return state.TimingUnknown
+	case stray.Before(own):
+		return state.BeforeOwn
+	case stray.Sub(own) <= together:
+		return state.WithOwn
+	}
+	return state.AfterOwn
+}
+
+func (r *rank) measureOwn(at state.Moment) {
+	var fullest *holding
+	gpus := make([]int, 0, 8)
+	for _, h := range r.held {
+		if h.use == state.Own {
+			fullest = cmp.Or(fullest, h)
+			r.Bytes = opt.Sum(r.Bytes, h.Bytes)
+			gpus = append(gpus, h.GPU)
+		}
+	}
+	if fullest == nil {
+		r.Bytes = opt.If[int64](0, !r.mayHoldUnseen())
+		return
+	}
+	if !slices.Equal(gpus, r.GPUs) { // States share the old slice
+		r.GPUs = slices.Clone(gpus)
+	}
+	r.lastHeld = at.Now
+	r.Fullest = opt.Of(fullest.slot.public())
+	r.SizeBytes = fullest.Bytes
+	r.SMPercent = fullest.SMPercent
+	r.CardMemory = fullest.slot.card.MemoryOf(fullest.Instance)
+	r.FreeBytes = r.CardMemory.FreeBytes
+	r.CeilingBytes = opt.If(r.Bytes.Or(0)+r.FreeBytes.Or(0), r.Bytes.Known() && r.FreeBytes.Known())
+	if r.CardMemory.HasLessFree(threshold.HeadroomShare) {
+		r.nearFullAt = opt.Of(at.Watched)
+	}
+	if bytes, known := r.Bytes.Get(); known {
+		r.PeakBytes = opt.Of(max(bytes, r.PeakBytes.Or(0)))
+	}
+}
+
+// mayHoldUnseen is true where having no row does not prove that the rank holds nothing.
+func (r *rank) mayHoldUnseen() bool {
+	return r.process.Process.OpensGPU || slices.ContainsFunc(r.host.cards, func(c *card) bool { return c.RowsUnavailable })
+}
+
+// measureStrays counts its workers' too. The sum is unknown if there are strays and none has a size.
+func (r *rank) measureStrays() {
+	strays := 0
+	add := func(rows []*holding) {
+		for _, h := range rows {
+			if h.use == state.Stray {
+				strays++
+				r.StrayBytes = opt.Sum(r.StrayBytes, h.Bytes)
+			}
+		}
+	}
+	add(r.held)
+	for _, worker := range r.process.Workers {
+		add(r.host.byHolder[worker.Key])
+	}
+	if strays == 0 {
+		r.StrayBytes = opt.Of[int64](0)
+	}
+}

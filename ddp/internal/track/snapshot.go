@@ -1,0 +1,59 @@
+package track
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/ddptop/ddptop/internal/model/list"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
+)
+
+// Snapshot returns the hosts and jobs as they are now, sharing nothing that a later look will change.
+func (t *Tracker) Snapshot() *state.State {
+	s := &state.State{Since: t.since, Time: t.now}
+	for _, h := range t.hosts {
+		s.Origin = cmp.Or(s.Origin, h.last.Origin)
+		s.Hosts = append(s.Hosts, h.snapshot())
+	}
+	jobs := slices.Concat(t.ended, t.live)
+	slices.SortStableFunc(jobs, byJobStart)
+	s.Jobs = list.Map(jobs, (*job).snapshot)
+	return s
+}
+
+func (h *host) snapshot() state.Host {
+	out := state.Host{
+		Host: h.last.Host, Load: h.last.Load, SampledAt: h.last.Time, Err: h.err, Limits: h.limits(), History: h.history.Snapshot(),
+	}
+	out.Name = h.name
+	out.GPUs = list.Map(h.cards, func(c *card) state.GPU {
+		g := state.GPU{Host: h.name, History: c.History.Snapshot()}
+		if h.err != "" {
+			g.GPU = sample.GPU{Index: c.Index, UUID: c.UUID, Name: c.Name, BusID: c.BusID, Err: "its host does not answer"}
+			return g
+		}
+		g.GPU = c.GPU.GPU
+		g.Holdings = h.appendHoldings(make([]state.Holding, 0, len(c.rows)), c)
+		return g
+	})
+	return out
+}
+
+func (j *job) snapshot() state.Job {
+	if j.End != nil { // it changes no more
+		return j.Job
+	}
+	out := j.Job
+	out.Phase = j.phase()
+	out.Strays = slices.Clone(j.Strays)
+	out.Ranks = list.Map(j.ranks, (*rank).snapshot)
+	return out
+}
+
+func (r *rank) snapshot() state.Rank {
+	out := r.Rank
+	out.Contexts = slices.Clone(r.Contexts)
+	out.History = r.History.Snapshot()
+	return out
+}

@@ -1,0 +1,84 @@
+package state
+
+import (
+	"slices"
+
+	"github.com/ddptop/ddptop/internal/model/figure"
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/sample"
+)
+
+// Rank is one rank, across restarts. One that is gone keeps its last GPUs and its history.
+type Rank struct {
+	// Serial tells it from every other rank that the tracker has followed, even if its number changes.
+	Serial      int
+	Host        string
+	Number      int
+	Local       opt.Value[int]
+	Inferred    bool
+	PID         opt.Value[int]
+	PIDInferred bool
+	Program     *sample.Program // nil if the process cannot be seen
+	// Spawned is true where multiprocessing started the process, so that its command line does not show the script.
+	Spawned  bool
+	Orphaned bool
+	Gone     bool
+	// Unreachable is true while its host does not answer.
+	Unreachable bool
+
+	GPUs      []int // its own, the fullest first
+	PeakBytes opt.Value[int64]
+	FreeBytes opt.Value[int64] // on its fullest GPU
+	// CeilingBytes is what it would hold if that GPU were full.
+	CeilingBytes opt.Value[int64]
+	History      figure.History
+
+	Reading
+}
+
+// Reading is what holds of a rank in one look. All of it is unknown while the rank is not Present.
+type Reading struct {
+	figure.RankFigures
+	// Contexts are those of its own process, the largest first.
+	Contexts []Context
+	// Fullest is its fullest own GPU. It is unknown while the rank holds none.
+	Fullest opt.Value[Slot]
+	// SizeBytes is what it holds there: the figure that detectors compare and follow.
+	SizeBytes  opt.Value[int64]
+	CardMemory sample.Memory
+	// PeerMedianBytes is the median size of the job's other ranks.
+	PeerMedianBytes opt.Value[int64]
+	SMPercent       opt.Value[int]
+
+	CPUPercent opt.Value[int] // with its workers, as is RSSBytes
+	RSSBytes   opt.Value[int64]
+	// BusyOnHost is true while its CPU time or its I/O advances.
+	BusyOnHost bool
+	Suspended  bool
+}
+
+// Present reports whether the rank lives, on a host that answers.
+func (r *Rank) Present() bool { return !r.Gone && !r.Unreachable }
+
+// PresentRanks yields the ranks that are Present, in rank order.
+func (j *Job) PresentRanks(yield func(*Rank) bool) {
+	for i := range j.Ranks {
+		if j.Ranks[i].Present() && !yield(&j.Ranks[i]) {
+			return
+		}
+	}
+}
+
+// PlaceOf names one of the job's ranks, on its fullest GPU.
+func (j *Job) PlaceOf(r *Rank) Place {
+	place := Place{Host: r.Host, PID: r.PID, Rank: opt.If(r.Number, !j.Lone)}
+	if len(r.GPUs) > 0 {
+		place.GPU = opt.Of(r.GPUs[0])
+	}
+	return place
+}
+
+// SortedGPUs returns the rank's own GPUs in NVML's order. It is never nil.
+func (r *Rank) SortedGPUs() []int {
+	return slices.Compact(append([]int{}, slices.Sorted(slices.Values(r.GPUs))...))
+}
