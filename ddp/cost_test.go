@@ -75,7 +75,8 @@ func benchmarkTicks(b *testing.B, c *cluster, withState bool) {
 		for i := range look {
 			look[i].Time = now
 		}
-		if c.tracker.Observe(look...); withState {
+		c.tracker.Observe(look...)
+		if withState {
 			c.tracker.State()
 		}
 	}

@@ -17,7 +17,7 @@ func troubledNode(t *testing.T, seed int, kinds []detect.Kind) *state.State {
 	s.tracker = ddp.NewTrackerOf(kinds)
 	job := s.torchrun(4, 20000)
 	s.play(70*time.Minute, 10*time.Second, func(elapsed time.Duration) {
-		s.Hold(job.Ranks[1], 1, 20000+800*int(elapsed.Minutes()))
+		s.Hold(job.Ranks[1], 1, 20000+800*min(int(elapsed.Minutes()), 55))
 		switch elapsed {
 		case 15 * time.Minute:
 			s.Hold(job.Ranks[2], 2, 40000)

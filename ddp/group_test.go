@@ -352,7 +352,8 @@ func TestJobIDIsTheSameInEveryInvocation(t *testing.T) {
 		return [2]string{jobs[0].ID, jobs[1].ID}
 	}
 	first := ids()
-	if equal(t, "ids", ids(), first); first[0] == first[1] {
+	equal(t, "ids", ids(), first)
+	if first[0] == first[1] {
 		t.Errorf("two jobs share the id %s", first[0])
 	}
 }

@@ -120,7 +120,8 @@ func describeJobs(st *state.State) string {
 		}
 		text := j.Launcher
 		for _, r := range j.Ranks {
-			if text += " " + humanize.RankNumber(&r) + "@" + humanize.GPUList(r.GPUs); r.Gone {
+			text += " " + humanize.RankNumber(&r) + "@" + humanize.GPUList(r.GPUs)
+			if r.Gone {
 				text += "(gone)"
 			}
 		}
@@ -219,7 +220,8 @@ func runGroupingCases(t *testing.T, cases []groupingCase) {
 			}
 			equal(t, "pids", fmt.Sprint(pids), fmt.Sprint(want))
 			limits := strings.Join(st.Hosts[0].Limits, " ")
-			if contains(t, limits, c.limit); c.limit == "" {
+			contains(t, limits, c.limit)
+			if c.limit == "" {
 				equal(t, "limits", limits, "")
 			}
 			// A process that comes and goes makes the tracker group the node again.

@@ -169,7 +169,8 @@ func TestStatesNeverChange(t *testing.T) {
 		}
 		st := live()
 		before := fmt.Sprint(*st)
-		if live(); fmt.Sprint(*st) != before {
+		live()
+		if fmt.Sprint(*st) != before {
 			t.Errorf("seed %d: later Samples changed a State", seed)
 		}
 	}

@@ -113,7 +113,8 @@ func TestTwoWritersCountOnceAndCoverForEachOther(t *testing.T) {
 	f, n := Folder(t.TempDir()), newBusyNode("node7")
 	first, second := newWriter(t, f, "0000000a"), newWriter(t, f, "0000000b")
 	for at := range 100 {
-		if n.at(at); at == 50 { // just as the first writer is killed
+		n.at(at)
+		if at == 50 { // just as the first writer is killed
 			n.Crash(sample.Exit{LogRead: true, Log: []string{"ValueError: no"}}, n.job.All()...)
 			n.job.Ranks = nil
 		}
@@ -137,7 +138,8 @@ func TestHostsShareAFolderThatOnlyTheOwnerReads(t *testing.T) {
 		for at := range 5 {
 			r.Write([]sample.Sample{n.at(at).Sample()}, &state.State{})
 		}
-		if r.Close(); r.Problem() != "" {
+		r.Close()
+		if r.Problem() != "" {
 			t.Fatal(r.Problem())
 		}
 	}
@@ -155,7 +157,8 @@ func TestHostsShareAFolderThatOnlyTheOwnerReads(t *testing.T) {
 func TestAFolderThatCannotBeWrittenGivesOneLine(t *testing.T) {
 	r := Folder(filepath.Join(os.DevNull, "ddptop")).Record(keepAll())
 	r.Write([]sample.Sample{newBusyNode("a").Sample()}, &state.State{})
-	if r.Close(); !strings.HasPrefix(r.Problem(), "History is not being saved: not a directory") {
+	r.Close()
+	if !strings.HasPrefix(r.Problem(), "History is not being saved: not a directory") {
 		t.Errorf("got %q", r.Problem())
 	}
 }
@@ -182,7 +185,8 @@ func TestThinningKeepsExtremesAndEvents(t *testing.T) {
 	f, n := Folder(t.TempDir()), newBusyNode("node7")
 	w := newWriter(t, f, "0000000a")
 	for at := range 1800 {
-		switch n.at(at); at {
+		n.at(at)
+		switch at {
 		case 700:
 			n.Hold(n.job.Ranks[3], 3, 70000)
 		case 705:
@@ -197,7 +201,8 @@ func TestThinningKeepsExtremesAndEvents(t *testing.T) {
 	}
 	w.closeAll()
 	before := f.bytes()
-	if f.tidy(midnight.Add(20*time.Hour), capBytes, "0000000b"); f.bytes() != before {
+	f.tidy(midnight.Add(20*time.Hour), capBytes, "0000000b")
+	if f.bytes() != before {
 		t.Error("it was thinned within a day")
 	}
 	f.tidy(midnight.Add(26*time.Hour), capBytes, "0000000b")
@@ -240,11 +245,13 @@ func TestRestorePlaysOnlyThisBootOfThisHost(t *testing.T) {
 	}
 	restored := 0
 	count := func(look ...sample.Sample) { restored += len(look) }
-	if f.Restore([]sample.Sample{n.at(15).Sample()}, count); restored != 15 {
+	f.Restore([]sample.Sample{n.at(15).Sample()}, count)
+	if restored != 15 {
 		t.Errorf("%d looks", restored)
 	}
 	n.Host.BootID = "another"
-	if f.Restore([]sample.Sample{n.at(30).Sample()}, count); restored != 15 {
+	f.Restore([]sample.Sample{n.at(30).Sample()}, count)
+	if restored != 15 {
 		t.Errorf("%d looks of an earlier boot", restored-15)
 	}
 }
@@ -256,7 +263,8 @@ func TestAnExcerptHoldsOneJobOnly(t *testing.T) {
 	var mine sim.Job
 	whole, part, excerpt := ddp.NewTracker(), ddp.NewTracker(), Excerpt{Filter: state.Filter{Job: "mine.py"}}
 	for at := range 30 {
-		switch n.Now = midnight.Add(time.Duration(at) * time.Second); at {
+		n.Now = midnight.Add(time.Duration(at) * time.Second)
+		switch at {
 		case 10:
 			mine = n.Torchrun(sim.Launch{Script: "mine.py", Ranks: 1, Port: 29501})
 			n.Hold(mine.Ranks[0], 0, 9000)
@@ -286,7 +294,8 @@ func TestRecordingsOfOneJobEachAddUp(t *testing.T) {
 		excerpts = append(excerpts, &Excerpt{Filter: state.Filter{Job: script}})
 	}
 	for at := range 30 {
-		if n.Now = midnight.Add(time.Duration(at) * time.Second); at == 10 || at == 20 {
+		n.Now = midnight.Add(time.Duration(at) * time.Second)
+		if at == 10 || at == 20 {
 			n.Crash(sample.Exit{LogRead: true, Log: []string{"ValueError: no"}}, jobs[at/10-1].All()...)
 		}
 		look := []sample.Sample{n.Sample()}
@@ -372,7 +381,8 @@ func TestAnEmptyLookIsNotRecorded(t *testing.T) {
 	f := Folder(t.TempDir())
 	r := f.Record(keepAll())
 	r.Write(nil, &state.State{})
-	if r.Close(); r.Problem() != "" || f.bytes() != 0 || !r.tidiedAt.IsZero() {
+	r.Close()
+	if r.Problem() != "" || f.bytes() != 0 || !r.tidiedAt.IsZero() {
 		t.Errorf("%q, %d bytes", r.Problem(), f.bytes())
 	}
 }

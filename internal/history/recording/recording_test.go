@@ -40,7 +40,8 @@ func everyFact() []sample.Sample {
 	g.FanPercent, g.UncorrectedECC, g.ClockReasons, g.Xids, g.RowsUnavailable = opt.Of(30), opt.Of(0), 0x4, []int{13}, true
 	var samples []sample.Sample
 	for second := range 70 {
-		switch n.Now = start.Add(time.Duration(second) * time.Second); second {
+		n.Now = start.Add(time.Duration(second) * time.Second)
+		switch second {
 		case 3:
 			n.Hold(job.Ranks[1], 1, 80000)
 		case 5:

@@ -75,7 +75,8 @@ func TestAtShowsThePast(t *testing.T) {
 	n, tracker := sim.NewNode("node7", start, 1, sim.H100()), ddp.NewHistoryTracker()
 	var job sim.Job
 	for second := range 40 {
-		switch n.Now = start.Add(time.Duration(second) * time.Second); second {
+		n.Now = start.Add(time.Duration(second) * time.Second)
+		switch second {
 		case 10:
 			job = n.Torchrun(sim.Launch{Ranks: 1})
 			n.Hold(job.Ranks[0], 0, 9000)

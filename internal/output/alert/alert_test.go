@@ -55,7 +55,8 @@ func TestWhatIsNews(t *testing.T) {
 func TestOnlyFindingsInScopeAreNews(t *testing.T) {
 	for user, want := range map[string]int64{"alice": 1, "bob": 0} {
 		w := New(state.Filter{User: user}, "")
-		if w.Observe(look(0, state.Warning)); w.Count() != want {
+		w.Observe(look(0, state.Warning))
+		if w.Count() != want {
 			t.Errorf("%s: told %d times, want %d", user, w.Count(), want)
 		}
 	}
