@@ -46,7 +46,8 @@ func TestMemoryStaysFlatForThirtyDays(t *testing.T) {
 	}
 	early, late := live(5*day), live(25*day)
 	t.Logf("live heap: %d KiB on day 5, %d KiB on day 30", early>>10, late>>10)
-	if late-early > 128<<10 {
+	// History gains a fixed number of buckets each time that its age doubles, and nothing else may grow.
+	if late-early > 192<<10 {
 		t.Errorf("the heap grew by %d KiB", (late-early)>>10)
 	}
 	if st := s.tracker.State(); len(st.Jobs) > 35 || len(st.Cleared) > 210 || len(st.Events) > 500 {

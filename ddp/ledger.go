@@ -16,38 +16,47 @@ type ledger struct {
 	entries               []*entry // the oldest first
 	events                []state.Event
 	maxCleared, maxEvents int
+	// eventsShared is true while a State holds events, which must then be copied before they change.
+	eventsShared bool
 }
 
 // entry is a finding as it was last seen.
 type entry struct {
 	state.Finding
 	stands bool
+	// toldInWarmUp is true while its latest event is from a warm-up that has not ended.
+	toldInWarmUp bool
 }
 
 // update takes what stood of one job or GPU and what has been found now, and returns what stands.
-func (l *ledger) update(stood []*entry, found []state.Finding, now time.Time) []*entry {
+func (l *ledger) update(stood []*entry, found []state.Finding, now time.Time, inWarmUp bool) []*entry {
 	standing := make([]*entry, 0, len(found))
-	for _, f := range slices.Backward(found) { // so that of one look's events, the most telling is the latest
-		standing = append(standing, l.uphold(stood, f, now))
+	for _, f := range found {
+		standing = append(standing, l.uphold(stood, f, now, inWarmUp))
 	}
 	for _, e := range stood {
 		if !slices.Contains(standing, e) {
-			l.clear(e)
+			l.clear(e, inWarmUp)
 		}
 	}
 	return standing
 }
 
-func (l *ledger) uphold(stood []*entry, f state.Finding, now time.Time) *entry {
+func (l *ledger) uphold(stood []*entry, f state.Finding, now time.Time, inWarmUp bool) *entry {
 	var e *entry
 	at := slices.IndexFunc(stood, func(e *entry) bool { return e.Key == f.Key })
 	if at >= 0 {
 		e = stood[at]
 	} else {
-		e = l.raise(f.Key, now)
+		e = l.raise(f, now)
 	}
-	if at < 0 || f.Severity > e.Severity {
+	e.toldInWarmUp = e.toldInWarmUp && inWarmUp
+	switch {
+	case at < 0 || f.Severity > e.Severity:
 		l.note(state.Event{At: now, JobID: f.JobID, Severity: f.Severity, Text: f.Summary, FindingKey: f.Key})
+		e.toldInWarmUp = inWarmUp && !f.Traits.Episodic && !f.Traits.TellsOfEnd
+	case e.toldInWarmUp && f.Summary != e.Summary: // its first figures were only those of a job still growing
+		l.reword(f.Key, f.Summary)
 	}
 	f.FirstSeen = e.FirstSeen
 	f.LastSeen = now
@@ -55,15 +64,19 @@ func (l *ledger) uphold(stood []*entry, f state.Finding, now time.Time) *entry {
 	return e
 }
 
-// raise returns the entry for a finding. One that comes straight back is the same finding still.
-func (l *ledger) raise(key string, now time.Time) *entry {
+// raise returns the entry for a finding: the last of its key, if this continues that, or else a new one.
+func (l *ledger) raise(f state.Finding, now time.Time) *entry {
 	for _, e := range slices.Backward(l.entries) {
-		if e.Key == key && now.Sub(e.LastSeen) < threshold.NewsLasts {
-			e.stands = true
-			return e
+		if e.Key != f.Key {
+			continue
 		}
+		if !e.isContinuedBy(f, now) {
+			break
+		}
+		e.stands = true
+		return e
 	}
-	e := &entry{Finding: state.Finding{Key: key, FirstSeen: now}, stands: true}
+	e := &entry{Finding: state.Finding{Key: f.Key, FirstSeen: now}, stands: true}
 	l.entries = append(l.entries, e)
 	cleared := list.Filter(l.entries, func(e *entry) bool { return !e.stands })
 	if len(cleared) > l.maxCleared {
@@ -72,10 +85,44 @@ func (l *ledger) raise(key string, now time.Time) *entry {
 	return e
 }
 
-func (l *ledger) clear(e *entry) {
+// isContinuedBy is true of a finding that comes straight back, unless its words would replace worse news.
+func (e *entry) isContinuedBy(f state.Finding, now time.Time) bool {
+	if now.Sub(e.LastSeen) >= threshold.NewsLasts || f.Severity < e.Severity {
+		return false
+	}
+	wasTrifling := e.Severity == state.Info && e.LastSeen.Sub(e.FirstSeen) < threshold.NewsLasts
+	return !f.Traits.Episodic || wasTrifling
+}
+
+func (l *ledger) clear(e *entry, inWarmUp bool) {
 	e.stands = false
-	if e.Provisional {
+	switch {
+	case e.Provisional:
 		l.drop(e)
+		l.ownEvents()
+		l.events = slices.DeleteFunc(l.events, func(event state.Event) bool {
+			return event.FindingKey == e.Key && !event.At.Before(e.FirstSeen)
+		})
+	case e.toldInWarmUp && inWarmUp:
+		l.reword(e.Key, e.Summary+" That passed in warm-up.")
+	}
+}
+
+// reword changes the latest event of a finding.
+func (l *ledger) reword(key, text string) {
+	l.ownEvents()
+	for i := range slices.Backward(l.events) {
+		if l.events[i].FindingKey == key {
+			l.events[i].Text = text
+			return
+		}
+	}
+}
+
+func (l *ledger) ownEvents() {
+	if l.eventsShared {
+		l.events = slices.Clone(l.events)
+		l.eventsShared = false
 	}
 }
 
@@ -90,19 +137,18 @@ func (l *ledger) drop(e *entry) {
 	l.entries = slices.DeleteFunc(l.entries, func(other *entry) bool { return other == e })
 }
 
-// note keeps the events in order of time. It only appends, or moves to a new slice, since States share the old one.
+// note keeps the events in order of time.
 func (l *ledger) note(event state.Event) {
+	l.ownEvents()
 	if len(l.events) >= l.maxEvents {
-		l.events = slices.Clone(l.events[l.maxEvents/4:])
+		l.events = slices.Delete(l.events, 0, l.maxEvents/4)
 	}
 	at := sort.Search(len(l.events), func(i int) bool { return l.events[i].At.After(event.At) })
-	if at < len(l.events) {
-		l.events = slices.Clone(l.events)
-	}
 	l.events = slices.Insert(l.events, at, event)
 }
 
 func (l *ledger) addTo(s *state.State) {
+	l.eventsShared = true
 	s.Events = slices.Clip(l.events)
 	for _, e := range l.entries {
 		if e.stands {

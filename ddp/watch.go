@@ -43,7 +43,11 @@ func (t *Tracker) watchJob(j *state.Job, at state.Moment) {
 	if j.End != nil {
 		w.detectors = slices.DeleteFunc(w.detectors, func(d detector[state.Job]) bool { return !d.kind.Traits.TellsOfEnd })
 	}
-	w.run(t, j, at)
+	w.run(t, j, at, isWarmingUp(j, at))
+}
+
+func isWarmingUp(j *state.Job, at state.Moment) bool {
+	return !j.PastWarmUp(at.Watched) && slices.ContainsFunc(j.Ranks, func(r state.Rank) bool { return r.Fullest.Known() })
 }
 
 func (t *Tracker) detectorsFor(j *state.Job) []detector[state.Job] {
@@ -78,10 +82,10 @@ func (t *Tracker) watchGPU(g *state.GPU, at state.Moment) {
 		}
 		t.gpus[slot] = w
 	}
-	w.run(t, g, at)
+	w.run(t, g, at, false)
 }
 
-func (w *watch[T]) run(t *Tracker, subject *T, at state.Moment) {
+func (w *watch[T]) run(t *Tracker, subject *T, at state.Moment, inWarmUp bool) {
 	t.look.Moment = at
 	t.look.Standing = w.found
 	w.found = nil
@@ -94,8 +98,9 @@ func (w *watch[T]) run(t *Tracker, subject *T, at state.Moment) {
 			w.found = append(w.found, f)
 		}
 	}
-	slices.SortStableFunc(w.found, func(a, b state.Finding) int { return cmp.Compare(a.Traits.Order, b.Traits.Order) })
-	w.standing = t.ledger.update(w.standing, w.found, at.Now)
+	// The most telling kind comes last, and so makes the latest event of this look.
+	slices.SortStableFunc(w.found, func(a, b state.Finding) int { return cmp.Compare(b.Traits.Order, a.Traits.Order) })
+	w.standing = t.ledger.update(w.standing, w.found, at.Now, inWarmUp)
 }
 
 // run turns a kind off for good if its detector panics.

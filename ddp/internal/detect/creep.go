@@ -59,14 +59,13 @@ func (d *creep) follow(j *state.Job, r *state.Rank, at state.Moment) bool {
 		}
 		return expires
 	}
-	if t == nil {
-		t = &rankTrend{trend: trend{minuteBegan: at.Watched}}
+	if t == nil || t.expired { // what it holds after letting go is no part of the old rise
+		t = &rankTrend{trend: trend{minuteBegan: at.Elapsed}}
 		d.trends[r.Serial] = t
 	}
 	t.place = j.PlaceOf(r)
 	t.slot, _ = r.Fullest.Get()
 	t.seenAt = at.Watched
-	t.expired = false
 	return t.add(at, size, r.CardMemory)
 }
 
@@ -77,7 +76,7 @@ func (d *creep) findings(j *state.Job, look *Look) []state.Finding {
 		if t == nil || t.expired || !t.isCreep() {
 			continue
 		}
-		if t.course == growing || look.Watched-t.stoppedAt < threshold.CreepForgottenAfter {
+		if t.course == growing || look.Elapsed-t.stoppedAt < threshold.CreepForgottenAfter {
 			all = append(all, t)
 		}
 	}
@@ -129,7 +128,7 @@ func (t *trend) describe(place state.Place, at state.Moment) state.Place {
 	}
 	place.Note = "GROWING " + rate(t.bytesPerSecond())
 	place.LeadUp = state.LeadUp{
-		Clause: fmt.Sprintf("after growing %s %s over %s", grown, t.manner(), humanize.Span(at.Watched-t.firstHigh)),
+		Clause: fmt.Sprintf("after growing %s %s over %s", grown, t.manner(), humanize.Span(at.Elapsed-t.firstHigh)),
 		Steady: !t.inRareSteps(),
 	}
 	if left, known := t.timeLeft(at).Get(); known {

@@ -2,6 +2,7 @@ package detect
 
 import (
 	"github.com/ddptop/ddptop/ddp/internal/threshold"
+	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/state"
 )
 
@@ -20,10 +21,11 @@ type heavyRank struct {
 // update returns the ranks that have been heavy for long enough.
 func (h *heavyRanks) update(j *state.Job, at state.Moment) []heavyRank {
 	for r := range j.PresentRanks {
-		median, hasPeers := r.PeerMedianBytes.Get()
-		excess := r.SizeBytes.Or(0) - median
-		if hasPeers && isHeavy(excess, median, h.stands(r.Serial)) {
-			h.see(at, r.Serial, heavyRank{r.Serial, j.PlaceOf(r), excess, median})
+		peers, hasPeers := r.Peers.Get()
+		if hasPeers && isHeavy(peers.ExcessBytes(), peers.MedianBytes, h.stands(r.Serial)) {
+			place := j.PlaceOf(r)
+			place.GPU = opt.Of(peers.GPU)
+			h.see(at, r.Serial, heavyRank{r.Serial, place, peers.ExcessBytes(), peers.MedianBytes})
 		}
 	}
 	return h.settle(at, threshold.SkewSettles)

@@ -2,8 +2,8 @@ package detect
 
 import (
 	"fmt"
-	"slices"
 	"strings"
+	"time"
 
 	"github.com/ddptop/ddptop/ddp/internal/threshold"
 	"github.com/ddptop/ddptop/internal/model/opt"
@@ -14,13 +14,19 @@ import (
 // jobDied reports a failure that ended the job, or an attempt of it, with what led up to it.
 type jobDied struct {
 	// leadUps has, by rank, what the findings said that stood when that rank was last there.
-	leadUps map[opt.Value[int]]state.LeadUp
+	leadUps map[opt.Value[int]]seenLeadUp
 	// explained is the death that leadUp belongs to. A new attempt clears leadUps while the death is still news.
 	explained *state.Death
 	leadUp    state.LeadUp
+	restarts  int
 }
 
-func newJobDied() Detector[state.Job] { return &jobDied{leadUps: map[opt.Value[int]]state.LeadUp{}} }
+type seenLeadUp struct {
+	state.LeadUp
+	watched time.Duration
+}
+
+func newJobDied() Detector[state.Job] { return &jobDied{leadUps: map[opt.Value[int]]seenLeadUp{}} }
 
 func (d *jobDied) Detect(j *state.Job, look *Look) []state.Finding {
 	d.followLeadUps(j, look)
@@ -48,23 +54,28 @@ func (d *jobDied) Detect(j *state.Job, look *Look) []state.Finding {
 }
 
 func (d *jobDied) followLeadUps(j *state.Job, look *Look) {
-	for _, f := range slices.Backward(look.Standing) { // so that the first kind has the last word
+	for _, f := range look.Standing {
 		for _, place := range f.Where {
 			if place.LeadUp.Clause != "" {
-				d.leadUps[place.Rank] = place.LeadUp
+				d.leadUps[place.Rank] = seenLeadUp{place.LeadUp, look.Watched}
 			}
 		}
 	}
 	if j.Death != nil && j.Death != d.explained {
 		d.explained = j.Death
-		d.leadUp = d.leadUps[j.Death.Place.Rank]
+		d.leadUp = d.leadUps[j.Death.Place.Rank].LeadUp
+	}
+	if j.Restarts != d.restarts {
+		d.restarts = j.Restarts
+		clear(d.leadUps)
 	}
 	if len(d.leadUps) == 0 {
 		return
 	}
 	for r := range j.PresentRanks {
-		if r.Fullest.Known() {
-			delete(d.leadUps, j.PlaceOf(r).Rank)
+		rank := j.PlaceOf(r).Rank
+		if look.Watched-d.leadUps[rank].watched > threshold.TeardownLasts {
+			delete(d.leadUps, rank)
 		}
 	}
 }

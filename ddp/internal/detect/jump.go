@@ -26,6 +26,7 @@ const jumpResolution = 5 * time.Second
 
 type jumpWatch struct {
 	levels
+	slot opt.Value[state.Slot] // that the levels are of
 	// highestBytes is the most that the rank has held for a minute.
 	highestBytes int64
 	// longestStay is that of its earlier jumps, before they fell back.
@@ -42,19 +43,24 @@ type jump struct {
 	fellAt             opt.Value[time.Duration]
 	// alone is true while the rank stands out from its peers, or has none.
 	alone bool
+	looks int // at the new size
 }
 
 func (j *jump) bytes() int64 { return j.toBytes - j.fromBytes }
 
-func (j *jump) warns() bool { return j.alone && !j.together && !j.familiar && !j.fellAt.Known() }
+func (j *jump) warns() bool {
+	return j.alone && !j.together && !j.familiar && !j.fellAt.Known() && j.looks >= threshold.JumpMinLooks
+}
 
 func newJump() Detector[state.Job] { return &jumps{ranks: map[int]*jumpWatch{}} }
 
 func (d *jumps) Detect(j *state.Job, look *Look) []state.Finding {
 	d.heavy.update(j, look.Moment)
 	for r := range j.PresentRanks {
-		if d.ranks[r.Serial] == nil {
-			d.ranks[r.Serial] = &jumpWatch{}
+		// A rank that has let go of its GPU, or is now fullest on another, has no step to show.
+		w := d.ranks[r.Serial]
+		if w == nil || w.slot != r.Fullest && r.Bytes.Known() {
+			d.ranks[r.Serial] = &jumpWatch{slot: r.Fullest}
 		}
 		d.ranks[r.Serial].add(r.SizeBytes, look.Moment)
 	}
@@ -93,7 +99,7 @@ func (d *jumps) follow(j *state.Job, r *state.Rank, holders int, at state.Moment
 	case isJump(from, to) && j.PastWarmUp(steppedAt):
 		w.latest = &jump{
 			at: at.Now.Add(steppedAt - at.Watched), watched: at.Watched - threshold.JumpStays, fromBytes: from, toBytes: to,
-			together: d.peersStepped(j, r, to-from), familiar: to-w.highestBytes < (to-from)/4,
+			together: d.peersStepped(j, r, to-from), familiar: to-w.highestBytes < (to-from)/4, looks: w.countSince(steppedAt) - 1,
 		}
 	}
 	w.highestBytes = max(w.highestBytes, to)
@@ -109,6 +115,7 @@ func (d *jumps) follow(j *state.Job, r *state.Rank, holders int, at state.Moment
 func (w *jumpWatch) stays() bool { return w.latest != nil && !w.latest.fellAt.Known() }
 
 func (w *jumpWatch) followStay(at state.Moment) {
+	w.latest.looks++
 	stay := at.Watched - w.latest.watched
 	halfway := (w.latest.fromBytes + w.latest.toBytes) / 2
 	if w.lastTwoAreBelow(halfway) {

@@ -17,7 +17,7 @@ type Detector[T any] interface {
 // Look is what a detector is told besides its subject.
 type Look struct {
 	state.Moment
-	// Standing is what stood of this subject after the previous look.
+	// Standing is what stood of this subject after the previous look, the most telling kind last.
 	Standing []state.Finding
 	// ManyHosts is true where a sentence must say which host it means.
 	ManyHosts bool
@@ -44,7 +44,7 @@ func Kinds() []Kind {
 		{Name: "gpu_fault", OnGPU: newGPUFault},
 		{Name: "orphan", OnJob: newOrphan},
 		{Name: "missing_rank", OnJob: newMissingRank, NeedsPeers: true},
-		{Name: "stall", OnJob: newStall, NeedsPeers: true},
+		{Name: "stall", OnJob: newStall, NeedsPeers: true, Traits: state.Traits{Episodic: true}},
 		{Name: "creep", OnJob: newCreep},
 		{Name: "shared_gpu", OnJob: newSharedGPU, NeedsPeers: true},
 		{Name: "headroom", OnGPU: newHeadroom},

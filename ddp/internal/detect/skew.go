@@ -50,7 +50,7 @@ func (d *skew) Detect(j *state.Job, look *Look) []state.Finding {
 
 func (d *skew) noteOnsets(j *state.Job, heavy []heavyRank, look *Look) {
 	began := look.Watched - threshold.SkewSettles
-	stepped := began > j.AttemptBegan+time.Minute && j.PastWarmUp(began)
+	stepped := began > j.AttemptBegan+2*threshold.SkewSettles && j.PastWarmUp(began)
 	for _, h := range heavy {
 		if _, known := d.onsets[h.serial]; !known {
 			d.onsets[h.serial] = skewOnset{max(began, 0), h.excessBytes, h.medianBytes, stepped}

@@ -3,11 +3,11 @@ package detect
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/ddptop/ddptop/ddp/internal/threshold"
 	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/text/humanize"
 )
@@ -16,6 +16,7 @@ import (
 // so the idle rank is the suspect.
 type stall struct {
 	since opt.Value[time.Duration]
+	looks int // since then
 	// These are by serial.
 	bytesThen map[int]int64
 	busyAt    map[int]time.Duration // when it last worked on the host while its GPU idled
@@ -32,6 +33,7 @@ func (d *stall) Detect(j *state.Job, look *Look) []state.Finding {
 	}
 	if !d.since.Known() || look.Gap || d.memoryMoved(j) {
 		d.since = opt.Of(look.Watched)
+		d.looks = 0
 		for r := range j.PresentRanks {
 			d.bytesThen[r.Serial] = r.Bytes.Or(0)
 		}
@@ -41,7 +43,8 @@ func (d *stall) Detect(j *state.Job, look *Look) []state.Finding {
 			d.busyAt[r.Serial] = look.Watched
 		}
 	}
-	if look.Watched-d.since.Or(0) < threshold.StallNoticed {
+	d.looks++
+	if look.Watched-d.since.Or(0) < threshold.StallNoticed || d.looks < threshold.StallMinLooks {
 		return nil
 	}
 	return []state.Finding{d.finding(j, look)}
@@ -87,7 +90,7 @@ func (d *stall) finding(j *state.Job, look *Look) state.Finding {
 		case idles(r):
 			idle = append(idle, j.PlaceOf(r))
 			busyAt, ever := d.busyAt[r.Serial]
-			worksOnHost = worksOnHost || ever && look.Watched-busyAt < time.Minute
+			worksOnHost = worksOnHost || ever && look.Watched-busyAt < threshold.BusyLasts
 		case r.Fullest.Known():
 			spinning = append(spinning, j.PlaceOf(r))
 		}
@@ -97,7 +100,8 @@ func (d *stall) finding(j *state.Job, look *Look) state.Finding {
 	f.Summary = fmt.Sprintf("%s has likely stalled for %s: %s", jobName(j), humanize.Span(look.Watched-since), f.Summary)
 	for r := range j.PresentRanks {
 		if r.Suspended {
-			f.Advice = slices.Insert(f.Advice, 0, fmt.Sprintf("Rank %d is suspended, by Ctrl-Z or a debugger: kill -CONT resumes it.", r.Number))
+			resume := fmt.Sprintf("Rank %d is suspended, by Ctrl-Z or a debugger: kill -CONT %d resumes it.", r.Number, r.PID.Or(0))
+			f.Advice = slices.Insert(f.Advice, 0, resume)
 			break
 		}
 	}
@@ -130,7 +134,7 @@ func describeStall(j *state.Job, idle, spinning []state.Place) state.Finding {
 			Where:   noted(idle, "IDLE"),
 			Summary: "its GPUs are idle and their memory does not move.",
 			Advice: []string{
-				"The ranks wait for data, a file system or the network: py-spy dump --pid PID shows where.",
+				"The ranks likely wait for data, a file system or the network" + howToSeeWhere(j, idle[0]),
 				"The work may be over, with a thread or worker keeping the processes alive.",
 			},
 		}
@@ -139,11 +143,19 @@ func describeStall(j *state.Job, idle, spinning []state.Place) state.Finding {
 		Where:   noted(idle, "IDLE while its peers wait"),
 		Summary: fmt.Sprintf("%s %s idle while the others spin, waiting.", rankNames(j, idle), humanize.Verb(len(idle), "sit")),
 		Advice: []string{
-			"The idle rank is stuck outside the collective, often loading data: py-spy dump --pid " +
-				humanize.Maybe(idle[0].PID, strconv.Itoa) + " shows where. Try num_workers=0.",
+			"The idle rank is likely stuck outside the collective, often loading data" + howToSeeWhere(j, idle[0]) + " Try num_workers=0.",
 			"Ranks took different paths, as with an uneven number of batches: every rank must reach every collective.",
 		},
 	}
+}
+
+// howToSeeWhere ends a sentence, with a command if there is a process to give it.
+func howToSeeWhere(j *state.Job, suspect state.Place) string {
+	pid, known := suspect.PID.Get()
+	if !known || j.Origin == sample.FromGPULog {
+		return "."
+	}
+	return fmt.Sprintf(": py-spy dump --pid %d shows where.", pid)
 }
 
 func noted(where []state.Place, note string) []state.Place {

@@ -66,6 +66,10 @@ func (l *levels) reachedAt(bytes int64) time.Duration {
 	return l.recent[i].watched
 }
 
+func (l *levels) countSince(watched time.Duration) int {
+	return len(l.recent) - slices.IndexFunc(l.recent, func(one level) bool { return one.watched >= watched })
+}
+
 // lastTwoAreBelow may be asked once step has found enough levels.
 func (l *levels) lastTwoAreBelow(bytes int64) bool {
 	last := len(l.recent) - 1

@@ -27,11 +27,17 @@ import (
 // From then on it has a course: growing, until it has gone too long without a new high (levelled), has lived on
 // with a full card (atCeiling), or has given back a quarter of its growth (fellBack). After a fall it owes
 // four new highs before it counts as growing again.
+//
+// Its times are those of the wall clock, so a leak that is watched only now and then has its true rate.
 type trend struct {
-	minuteBegan time.Duration
-	minute      []int64
-	minima      [3]int64
-	minutes     int
+	minuteBegan   time.Duration
+	minute        []int64
+	firstInMinute time.Duration
+	// gapAt is when the latest gap in the samples ended.
+	gapAt    opt.Value[time.Duration]
+	gapBegan time.Duration
+	minima   [3]int64
+	minutes  int
 
 	highs
 	// beforeSurge is what highs was before a step that dwarfs the others. If that step is given back, as after an
@@ -83,15 +89,19 @@ const (
 
 // add takes one size, with the memory that it is part of, and reports whether that closed a minute.
 func (t *trend) add(at state.Moment, sizeBytes int64, within sample.Memory) bool {
-	if at.Gap { // the line cannot span time that was not watched
-		t.restartLines()
-		t.beforeSurge = opt.Value[highs]{}
+	if at.Gap {
+		t.gapBegan = t.minuteBegan
+		t.gapAt = opt.Of(at.Elapsed)
+		t.minute = t.minute[:0]
+	}
+	if len(t.minute) == 0 {
+		t.firstInMinute = at.Elapsed
 	}
 	t.minute = append(t.minute, sizeBytes)
-	if at.Watched-t.minuteBegan < time.Minute {
+	if at.Elapsed-t.minuteBegan < time.Minute {
 		return false
 	}
-	middle := (t.minuteBegan + at.Watched) / 2
+	middle := (t.firstInMinute + at.Elapsed) / 2
 	floor, median := t.closeMinute(at)
 	t.ceilingBytes = opt.If(sizeBytes+within.FreeBytes.Or(0), within.FreeBytes.Known())
 	t.forgetSurgeIfGivenBack(median)
@@ -118,7 +128,7 @@ func (t *trend) closeMinute(at state.Moment) (floorBytes, medianBytes int64) {
 	t.minima[t.minutes%len(t.minima)] = t.minute[0]
 	t.minutes++
 	t.minute = t.minute[:0]
-	t.minuteBegan = at.Watched
+	t.minuteBegan = at.Elapsed
 	return slices.Min(t.minima[:min(t.minutes, len(t.minima))]), medianBytes
 }
 
@@ -137,12 +147,12 @@ func (t *trend) forgetSurgeIfGivenBack(medianBytes int64) {
 
 func (t *trend) reachHigh(at state.Moment, floorBytes int64) {
 	step := floorBytes - t.highBytes
-	dwarfsOthers := step > threshold.CreepOutlierFactor*t.grownBytes()/int64(max(t.steps, 1))
+	dwarfsOthers := step > threshold.CreepOutlierFactor*t.grownBytes()/int64(max(t.steps, 1)) && !t.gapExplains(at, step)
 	t.noteSurge(floorBytes, dwarfsOthers)
 	if dwarfsOthers && isJump(t.highBytes, floorBytes) { // the line must not take a jump for the trend
 		t.restartLines()
 	}
-	pause := at.Watched - t.lastHigh
+	pause := at.Elapsed - t.lastHigh
 	if t.steps == 0 {
 		t.roomBytes = opt.If(t.ceilingBytes.Or(0)-t.baseBytes, t.ceilingBytes.Known())
 		pause = 0
@@ -156,6 +166,18 @@ func (t *trend) reachHigh(at state.Moment, floorBytes int64) {
 		t.highsOwed--
 		t.recovered = t.highsOwed == 0
 	}
+}
+
+// gapExplains reports whether a step is about what the rise would have brought while nobody watched. Until the
+// floor has caught up, that shows in the two minutes after the gap as well.
+func (t *trend) gapExplains(at state.Moment, stepBytes int64) bool {
+	gapAt, ever := t.gapAt.Get()
+	const floorLag = 4 * time.Minute
+	if !ever || t.steps < 2 || gapAt < t.lastHigh-floorLag {
+		return false
+	}
+	unseen := at.Elapsed - min(t.lastHigh, t.gapBegan)
+	return float64(stepBytes) <= threshold.CreepOutlierFactor*t.bytesPerSecond()*unseen.Seconds()
 }
 
 func (t *trend) noteSurge(floorBytes int64, dwarfsOthers bool) {
@@ -187,12 +209,12 @@ func (t *trend) extendRises(at state.Moment, pause time.Duration) {
 
 func (r *rise) extend(at state.Moment, pause time.Duration) {
 	if r.steps == 0 {
-		r.firstHigh = at.Watched
+		r.firstHigh = at.Elapsed
 	} else {
 		r.longestPause = max(r.longestPause, pause)
 	}
 	r.steps++
-	r.lastHigh = at.Watched
+	r.lastHigh = at.Elapsed
 }
 
 func (r *rise) hasLasted() bool {
@@ -208,14 +230,14 @@ func (t *trend) judge(at state.Moment, isLow, isFull bool) {
 		t.recovered = false
 	}
 	if t.course == growing {
-		t.stoppedAt = at.Watched
+		t.stoppedAt = at.Elapsed
 	}
 	switch {
 	case t.highsOwed > 0:
 		t.course = fellBack
 	case fullFor >= threshold.CreepLasts:
 		t.course = atCeiling
-	case at.Watched-t.lastHigh > max(threshold.CreepLasts, threshold.CreepPauses*slices.Max(t.pauses[:])):
+	case at.Elapsed-t.lastHigh > max(threshold.CreepLasts, threshold.CreepPauses*slices.Max(t.pauses[:])):
 		t.course = levelled
 	default:
 		t.course = growing
@@ -229,7 +251,7 @@ func (t *trend) isCreep() bool {
 		inSmallSteps -= step
 	}
 	isSpread := float64(inSmallSteps) >= threshold.CreepSpreadShare*float64(t.creptBytes())
-	return t.hasLasted() && t.creptBytes() >= threshold.CreepFloorBytes && isSpread
+	return t.minutes >= threshold.CreepMinLooks && t.hasLasted() && t.creptBytes() >= threshold.CreepFloorBytes && isSpread
 }
 
 func (t *trend) grownBytes() int64 { return t.highBytes - t.baseBytes }
@@ -246,9 +268,11 @@ func (t *trend) isSerious() bool {
 }
 
 func (t *trend) inRareSteps() bool {
-	const rare = 10 * time.Minute
+	if t.gapAt.Or(0) > t.firstHigh { // what rose in a gap may have risen smoothly
+		return false
+	}
 	usualPause := (t.lastHigh - t.firstHigh) / time.Duration(max(t.steps-1, 1))
-	return usualPause >= rare && t.grownBytes()/int64(t.steps) >= threshold.CreepDipBytes
+	return usualPause >= threshold.CreepRarePause && t.grownBytes()/int64(t.steps) >= threshold.CreepDipBytes
 }
 
 func (t *trend) bytesPerSecond() float64 {
@@ -267,7 +291,7 @@ func (t *trend) timeLeft(at state.Moment) opt.Value[time.Duration] {
 	}
 	level := float64(t.highBytes)
 	if t.line.bytesPerSecond().Or(0) > 0 {
-		level = t.line.bytesAt(at.Watched)
+		level = t.line.bytesAt(at.Elapsed)
 	}
 	// A line that has run ahead of a rank which is pausing must not say that its card is full already.
 	roomBytes := max(float64(ceiling)-level, float64(ceiling-t.highBytes)/2, 0)

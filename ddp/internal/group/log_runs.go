@@ -1,6 +1,7 @@
 package group
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -9,11 +10,14 @@ import (
 )
 
 // logRuns finds the jobs in a log that has no processes: GPUs that get busy together are one job's ranks,
-// until their memory is released.
+// until their memory is released or the log has a long gap.
 type logRuns struct {
 	latest  int // the number of the latest run, from 1
 	started time.Time
 	cards   []logCard // by index
+	sampled time.Time
+	// interval is the time between the last two samples, or 0.
+	interval time.Duration
 }
 
 // logCard is a GPU as the log last had it, since a sample may have lost its row to a torn line.
@@ -21,15 +25,26 @@ type logCard struct {
 	*sample.GPU
 	run       int // 0 if it is in none
 	peakBytes int64
+	// restBytes is the least that it has held since a run released it. That much is the run's tail, or a neighbour's.
+	restBytes int64
 }
 
 // next returns the runs as they are after a Sample.
 func (r logRuns) next(s *sample.Sample) logRuns {
 	r.cards = updatedCards(r.cards, s.GPUs)
+	step := s.Time.Sub(cmp.Or(r.sampled, s.Time)).Abs()
+	isLongGap := r.interval > 0 && step > max(threshold.LogLongGap, threshold.GapIntervals*r.interval)
+	r.sampled = s.Time
+	r.interval = cmp.Or(step, r.interval)
 	for i := range r.cards {
 		c := &r.cards[i]
-		if c.wasReleased() {
+		switch {
+		case isLongGap:
 			*c = logCard{GPU: c.GPU}
+		case c.run != 0 && c.wasReleased():
+			*c = logCard{GPU: c.GPU, restBytes: c.UsedBytes.Or(0)}
+		default:
+			c.restBytes = min(c.restBytes, c.UsedBytes.Or(c.restBytes))
 		}
 	}
 	r.enrolBusy(s.Time)
@@ -131,13 +146,16 @@ func (c *logCard) wasReleased() bool {
 // isBusy goes by memory alone where the log has no utilisation.
 func (c *logCard) isBusy() bool {
 	if util, known := c.UtilPercent.Get(); known {
-		return util >= threshold.LogBusyPercent && c.UsedBytes.Or(0) >= threshold.LogHeldBytes
+		return util >= threshold.LogBusyPercent && c.UsedBytes.Or(0) >= c.restBytes+threshold.LogHeldBytes
 	}
-	return c.UsedBytes.Or(0) >= sample.GiB
+	return c.UsedBytes.Or(0) >= c.restBytes+sample.GiB
 }
 
+// waits is true of a GPU that reads busy but draws little, as one does that waits for a peer.
 func (c *logCard) waits() bool {
-	power, known := c.PowerMilliW.Get()
-	drawsLittle := known && float64(power) < threshold.LogWaitingPowerShare*float64(c.PowerCapMilliW.Or(0))
-	return c.UtilPercent.Or(0) >= threshold.SpinPercent && drawsLittle
+	if !c.PowerMilliW.Known() || !c.PowerCapMilliW.Known() || c.UtilPercent.Or(0) < threshold.SpinPercent {
+		return false
+	}
+	aboveIdle := float64(c.PowerMilliW.Or(0) - threshold.AssumedIdleMilliW)
+	return aboveIdle < threshold.SpinPowerShare*float64(c.PowerCapMilliW.Or(0)-threshold.AssumedIdleMilliW)
 }

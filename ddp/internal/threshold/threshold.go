@@ -18,6 +18,8 @@ const (
 	NearTieShare = 0.8
 	// Used memory that no row explains counts from this size. Less is the driver's rounding.
 	UnlistedFloorBytes = 256 * sample.MiB
+	// A stray that follows its rank's own context this closely was opened along with it.
+	OpenedTogetherWithin = 5 * time.Second
 	// A launcher that claims more ranks than this on one host is not believed.
 	MaxLocalRanks = 1024
 )
@@ -65,6 +67,7 @@ const (
 	JumpShare      = 0.15
 	JumpFloorBytes = 512 * sample.MiB
 	JumpStays      = time.Minute
+	JumpMinLooks   = 5 // at the new size, before it is a warning
 	JumpBaseline   = 2 * time.Minute
 	// A rank that returns to a size it had before is given this long to fall back again, or twice its longest stay.
 	JumpReturnsWithin = 5 * time.Minute
@@ -74,12 +77,14 @@ const (
 const (
 	CreepLasts          = 10 * time.Minute
 	CreepSteps          = 4
+	CreepMinLooks       = 10 // in different minutes
 	CreepFloorBytes     = 64 * sample.MiB
 	CreepSpreadShare    = 0.1              // of the growth must lie outside its three largest steps
 	CreepDipBytes       = 256 * sample.MiB // a smaller fall or step is noise
 	CreepOutlierFactor  = 5                // a step or a pause this many times the others is not one of them
 	CreepRoomShare      = 0.2              // of the room that was free when it began
 	CreepSizeShare      = 0.1              // of the rank's size, where the card's is unknown
+	CreepRarePause      = 10 * time.Minute // between its steps, for them to be called jumps
 	CreepPauses         = 3                // it has levelled off after this many of its longest recent pause
 	CreepCeilingShare   = 0.01
 	CreepCriticalWithin = time.Hour
@@ -89,22 +94,32 @@ const (
 
 // A stall.
 const (
-	IdlePercent       = 5
-	SpinPercent       = 90
+	IdlePercent    = 5
+	SpinPercent    = 90
+	WorkingPercent = 50
+	// A card spins if it draws less than this share of the way from its idle to its working power.
 	SpinPowerShare    = 1.0 / 3
+	AssumedIdleMilliW = 20_000
+	WorkingMinLooks   = 10 // before its working power counts as seen
+	StallMinLooks     = 10
 	StallMoveBytes    = 64 * sample.MiB
 	StallNoticed      = 2 * time.Minute
 	StallWarns        = 5 * time.Minute
 	StallWarnsAtStart = 10 * time.Minute
 	// A rank is at work on the host if it takes this much CPU or I/O.
+	BusyLasts            = time.Minute // after it last did
 	BusyCPUPercent       = 5
 	BusyIOBytesPerSecond = 100 << 10
 )
 
 // A death.
 const (
-	OOMRiseWithin     = 5 * time.Minute
+	OOMRiseWithin = 5 * time.Minute
+	// Samples further apart than this cannot show a rise within OOMRiseWithin.
+	OOMSeenWithin     = OOMRiseWithin / 3
 	OOMRiseFloorBytes = 16 * sample.MiB
+	// A dying rank may give back its memory this long before its process ends.
+	TeardownLasts = time.Minute
 	// A rank went first if it was gone this long before the next.
 	WentFirstBy = 3 * time.Second
 )
@@ -114,8 +129,8 @@ const (
 	LogBusyPercent = 10
 	LogHeldBytes   = 256 * sample.MiB
 	LogJoinsWithin = 5 * time.Minute
-	// A GPU at full utilisation and under this share of its power cap is taken to wait for a peer.
-	LogWaitingPowerShare = 1.0 / 3
+	// A run does not span a gap of this length, unless the log is that sparse throughout.
+	LogLongGap = 30 * time.Minute
 	// Two GPUs hold about as much if they differ by less than either of these.
 	LogAlikeShare = 0.15
 	LogAlikeBytes = 512 * sample.MiB

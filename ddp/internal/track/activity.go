@@ -9,25 +9,61 @@ import (
 	"github.com/ddptop/ddptop/internal/model/state"
 )
 
-// activityOf says what one of the job's GPUs does, and learns what it draws at work. A rank that waits in NCCL
-// reads 100%, but at a small share of the card's cap or of that draw.
+// draw is the power that one card has been seen to take for a job.
+type draw struct {
+	idleMilliW    opt.Value[int] // the least
+	idleLooks     int            // in a row
+	workingMilliW float64        // a moving mean
+	workingLooks  int
+}
+
+// activityOf says what one of the job's GPUs does, and learns what it draws. A rank that waits in NCCL reads
+// 100%, but draws little more than when it idles.
 func (j *job) activityOf(c *card) state.Activity {
-	const smoothing = 0.05
+	if j.draws[c] == nil {
+		j.draws[c] = &draw{}
+	}
+	d := j.draws[c]
 	util, utilKnown := c.UtilPercent.Get()
 	if utilKnown && util <= threshold.IdlePercent {
+		d.learnIdle(c.PowerMilliW)
 		return state.Idling
 	}
+	d.idleLooks = 0
 	milliW, powerKnown := c.PowerMilliW.Get()
-	if !powerKnown {
-		return state.Computing
-	}
-	working := j.workingMilliW[c]
-	usual := max(working, float64(c.PowerCapMilliW.Or(0)))
-	if util >= threshold.SpinPercent && float64(milliW) < threshold.SpinPowerShare*usual {
+	switch {
+	case !powerKnown:
+	case util >= threshold.SpinPercent && float64(milliW) < d.spinsBelowMilliW(c.PowerCapMilliW):
 		return state.Spinning
+	case util >= threshold.WorkingPercent:
+		d.learnWorking(milliW)
 	}
-	j.workingMilliW[c] = working + smoothing*(float64(milliW)-working)
 	return state.Computing
+}
+
+func (d *draw) learnIdle(power opt.Value[int]) {
+	const settledAfter = 3 // the power reading lags behind the load
+	d.idleLooks++
+	if milliW, known := power.Get(); known && d.idleLooks >= settledAfter {
+		d.idleMilliW = opt.Of(min(milliW, d.idleMilliW.Or(milliW)))
+	}
+}
+
+func (d *draw) learnWorking(milliW int) {
+	const meanOf = 60
+	d.workingLooks++
+	d.workingMilliW += (float64(milliW) - d.workingMilliW) / float64(min(d.workingLooks, meanOf))
+}
+
+// spinsBelowMilliW is a third of the way from the card's idle to its working power. The cap stands in for a
+// working power that has not been seen, and with neither nothing counts as spinning.
+func (d *draw) spinsBelowMilliW(capMilliW opt.Value[int]) float64 {
+	working := float64(capMilliW.Or(0))
+	if d.workingLooks >= threshold.WorkingMinLooks {
+		working = d.workingMilliW
+	}
+	idle := min(float64(max(d.idleMilliW.Or(0), threshold.AssumedIdleMilliW)), working/2)
+	return idle + threshold.SpinPowerShare*(working-idle)
 }
 
 // hostUseWindow is long enough for CPU time, which comes in ticks of 10 ms, to give a steady rate.

@@ -114,7 +114,7 @@ func (x index) unclaimedJob(launches []launch) *job {
 func (t *Tracker) newJob(first launch) *job {
 	return &job{
 		Job:      state.Job{ID: t.unusedID(jobID(first)), Lone: first.Lone, Origin: first.host.last.Origin},
-		mainGPUs: map[slot]bool{}, workingMilliW: map[*card]float64{},
+		mainGPUs: map[slot]bool{}, draws: map[*card]*draw{},
 	}
 }
 
@@ -175,7 +175,7 @@ func (j *job) takeRank(r *rank, l launch, process *group.Rank) {
 // takeNewRanks gives each new process the rank of its number, and marks the ranks that are left as gone.
 func (t *Tracker) takeNewRanks(j *job, isNewJob bool) {
 	j.ranks = slices.DeleteFunc(j.ranks, func(r *rank) bool { return r.job != j })
-	vacant := j.markGone()
+	vacant := j.markGone(t.now)
 	attempt, processes := 0, 0
 	for _, l := range j.launches {
 		for _, process := range l.Ranks {
@@ -201,7 +201,7 @@ func (t *Tracker) takeNewRanks(j *job, isNewJob bool) {
 }
 
 // markGone returns, by number, the ranks that no process of this grouping is.
-func (j *job) markGone() map[int]*rank {
+func (j *job) markGone(now time.Time) map[int]*rank {
 	vacant := map[int]*rank{}
 	for _, r := range j.ranks {
 		if j.byProcess[r.process] == r {
@@ -211,6 +211,7 @@ func (j *job) markGone() map[int]*rank {
 		if !r.Gone {
 			r.Gone = true
 			r.goneAt = j.clock.watched
+			r.longestLateInterval = max(r.longestLateInterval, now.Sub(r.lastHeld))
 		}
 	}
 	return vacant
@@ -259,6 +260,6 @@ func (t *Tracker) restart(j *job) {
 	j.WarmUntil = opt.Value[time.Duration]{}
 	j.emptySince = opt.Value[time.Time]{}
 	j.exits = nil
-	clear(j.workingMilliW)
+	clear(j.draws)
 	t.tell(j, t.now, "restarted its ranks")
 }

@@ -13,6 +13,7 @@ type clock struct {
 	last      time.Time
 	intervals [2]time.Duration // the latest first
 	watched   time.Duration
+	elapsed   time.Duration
 }
 
 func (c *clock) advance(now time.Time, first bool) state.Moment {
@@ -25,11 +26,13 @@ func (c *clock) advance(now time.Time, first bool) state.Moment {
 			c.watched += min(step, max(threshold.LongestStep, threshold.GapIntervals*cmp.Or(usual, step)))
 		}
 		if step > 0 {
+			c.elapsed += step
 			c.intervals = [2]time.Duration{step, c.intervals[0]}
 		}
 	}
 	c.last = now
 	at.Watched = c.watched
+	at.Elapsed = c.elapsed
 	return at
 }
 

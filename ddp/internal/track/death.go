@@ -130,7 +130,7 @@ func (r *rank) endedNearFull() bool {
 
 // roseToTheCeiling reports whether the rank rose, in its last minutes, into or within its card's last few percent.
 func (r *rank) roseToTheCeiling() bool {
-	if !r.endedNearFull() {
+	if !r.endedNearFull() || r.longestLateInterval > threshold.OOMSeenWithin {
 		return false
 	}
 	memory := r.History.Of(figure.RankMemory)

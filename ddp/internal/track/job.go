@@ -19,6 +19,7 @@ import (
 type job struct {
 	state.Job
 	clock      clock
+	unwatched  time.Duration
 	emptySince opt.Value[time.Time] // when its last rank went
 
 	launches   []launch // the lowest rank's first; none while it has no ranks
@@ -28,9 +29,7 @@ type job struct {
 	byProcess  map[*group.Rank]*rank
 
 	mainGPUs map[slot]bool
-	sizes    []int64
-	// workingMilliW is each card's usual draw while this attempt computes.
-	workingMilliW map[*card]float64
+	draws    map[*card]*draw // during this attempt
 
 	exits []exit
 	// survived is the evidence of the latest death that a restart followed.
@@ -102,6 +101,7 @@ func (j *job) findPresent() {
 
 // measure brings the job's figures up to this look.
 func (j *job) measure(at state.Moment) {
+	j.countUnwatched(at)
 	j.assignMemory()
 	for _, r := range j.present {
 		r.measure(at)
@@ -109,7 +109,7 @@ func (j *job) measure(at state.Moment) {
 			j.beginWarmUp(r, at)
 		}
 	}
-	j.compareRanks()
+	state.ComparePeers(list.Map(j.present, func(r *rank) *state.Rank { return &r.Rank }))
 	j.findStrays()
 	j.findMissing()
 	j.findRemnants()
@@ -125,35 +125,13 @@ func (j *job) beginWarmUp(r *rank, at state.Moment) {
 	j.WarmUntil = opt.Of(until)
 }
 
-func (j *job) compareRanks() {
-	j.sizes = j.sizes[:0]
-	for _, r := range j.present {
-		if size, known := r.SizeBytes.Get(); known {
-			j.sizes = append(j.sizes, size)
-		}
+// countUnwatched lets warm-up pass in a gap too, although the watched clock stands still there.
+func (j *job) countUnwatched(at state.Moment) {
+	unwatched := at.Elapsed - at.Watched
+	if until, known := j.WarmUntil.Get(); known && at.Gap && until > at.Watched {
+		j.WarmUntil = opt.Of(max(until-(unwatched-j.unwatched), at.Watched))
 	}
-	if len(j.sizes) < 2 {
-		return
-	}
-	slices.Sort(j.sizes)
-	for _, r := range j.present {
-		if size, known := r.SizeBytes.Get(); known {
-			r.PeerMedianBytes = opt.Of(medianWithout(j.sizes, size))
-		}
-	}
-}
-
-// medianWithout is the median of sorted sizes with one occurrence of size left out.
-func medianWithout(sorted []int64, size int64) int64 {
-	skipped, _ := slices.BinarySearch(sorted, size)
-	nth := func(i int) int64 {
-		if i >= skipped {
-			i++
-		}
-		return sorted[i]
-	}
-	others := len(sorted) - 1
-	return (nth((others-1)/2) + nth(others/2)) / 2
+	j.unwatched = unwatched
 }
 
 // gather completes the state.Job.

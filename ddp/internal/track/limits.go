@@ -18,7 +18,8 @@ func (h *host) limits() []string {
 		return []string{"A table has no ranks: pids of one name are taken as one job where strays link them, " +
 			"and skew between other pids is only a hint."}
 	case sample.FromGPULog:
-		return []string{"This log has no processes: GPUs that are busy together are taken as one job's ranks, until their memory is released."}
+		return []string{"This log has no processes: GPUs that are busy together are taken as one job's ranks, " +
+			"until their memory is released or the log has a long gap."}
 	case sample.FromDriver, sample.FromSimulation:
 	}
 	var limits []string

@@ -22,6 +22,8 @@ type rank struct {
 	goneAt   time.Duration
 	restarts int // of its job, when it last had a process
 	lastHeld time.Time
+	// longestLateInterval is the longer of the times from the look before lastHeld to it, and from it to the rank's end.
+	longestLateInterval time.Duration
 
 	held []*holding // its contexts in this look, the largest first
 	main *holding
@@ -97,13 +99,12 @@ func (r *rank) contextOf(h *holding) state.Context {
 }
 
 func timingOf(stray, own time.Time) state.Timing {
-	const together = 5 * time.Second
 	switch {
 	case stray.IsZero() && own.IsZero():
 		return state.TimingUnknown
 	case stray.Before(own):
 		return state.BeforeOwn
-	case stray.Sub(own) <= together:
+	case stray.Sub(own) <= threshold.OpenedTogetherWithin:
 		return state.WithOwn
 	}
 	return state.AfterOwn
@@ -126,6 +127,7 @@ func (r *rank) measureOwn(at state.Moment) {
 	if !slices.Equal(gpus, r.GPUs) { // States share the old slice
 		r.GPUs = slices.Clone(gpus)
 	}
+	r.longestLateInterval = at.Now.Sub(cmp.Or(r.lastHeld, at.Now))
 	r.lastHeld = at.Now
 	r.Fullest = opt.Of(fullest.slot.public())
 	r.SizeBytes = fullest.Bytes

@@ -18,8 +18,10 @@ type Figure struct {
 	RecordingColumn opt.Value[int]
 	// Detail is how finely its history is kept; see series.New. One with none is taken never to change.
 	Detail int
-	CSV    CSVColumn
-	Metric Metric
+	// Recalled is which value stands for a stretch that history has merged.
+	Recalled Recall
+	CSV      CSVColumn
+	Metric   Metric
 
 	// thinBy picks the two moments of a window whose values are kept. If nil, they are its own extremes.
 	thinBy func(*sample.GPU) int64
@@ -30,6 +32,16 @@ type Figure struct {
 	// position is its place among the figures of its Scope.
 	position int
 }
+
+// Recall picks one value from a range.
+type Recall int
+
+// Of what is used it is the peak that matters, and of what is left, the trough.
+const (
+	Middle Recall = iota
+	Peak
+	Trough
+)
 
 // CSVColumn is where report --csv has a figure, counting from 1. The zero value is nowhere.
 type CSVColumn struct {

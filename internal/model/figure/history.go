@@ -59,8 +59,12 @@ func (h History) Rewind(f *Figure, field Field, to time.Time) {
 	}
 	then := h.Of(f.ID).At(to)
 	value := (then.Low + then.High) / 2
-	if f.Unit == Bytes { // of memory, it is the peak that matters
+	switch f.Recalled {
+	case Peak:
 		value = then.High
+	case Trough:
+		value = then.Low
+	case Middle:
 	}
 	field.Set(opt.If(value, then.Known))
 }

@@ -39,7 +39,7 @@ var table = [...]Figure{
 		host: func(l *sample.Load) Field { return narrow(&l.CPUPercent) },
 	},
 	HostRAMUsed: {
-		Title: "RAM", Unit: Bytes, RecordingColumn: opt.Of(1), Detail: coarse,
+		Title: "RAM", Unit: Bytes, Recalled: Peak, RecordingColumn: opt.Of(1), Detail: coarse,
 		host: func(l *sample.Load) Field { return wide(&l.RAMUsedBytes) },
 	},
 	HostRAMTotal: {
@@ -47,12 +47,12 @@ var table = [...]Figure{
 		host: func(l *sample.Load) Field { return wide(&l.RAMTotalBytes) },
 	},
 	GPUMemoryUsed: {
-		Title: "Used memory", Unit: Bytes, RecordingColumn: opt.Of(0), Detail: coarse,
+		Title: "Used memory", Unit: Bytes, Recalled: Peak, RecordingColumn: opt.Of(0), Detail: coarse,
 		Metric: Metric{"gpu_memory_used_bytes", "Used GPU memory, as nvidia-smi counts it."},
 		gpu:    func(g *sample.GPU) Field { return wide(&g.UsedBytes) },
 	},
 	GPUMemoryFree: {
-		Title: "Free memory", Unit: Bytes, RecordingColumn: opt.Of(1), Detail: coarse, thinBy: usedMemory,
+		Title: "Free memory", Unit: Bytes, Recalled: Trough, RecordingColumn: opt.Of(1), Detail: coarse, thinBy: usedMemory,
 		gpu: func(g *sample.GPU) Field { return wide(&g.FreeBytes) },
 	},
 	GPUMemoryTotal: {
@@ -84,13 +84,13 @@ var table = [...]Figure{
 		gpu:    func(g *sample.GPU) Field { return narrow(&g.SMClockMHz) },
 	},
 	RankMemory: {
-		Title: "GPU memory", Unit: Bytes, Detail: fine,
+		Title: "GPU memory", Unit: Bytes, Recalled: Peak, Detail: fine,
 		CSV:    CSVColumn{8, "memory_mib"},
 		Metric: Metric{"rank_memory_bytes", "Memory that a rank holds on its own GPUs."},
 		rank:   func(r *RankFigures) Field { return wide(&r.Bytes) },
 	},
 	RankStray: {
-		Title: "Stray memory", Unit: Bytes, Detail: coarse,
+		Title: "Stray memory", Unit: Bytes, Recalled: Peak, Detail: coarse,
 		CSV:    CSVColumn{9, "stray_mib"},
 		Metric: Metric{"rank_stray_bytes", "Memory that a rank and its workers hold on other GPUs."},
 		rank:   func(r *RankFigures) Field { return wide(&r.StrayBytes) },

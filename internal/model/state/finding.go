@@ -33,6 +33,8 @@ type Traits struct {
 	OfGPU bool
 	// TellsOfEnd is true of one that says how a job or an attempt ended, and not what is wrong now.
 	TellsOfEnd bool
+	// Episodic is true of one whose sentence says how long it has lasted, so that each time is a finding of its own.
+	Episodic bool
 	// Elsewhere is true of one about what ranks hold outside their own GPUs, which leaves their own figures ordinary.
 	Elsewhere bool
 }

@@ -65,9 +65,6 @@ func (g GPU) at(t time.Time) GPU {
 	for _, f := range figure.All(figure.OfGPU) {
 		g.History.Rewind(f, f.InGPU(&past.GPU), t)
 	}
-	// What was free at the peak is the least that was free, not the most.
-	free := g.History.Of(figure.GPUMemoryFree).At(t)
-	past.FreeBytes = opt.If(free.Low, free.Known)
 	return past
 }
 
@@ -82,16 +79,22 @@ func (j Job) at(t time.Time) Job {
 	for i := range j.Ranks {
 		j.Ranks[i] = j.Ranks[i].at(j.Started, t)
 	}
+	ComparePeers(slices.Collect(j.PresentRanks))
 	return j
 }
 
 func (r Rank) at(jobStarted, t time.Time) Rank {
-	past := Rank{
-		Host: r.Host, Number: r.Number, Local: r.Local, Inferred: r.Inferred, PID: r.PID, PIDInferred: r.PIDInferred,
-		Program: r.Program, GPUs: r.GPUs, CeilingBytes: r.CeilingBytes, History: r.History,
-	}
+	past := r
+	past.Reading = Reading{}
+	past.FreeBytes = opt.Value[int64]{}
+	past.Gone = false
+	past.Unreachable = false
+	past.Orphaned = false
 	for _, f := range figure.All(figure.OfRank) {
 		r.History.Rewind(f, f.InRank(&past.RankFigures), t)
+	}
+	if len(r.GPUs) == 1 { // history does not say how several shared it
+		past.SizeBytes = past.Bytes
 	}
 	peak := r.History.Of(figure.RankMemory).Between(jobStarted, t)
 	past.PeakBytes = opt.If(peak.High, peak.Known)

@@ -46,9 +46,8 @@ type Reading struct {
 	// SizeBytes is what it holds there: the figure that detectors compare and follow.
 	SizeBytes  opt.Value[int64]
 	CardMemory sample.Memory
-	// PeerMedianBytes is the median size of the job's other ranks.
-	PeerMedianBytes opt.Value[int64]
-	SMPercent       opt.Value[int]
+	Peers      opt.Value[Comparison]
+	SMPercent  opt.Value[int]
 
 	CPUPercent opt.Value[int] // with its workers, as is RSSBytes
 	RSSBytes   opt.Value[int64]

@@ -46,6 +46,7 @@ func New(interval time.Duration) *Exporter {
 		findings: describe("findings", "Findings that stand. job_id is empty for those of no job.", "job_id", "kind", "severity"),
 		age:      describe("sample_age_seconds", "Time since the driver last answered."),
 	}
+	e.describeFigures(figure.OfHost)
 	e.describeFigures(figure.OfGPU, "gpu", "uuid")
 	e.describeFigures(figure.OfRank, "job_id", "rank")
 	return e
@@ -96,6 +97,9 @@ func (e *Exporter) Collect(metrics chan<- prometheus.Metric) {
 		return
 	}
 	for _, h := range s.Hosts {
+		for _, f := range figure.All(figure.OfHost) {
+			e.collectFigure(out, f, f.InHost(&h.Load))
+		}
 		for i := range h.GPUs {
 			e.collectGPU(out, &h.GPUs[i])
 		}

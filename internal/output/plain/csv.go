@@ -23,7 +23,7 @@ type CSV struct {
 func NewCSV(w io.Writer) *CSV { return &CSV{out: csv.NewWriter(w), figures: csvFigures()} }
 
 func csvFigures() []*figure.Figure {
-	figures := slices.Concat(figure.All(figure.OfRank), figure.All(figure.OfGPU))
+	figures := slices.Concat(figure.All(figure.OfRank), figure.All(figure.OfGPU), figure.All(figure.OfHost))
 	figures = slices.DeleteFunc(figures, func(f *figure.Figure) bool { return f.CSV.Number == 0 })
 	slices.SortFunc(figures, func(a, b *figure.Figure) int { return a.CSV.Number - b.CSV.Number })
 	return figures

@@ -22,18 +22,17 @@ type column struct {
 
 // rankCells is what the cells of one rank's row are made from.
 type rankCells struct {
-	theme       *draw.Theme
-	job         *state.Job
-	rank        *state.Rank
-	gpu         sample.GPU // its fullest; empty if that is not its any more
-	medianBytes int64      // of its job's ranks
-	style       draw.Style // of its plots
+	theme *draw.Theme
+	job   *state.Job
+	rank  *state.Rank
+	gpu   sample.GPU // its fullest; empty if that is not its any more
+	style draw.Style // of its plots
 }
 
 // memoryColumns go before the sparkline.
 var memoryColumns = []column{
 	{heading: "PEAK", width: sizeWidth, minPaneWidth: 104, cell: peakCell},
-	{heading: "PEERS", width: sizeWidth + 1, minPaneWidth: 60, cell: peersCell, meaning: "GiB above the job's median rank"},
+	{heading: "PEERS", width: sizeWidth + 1, minPaneWidth: 60, cell: peersCell, meaning: "GiB above the median of the job's other ranks"},
 	{heading: "FREE", width: sizeWidth, minPaneWidth: 78, cell: freeCell, meaning: "GiB still free on the rank's GPU"},
 	{heading: "STRAY", width: sizeWidth, minPaneWidth: 112, cell: strayCell, meaning: "GiB that a rank and its workers hold on other GPUs"},
 }
@@ -53,13 +52,13 @@ func columnsThatFit(columns []column, paneWidth int) []column {
 
 func peakCell(c rankCells) (draw.Style, string) { return draw.Muted, gib(c.rank.PeakBytes) }
 
-// peersCell is the rank against its job's median. A difference that is mere noise is drawn as level.
+// peersCell is the rank against the median of its peers, as skew has it. A difference that is mere noise is drawn as level.
 func peersCell(c rankCells) (draw.Style, string) {
-	bytes := c.rank.Bytes.Or(0)
-	excess := bytes - c.medianBytes
-	noise := max(c.medianBytes/50, sample.GiB/10)
+	peers, known := c.rank.Peers.Get()
+	excess := peers.ExcessBytes()
+	noise := max(peers.MedianBytes/50, sample.GiB/10)
 	switch {
-	case len(c.job.Ranks) < 2 || bytes == 0:
+	case !known:
 		return draw.Faint, ""
 	case -noise < excess && excess < noise:
 		return draw.Faint, "="

@@ -36,8 +36,8 @@ func (sc *Scene) wrapFinding(f state.Finding) *wrappedFinding {
 		summary:       draw.Wrapped(lead.Clone(), style, f.Summary, sc.width),
 		aboutSelected: sc.isAboutSelected(f),
 	}
-	if sc.Job(f.JobID) != nil {
-		wrapped.target = worstRankOf(f)
+	if sc.Job(f.JobID) != nil || f.Traits.OfGPU {
+		wrapped.target = sc.worstRankOf(f)
 	}
 	for _, advice := range f.Advice {
 		bullet := draw.Indent(lead.Width()).Add(draw.StyleOf(f.Severity), sc.Bullet+" ")

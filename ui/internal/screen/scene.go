@@ -79,7 +79,7 @@ func (s *Session) rowToSelect(sc *Scene) int {
 			func(key rowKey) bool { return key.job == s.selection.job })
 	}
 	for _, f := range sc.findings {
-		worst := worstRankOf(f)
+		worst := sc.worstRankOf(f)
 		wishes = append(wishes, func(key rowKey) bool { return key == worst })
 	}
 	wishes = append(wishes, func(rowKey) bool { return true })
@@ -93,7 +93,7 @@ func (s *Session) rowToSelect(sc *Scene) int {
 }
 
 // worstRankOf is the row of the rank that is full soonest, or else has most at stake.
-func worstRankOf(f state.Finding) rowKey {
+func (sc *Scene) worstRankOf(f state.Finding) rowKey {
 	key := rowKey{kind: rankRow, job: f.JobID}
 	if len(f.Where) == 0 {
 		return key
@@ -104,7 +104,26 @@ func worstRankOf(f state.Finding) rowKey {
 		}
 		return cmp.Compare(a.Bytes.Or(0), b.Bytes.Or(0))
 	})
+	if f.Traits.OfGPU {
+		return sc.rankOn(worst.Host, worst.GPU.Or(-1))
+	}
 	key.number = worst.Rank.Or(0)
+	return key
+}
+
+// rankOn is the row of the fullest living rank whose own GPU this is, or no row.
+func (sc *Scene) rankOn(host string, gpu int) rowKey {
+	var key rowKey
+	var maxBytes int64 = -1
+	for i := range sc.Jobs {
+		j := &sc.Jobs[i]
+		for r := range j.PresentRanks {
+			if r.Host == host && slices.Contains(r.GPUs, gpu) && r.Bytes.Or(0) > maxBytes {
+				key = keyOfRank(j, r)
+				maxBytes = r.Bytes.Or(0)
+			}
+		}
+	}
 	return key
 }
 

@@ -182,7 +182,7 @@ func (t *table) rankLine(j *state.Job, r *state.Rank) *draw.Line {
 	memory := t.memoryOf(j)
 	notes := t.notes.Of(j, r)
 	worst, marked := worstNote(notes)
-	cells := rankCells{theme: t.Theme, job: j, rank: r, medianBytes: memory.medianBytes, style: plotStyle(notes, draw.Own)}
+	cells := rankCells{theme: t.Theme, job: j, rank: r, style: plotStyle(notes, draw.Own)}
 	if g := t.currentGPU(r); g != nil {
 		cells.gpu = g.GPU
 		if note, burdened := strayBurden(g); burdened {

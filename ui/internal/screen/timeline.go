@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ddptop/ddptop/internal/model/list"
+	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/ui/internal/draw"
 )
 
@@ -75,14 +77,14 @@ func (s *Session) seekEvent(direction int) {
 	}
 }
 
+// seekLastFailure goes to the latest death, and selects the rank that it names.
 func (s *Session) seekLastFailure() {
-	var last time.Time
-	for _, f := range s.latest.EveryFinding() {
-		if f.Traits.TellsOfEnd && f.FirstSeen.After(last) {
-			last = f.FirstSeen
-		}
+	deaths := list.Filter(s.latest.EveryFinding(), func(f state.Finding) bool { return f.Traits.TellsOfEnd })
+	if len(deaths) == 0 {
+		return
 	}
-	if !last.IsZero() {
-		s.seekTo(last)
-	}
+	last := slices.MaxFunc(deaths, func(a, b state.Finding) int { return a.FirstSeen.Compare(b.FirstSeen) })
+	s.seekTo(last.FirstSeen)
+	s.selection = rowKey{kind: rankRow, job: last.JobID, number: last.Where[0].Rank.Or(0)}
+	s.chosen = true
 }
