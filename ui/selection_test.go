@@ -6,6 +6,9 @@ import (
 	"testing"
 	"time"
 
+	tea "charm.land/bubbletea/v2"
+	"github.com/charmbracelet/colorprofile"
+
 	"github.com/ddptop/ddptop/ddp"
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
@@ -42,7 +45,9 @@ func TestAReplaySelectsTheLastFailure(t *testing.T) {
 		n.Crash(sample.Exit{LogRead: true, Log: []string{"[rank1]: ValueError: no"}}, job.All()...)
 		look()
 	}
-	if got := viewOf(Options{First: tracker.State()}, 120, 40).selectedLine(); !strings.Contains(got, strconv.Itoa(job.Ranks[1])) {
+	replay := newModel(Options{First: tracker.State()}, colorprofile.ANSI256)
+	replay.Update(tea.WindowSizeMsg{Width: 120, Height: 40})
+	if got := replay.selectedLine(); !strings.Contains(got, strconv.Itoa(job.Ranks[1])) {
 		t.Errorf("selected %q", got)
 	}
 }
