@@ -27,7 +27,9 @@ type filling struct {
 	largestBytes int64
 	jobID        string
 
-	desktopBytes, strayBytes, neighbourBytes, unlistedBytes int64
+	desktopBytes, strayBytes, neighbourBytes int64
+	// Memory in no row is one of these: other containers', the largest holder's own, or either.
+	unlistedBytes, managedBytes, unexplainedBytes int64
 }
 
 func (f filling) othersBytes() int64 {
@@ -72,8 +74,16 @@ func fillingOf(g *state.GPU, slot state.Slot, look *Look) filling {
 			f.neighbourBytes += h.Bytes.Or(0)
 		}
 	}
-	if unlisted := g.UnlistedBytes(slot.Instance); unlisted >= threshold.UnlistedFloorBytes {
+	unlisted := g.UnlistedBytes(slot.Instance)
+	inContainer, known := g.InContainer.Get()
+	switch {
+	case unlisted < threshold.UnlistedFloorBytes:
+	case inContainer:
 		f.unlistedBytes = unlisted
+	case known && rows[0].Kinds.Computes():
+		f.managedBytes = unlisted
+	default:
+		f.unexplainedBytes = unlisted
 	}
 	return f
 }
@@ -105,6 +115,10 @@ func (f filling) shares() []share {
 			"Other processes share this card: move them, or the job, with CUDA_VISIBLE_DEVICES."},
 		{f.unlistedBytes, "unlisted processes " + humanize.Size(f.unlistedBytes),
 			"Some memory belongs to no listed process, likely one in another container."},
+		{f.managedBytes, "likely its managed memory " + humanize.Size(f.managedBytes),
+			"The driver leaves managed memory (cudaMallocManaged, as in paged optimizers) out of a process's figure."},
+		{f.unexplainedBytes, "no listed process " + humanize.Size(f.unexplainedBytes),
+			"Memory in no process's row is likely managed memory (cudaMallocManaged), or is held from another container."},
 	}
 	return list.Filter(all, func(s share) bool { return s.bytes > 0 })
 }
@@ -128,6 +142,8 @@ func (f filling) finding(crowded bool, look *Look) state.Finding {
 	if crowded {
 		out.Severity = state.Warning
 		out.Advice = append([]string{cryptic}, list.Map(shares, func(s share) string { return s.advice })...)
+	} else if f.managedBytes+f.unexplainedBytes > 0 {
+		out.Advice = append(out.Advice, shares[len(shares)-1].advice)
 	}
 	return out
 }

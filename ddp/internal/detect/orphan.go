@@ -3,6 +3,7 @@ package detect
 import (
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/ddptop/ddptop/ddp/internal/threshold"
 	"github.com/ddptop/ddptop/internal/model/opt"
@@ -10,7 +11,7 @@ import (
 	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
-// orphan finds memory that is held after its launcher, or its rank, has died.
+// orphan finds memory that is held after its launcher, or its rank, has died, or by the threads of a defunct process.
 type orphan struct {
 	found latch[string, state.Finding]
 }
@@ -19,10 +20,18 @@ func newOrphan() Detector[state.Job] { return &orphan{} }
 
 func (d *orphan) Detect(j *state.Job, look *Look) []state.Finding {
 	var orphans []state.Place
+	defunct := defunctHelpers(j)
 	for r := range j.PresentRanks {
-		if r.Orphaned && len(r.Contexts) > 0 {
-			orphans = append(orphans, orphanPlace(j, r))
+		switch {
+		case len(r.Contexts) == 0:
+		case r.Defunct():
+			defunct = append(defunct, orphanPlace(j, r, defunctNote))
+		case r.Orphaned:
+			orphans = append(orphans, orphanPlace(j, r, "ORPHAN with no launcher"))
 		}
+	}
+	if len(defunct) > 0 {
+		d.found.see(look.Moment, "threads", leftoverThreads(j, defunct))
 	}
 	if len(orphans) > 0 {
 		d.found.see(look.Moment, "ranks", orphanedRanks(j, orphans))
@@ -33,9 +42,27 @@ func (d *orphan) Detect(j *state.Job, look *Look) []state.Finding {
 	return d.found.settle(look.Moment, threshold.OrphanSettles)
 }
 
-func orphanPlace(j *state.Job, r *state.Rank) state.Place {
+const defunctNote = "DEFUNCT but holds memory"
+
+// defunctHelpers returns the contexts of the job's defunct processes that are no ranks.
+func defunctHelpers(j *state.Job) []state.Place {
+	var places []state.Place
+	for _, h := range j.Helpers {
+		if !h.Program.Defunct {
+			continue
+		}
+		for _, c := range j.Strays {
+			if c.Host == h.Host && c.PID == h.Program.PID {
+				places = append(places, state.Place{Host: c.Host, PID: opt.Of(c.PID), GPU: opt.Of(c.GPU), Bytes: c.Bytes, Note: defunctNote})
+			}
+		}
+	}
+	return places
+}
+
+func orphanPlace(j *state.Job, r *state.Rank, note string) state.Place {
 	place := j.PlaceOf(r)
-	place.Note = "ORPHAN with no launcher"
+	place.Note = note
 	for _, c := range r.Contexts {
 		place.Bytes = opt.Sum(place.Bytes, c.Bytes)
 	}
@@ -58,6 +85,20 @@ func leftoverWorkers(j *state.Job) state.Finding {
 			"x in the live view does.",
 	}}
 	f.Summary = fmt.Sprintf("%s: %s of a dead process %s.", jobName(j), humanize.Count(len(f.Where), "worker"), stillHold(f))
+	return f
+}
+
+func leftoverThreads(j *state.Job, where []state.Place) state.Finding {
+	f := state.Finding{Key: "threads", Severity: state.Warning, Where: where, Advice: []string{
+		"The main thread has ended, but other threads live on and keep the GPU. Ending them frees the memory: " +
+			"x in the live view does, as does kill -9.",
+		"If it outlasts kill -9, a thread is stuck in the kernel: look in dmesg for an Xid or a hung mount. That may take a reboot.",
+	}}
+	who := "a defunct process"
+	if len(where) > 1 {
+		who = strconv.Itoa(len(where)) + " defunct processes"
+	}
+	f.Summary = fmt.Sprintf("%s: %s %s.", jobName(j), who, stillHold(f))
 	return f
 }
 

@@ -65,7 +65,9 @@ func (p *Process) isDedicatedStarter() bool { return p != nil && p.starter != ni
 
 func (p *Process) isPython() bool { return p != nil && launcher.IsPython(p.Program) }
 
-func (p *Process) hasSameArgsAs(other *Process) bool { return slices.Equal(p.Args, other.Args) }
+func (p *Process) hasSameArgsAs(other *Process) bool {
+	return len(p.Args) > 0 && slices.Equal(p.Args, other.Args)
+}
 
 // ancestors yields the parent first. buildTree leaves no loop.
 func (p *Process) ancestors(yield func(*Process) bool) {

@@ -2,6 +2,7 @@ package track
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -32,7 +33,8 @@ func (j *job) describe(now time.Time) {
 	var first *sample.Program
 	switch {
 	case len(l.Ranks) > 0:
-		first = l.Ranks[0].Process.Program
+		hasArgs := func(r *group.Rank) bool { return len(r.Process.Args) > 0 }
+		first = l.Ranks[max(slices.IndexFunc(l.Ranks, hasArgs), 0)].Process.Program
 	case j.Program == nil:
 		first = l.Remnants[0].Workers[0].Program
 	default:
@@ -59,7 +61,7 @@ func (j *job) describeProgram(l launch, first *sample.Program) {
 	j.Program = program
 	j.User = program.User
 	j.UID = opt.If(program.UID, program.UID >= 0)
-	j.Command = strings.Join(program.Args, " ")
+	j.Command = cmp.Or(strings.Join(program.Args, " "), program.Name)
 	j.Title = launcher.Title(program)
 	j.Container = program.Container
 	j.SlurmJob = cmp.Or(program.Vars["SLURM_JOB_ID"], program.SlurmJob)

@@ -83,6 +83,7 @@ func (h *host) takeCards(s *sample.Sample) {
 			h.cards = slices.Insert(h.cards, at, &card{GPU: state.GPU{Host: h.name, History: figure.NewHistory(figure.OfGPU)}})
 		}
 		h.cards[at].GPU.GPU = s.GPUs[i]
+		h.cards[at].InContainer = opt.If(s.Host.InContainer, s.Origin == sample.FromDriver || s.Origin == sample.FromSimulation)
 		h.cards[at].removed = false
 	}
 }

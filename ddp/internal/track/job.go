@@ -145,11 +145,12 @@ func (j *job) gather() {
 
 func (j *job) phase() state.Phase {
 	isOrphaned := func(l launch) bool { return l.Orphaned || len(l.Ranks) == 0 }
+	lives := func(r *rank) bool { return !r.Defunct() }
 	holdsNothingYet := func(r *rank) bool { return r.Bytes == opt.Of[int64](0) && !r.PeakBytes.Known() }
 	switch {
 	case j.End != nil:
 		return state.Ended
-	case slices.ContainsFunc(j.launches, isOrphaned):
+	case slices.ContainsFunc(j.launches, isOrphaned), len(j.present) > 0 && !slices.ContainsFunc(j.present, lives):
 		return state.Orphaned
 	case len(j.launches) == 0 || slices.ContainsFunc(j.present, holdsNothingYet):
 		return state.Starting

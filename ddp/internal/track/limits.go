@@ -2,10 +2,12 @@ package track
 
 import (
 	"slices"
+	"strconv"
 
 	"github.com/ddptop/ddptop/ddp/internal/group"
 	"github.com/ddptop/ddptop/ddp/internal/threshold"
 	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
 // limits says what cannot be seen on the host, and how to lift that. It names only what affects this look.
@@ -31,7 +33,11 @@ func (h *host) limits() []string {
 	host := h.last.Host
 	unseen := h.layout.HasUnseenHolders()
 	anyCard := func(test func(*card) bool) bool { return slices.ContainsFunc(h.cards, test) }
+	heldByNoRow := anyCard(func(c *card) bool { return len(c.Rows) == 0 && c.UsedBytes.Or(0) >= threshold.UnlistedFloorBytes })
 
+	if len(h.last.Blocked) > 0 {
+		limits = append(limits, blockedLimit(h.last.Blocked))
+	}
 	add(host.InContainer && h.layout.PairsHostPIDs(),
 		"The driver gives host pids here, so each rank's pid is a guess. Start the container with --pid=host.")
 	add(host.InContainer && !host.HidesPIDs && unseen,
@@ -47,8 +53,10 @@ func (h *host) limits() []string {
 			"Use --pid=host, or driver 565 or newer.")
 	add(anyCard((*card).hasUnsizedRows),
 		"The driver gives no memory per process, as under WSL2. Only each card's total is known.")
-	add(host.InContainer && anyCard(func(c *card) bool { return len(c.Rows) == 0 && c.UsedBytes.Or(0) >= threshold.UnlistedFloorBytes }),
+	add(host.InContainer && !host.OnWSL && heldByNoRow,
 		"Some memory is held from outside this container. Start it with --pid=host, or run on the host.")
+	add(host.OnWSL && heldByNoRow,
+		"Some memory is held by no listed process. Under WSL2 that is likely Windows', which Task Manager shows.")
 	add(anyCard(func(c *card) bool { return c.Err == "" && c.RowsUnavailable }),
 		"The driver lists no processes for some GPUs. Under MIG, that takes access to the instances.")
 	add(anyCard(func(c *card) bool { return len(c.Instances) > 0 }),
@@ -56,6 +64,16 @@ func (h *host) limits() []string {
 	add(anyCard(func(c *card) bool { return c.Err == "" && !c.TotalBytes.Known() && len(c.Instances) == 0 }),
 		"The GPU shares the host's memory and has no total of its own, so there is no headroom or forecast.")
 	return limits
+}
+
+func blockedLimit(pids []int) string {
+	const maxNamed = 4
+	who := humanize.Numbered("pid", pids)
+	if len(pids) > maxNamed {
+		who = strconv.Itoa(len(pids)) + " pids"
+	}
+	return "/proc does not answer for " + who + ", so a command line or rank may be missing or guessed. " +
+		"A process stuck on a file system does that: check the mounts."
 }
 
 func (c *card) hasUnsizedRows() bool {

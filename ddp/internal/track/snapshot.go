@@ -28,7 +28,7 @@ func (h *host) snapshot() state.Host {
 	}
 	out.Name = h.name
 	out.GPUs = list.Map(h.cards, func(c *card) state.GPU {
-		g := state.GPU{Host: h.name, History: c.History.Snapshot()}
+		g := state.GPU{Host: h.name, InContainer: c.InContainer, History: c.History.Snapshot()}
 		if h.err != "" {
 			g.GPU = sample.GPU{Index: c.Index, UUID: c.UUID, Name: c.Name, BusID: c.BusID, Err: "its host does not answer"}
 			return g

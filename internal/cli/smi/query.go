@@ -1,8 +1,6 @@
 package smi
 
 import (
-	"bytes"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -155,11 +153,21 @@ func (s *session) ofApp(a app, id smifield.ID) smifield.Reading {
 }
 
 // processName returns what NVML gives as a name: the first word of the command line.
-func processName(pid int) (string, bool) {
+func (s *session) processName(pid int) (string, bool) {
 	const maxBytes = 4096
-	raw, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/cmdline")
-	name, _, _ := bytes.Cut(raw, []byte{0})
-	return sanitize.Line(sanitize.Clip(string(name), maxBytes)), len(name) > 0
+	fs, err := s.openProc()
+	if err != nil {
+		return "", false
+	}
+	name := fs.FirstArg(pid)
+	return sanitize.Line(sanitize.Clip(name, maxBytes)), len(name) > 0
+}
+
+func (s *session) openProc() (fs *proc.FS, err error) {
+	if s.fs == nil {
+		s.fs, err = proc.Open("/")
+	}
+	return s.fs, err
 }
 
 // jobWatch follows jobs from look to look, for the fields that nvidia-smi lacks.
@@ -171,7 +179,7 @@ type jobWatch struct {
 // track looks at every card, whichever were asked for: a rank's own GPU decides what is a stray on another.
 func (s *session) track() (*state.State, error) {
 	if s.jobs == nil {
-		fs, err := proc.Open("/")
+		fs, err := s.openProc()
 		if err != nil {
 			return nil, err
 		}

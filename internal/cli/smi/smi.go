@@ -15,6 +15,7 @@ import (
 	"github.com/ddptop/ddptop/gpu"
 	"github.com/ddptop/ddptop/internal/crash"
 	"github.com/ddptop/ddptop/internal/linux/deadline"
+	"github.com/ddptop/ddptop/internal/linux/proc"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/smifield"
 	"github.com/ddptop/ddptop/internal/model/state"
@@ -167,6 +168,7 @@ type session struct {
 	nameOf  func(pid int) (string, bool)
 	indexes []int
 	jobs    *jobWatch
+	fs      *proc.FS // opened when first needed
 	// fault is the code of a card that could not be read.
 	fault smifield.Code
 }
@@ -176,7 +178,8 @@ func open(r request) (*session, *failure) {
 	if err != nil {
 		return nil, noDriver(err)
 	}
-	s := &session{request: r, driver: d, now: time.Now, nameOf: processName}
+	s := &session{request: r, driver: d, now: time.Now}
+	s.nameOf = s.processName
 	return s, s.choose()
 }
 

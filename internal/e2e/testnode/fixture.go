@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -25,6 +26,7 @@ type Entry struct {
 	Name        string // python3 by default
 	State       string // S by default
 	StartTicks  int
+	Threads     int // 1 by default
 	Args, Env   []string
 }
 
@@ -66,6 +68,24 @@ func (f *Fixture) Link(name, target string) {
 	must(f.t, os.Symlink(target, f.Path(name)))
 }
 
+// Block makes reads of a file wait, as on a stuck process, until release gives them its content.
+func (f *Fixture) Block(name string) (release func()) {
+	f.t.Helper()
+	content, err := os.ReadFile(f.Path(name))
+	must(f.t, err)
+	f.Remove(name)
+	must(f.t, syscall.Mkfifo(f.Path(name), 0o644))
+	pipe, err := os.OpenFile(f.Path(name), os.O_RDWR, 0)
+	must(f.t, err)
+	f.t.Cleanup(func() { _ = pipe.Close() })
+	return func() {
+		f.Remove(name)
+		f.Write(name, string(content))
+		_, _ = pipe.Write(content)
+		_ = pipe.Close()
+	}
+}
+
 // Remove removes a file or a folder, such as "proc/7".
 func (f *Fixture) Remove(name string) {
 	f.t.Helper()
@@ -91,8 +111,8 @@ func (f *Fixture) Add(entries ...Entry) {
 				f.Write(children(e.Parent), fmt.Sprint(string(siblings), e.PID, " "))
 			}
 		}
-		f.Write(dir+"stat", fmt.Sprintf("%d (%s) %s %d 5 6 0 -1 4194304 10 11 12 13 140 15 16 17 20 0 1 0 %d 2300000 240%s\n",
-			e.PID, cmp.Or(e.Name, "python3"), cmp.Or(e.State, "S"), e.Parent, e.StartTicks, strings.Repeat(" 0", 28)))
+		f.Write(dir+"stat", fmt.Sprintf("%d (%s) %s %d 5 6 0 -1 4194304 10 11 12 13 140 15 16 17 20 0 %d 0 %d 2300000 240%s\n",
+			e.PID, cmp.Or(e.Name, "python3"), cmp.Or(e.State, "S"), e.Parent, max(e.Threads, 1), e.StartTicks, strings.Repeat(" 0", 28)))
 		f.Write(dir+"status", fmt.Sprintf("Name:\tx\nTgid:\t%d\nUid:\t0\t0\t0\t0\n", e.PID))
 		f.Write(dir+"cmdline", terminated(e.Args))
 		f.Write(dir+"environ", terminated(e.Env))

@@ -103,7 +103,7 @@ func (d *Decoder) take(text []byte) (s sample.Sample, isSample bool, err error) 
 		d.Restarted = latest != nil
 		d.hosts[l.Host] = &sample.Sample{Origin: sample.Origin(clean(l.Origin)), GPUs: gpusOf(l.GPUs), Host: sample.Host{
 			Name: clean(l.Host), BootID: clean(l.BootID), Driver: clean(l.Driver), CUDA: clean(l.CUDA),
-			InContainer: l.InContainer, HidesPIDs: l.HidesPIDs, ViewerUID: l.ViewerUID,
+			InContainer: l.InContainer, HidesPIDs: l.HidesPIDs, OnWSL: l.OnWSL, ViewerUID: l.ViewerUID,
 		}}
 		return s, false, nil
 	case latest == nil || l.UnixMillis == nil || *l.UnixMillis < 0 || *l.UnixMillis > latestMillis:
@@ -118,6 +118,7 @@ func (d *Decoder) take(text []byte) (s sample.Sample, isSample bool, err error) 
 	latest.GPUs = l.nextGPUs(latest.GPUs)
 	latest.Processes = l.nextProcesses(latest.Processes)
 	latest.Exits = l.exits()
+	latest.Blocked = l.Blocked
 	return *latest, true, nil
 }
 
@@ -226,6 +227,7 @@ func (p program) decoded() *sample.Program {
 		ProcessID: sample.ProcessID{PID: p.PID, StartTicks: p.StartTicks}, Started: time.UnixMilli(min(max(p.StartedMillis, 0), latestMillis)),
 		Name: clean(p.Name), VarsAccess: sample.VarsAccess(clean(p.VarsAccess)),
 		UID: p.UID, User: clean(p.User), Container: clean(p.Container), SlurmJob: clean(p.SlurmJob), OpensGPU: p.OpensGPU,
+		Defunct: p.Defunct,
 	}
 	if p.Args != nil {
 		out.Args = sanitize.Args(p.Args)

@@ -42,7 +42,8 @@ func (e *Encoder) Encode(s sample.Sample) error {
 		e.hosts[h.Name] = before
 		header := line{
 			Version: formatVersion, Host: h.Name, BootID: h.BootID, Driver: h.Driver, CUDA: h.CUDA,
-			InContainer: h.InContainer, HidesPIDs: h.HidesPIDs, ViewerUID: h.ViewerUID, Origin: string(s.Origin), GPUs: before.cards,
+			InContainer: h.InContainer, HidesPIDs: h.HidesPIDs, OnWSL: h.OnWSL,
+			ViewerUID: h.ViewerUID, Origin: string(s.Origin), GPUs: before.cards,
 		}
 		if err := e.out.Encode(header); err != nil {
 			return err
@@ -115,7 +116,7 @@ func (w *written) addProcesses(l *line, s sample.Sample) {
 		if isNew {
 			l.Programs = append(l.Programs, program{
 				p.PID, p.StartTicks, p.Started.UnixMilli(), p.Name, p.Args, p.Vars, string(p.VarsAccess),
-				p.UID, p.User, p.Container, p.SlurmJob, p.OpensGPU,
+				p.UID, p.User, p.Container, p.SlurmJob, p.OpensGPU, p.Defunct,
 			})
 		}
 		moved = moved || isNew || before[0].Parent != p.Parent || before[0].Session != p.Session || before[0].Children != p.Children
@@ -130,6 +131,7 @@ func (w *written) addProcesses(l *line, s sample.Sample) {
 			l.Tree[i] = numbers{known(p.PID), known(p.Parent), known(p.Session), wide(p.Children)}
 		}
 	}
+	l.Blocked = s.Blocked
 	for _, x := range s.Exits {
 		l.Exits = append(l.Exits, exit{x.PID, x.StartTicks, x.LogRead, x.Log, x.HostOOMKills, x.Stopped})
 	}

@@ -37,6 +37,7 @@ type line struct {
 	CUDA        string `json:"cuda,omitzero"`
 	InContainer bool   `json:"in_container,omitzero"`
 	HidesPIDs   bool   `json:"hides_pids,omitzero"`
+	OnWSL       bool   `json:"on_wsl,omitzero"`
 	ViewerUID   int    `json:"viewer_uid,omitzero"`
 	Origin      string `json:"origin,omitzero"`
 
@@ -53,6 +54,7 @@ type line struct {
 	Tree       []numbers `json:"tree,omitzero"`
 	Usage      []numbers `json:"usage,omitzero"`
 	Exits      []exit    `json:"exits,omitzero"`
+	Blocked    []int     `json:"blocked,omitzero"`
 }
 
 // card is what seldom changes in a GPU.
@@ -92,6 +94,7 @@ type program struct {
 	Container     string            `json:"container,omitzero"`
 	SlurmJob      string            `json:"slurm_job,omitzero"`
 	OpensGPU      bool              `json:"opens_gpu,omitzero"`
+	Defunct       bool              `json:"defunct,omitzero"`
 }
 
 type exit struct {

@@ -2,9 +2,11 @@ package proc
 
 import (
 	"bufio"
+	"errors"
 	"os"
 	"os/user"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -26,10 +28,30 @@ func (f *FS) Host() sample.Host {
 	}
 	namespace, err := os.Readlink(filepath.Join(f.root, "proc/self/ns/pid"))
 	_, initErr := f.Stat(1)
+	// WSL's init makes /run/WSL whatever the kernel.
+	onWSL := strings.Contains(strings.ToLower(line("osrelease")), "microsoft") || f.has("run/WSL")
 	return sample.Host{
 		Name: line("hostname"), BootID: line("random/boot_id"),
-		InContainer: err == nil && namespace != hostPIDNamespace, HidesPIDs: initErr != nil,
+		OnWSL: onWSL, InContainer: err == nil && namespace != hostPIDNamespace && (!onWSL || f.isContainerOnWSL()),
+		HidesPIDs: initErr != nil && !errors.Is(initErr, ErrBlocked),
 	}
+}
+
+// isContainerOnWSL tells a container from a distribution of WSL2, which has a pid namespace of its own too.
+func (f *FS) isContainerOnWSL() bool {
+	// These go first, since a distribution that was made from an image keeps its /.dockerenv.
+	distributionMarks := []string{"run/WSL", "proc/sys/fs/binfmt_misc/WSLInterop"}
+	if slices.ContainsFunc(distributionMarks, f.has) || os.Getenv("WSL_DISTRO_NAME") != "" {
+		return false
+	}
+	containerMarks := []string{".dockerenv", "run/.containerenv", "run/secrets/kubernetes.io", ".singularity.d"}
+	cgroups, _ := readFile(f.dir + "/self/cgroup")
+	return slices.ContainsFunc(containerMarks, f.has) || containerID.Match(cgroups)
+}
+
+func (f *FS) has(name string) bool {
+	_, err := os.Stat(filepath.Join(f.root, name))
+	return err == nil
 }
 
 type cpuTicks struct{ busy, all int64 }

@@ -64,13 +64,13 @@ func (f *FS) findTee(pid int, pipe string) (int, bool) {
 				if input, _ := os.Readlink(f.path(candidate, "fd", "0")); input != pipe {
 					continue
 				}
-				if stat, err := f.Stat(candidate); err == nil && stat.Name == "tee" {
+				if f.stat(candidate).Name == "tee" {
 					return candidate, true
 				}
 			}
 		}
-		stat, err := f.Stat(pid)
-		if err != nil {
+		stat := f.stat(pid)
+		if stat.Err != nil {
 			break
 		}
 		pid = stat.Parent
@@ -91,7 +91,7 @@ type OOMCounter string
 
 // OOMCounter finds a process's counter, in either version of cgroups.
 func (f *FS) OOMCounter(pid int) OOMCounter {
-	text, _ := readFile(f.path(pid, "cgroup"))
+	text, _ := f.read(pid, "cgroup")
 	var counter OOMCounter
 	for line := range strings.Lines(string(text)) {
 		parts := strings.SplitN(strings.TrimSpace(line), ":", 3)

@@ -1,8 +1,9 @@
-// Package proc reads processes and the host from /proc. It remembers nothing of processes between calls.
+// Package proc reads processes and the host from /proc. Of processes it remembers only the reads that have not answered.
 package proc
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -36,6 +38,7 @@ type FS struct {
 	booted time.Time
 	users  map[int]string
 	cpu    cpuTicks
+	reads  bounded
 }
 
 // Open takes "/", or a folder that is laid out like it.
@@ -45,7 +48,7 @@ func Open(root string) (*FS, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading /proc: %w", err)
 	}
-	f := &FS{root: root, dir: dir, proc: mounted, users: map[int]string{}}
+	f := &FS{root: root, dir: dir, proc: mounted, users: map[int]string{}, reads: newBounded()}
 	if stat, err := mounted.Stat(); err == nil {
 		f.booted = time.Unix(int64(stat.BootTime), 0)
 	}
@@ -58,15 +61,9 @@ func (f *FS) path(pid int, names ...string) string {
 
 // IOBytes returns what a process has read and written, which only its owner may see.
 func (f *FS) IOBytes(pid int) opt.Value[int64] {
-	text, _ := readFile(f.path(pid, "io"))
+	text, _ := f.read(pid, "io")
 	read, known := numberAfter(text, "rchar:").Get()
 	return opt.If(int64(read+numberAfter(text, "wchar:").Or(0)), known)
-}
-
-// status returns the first number of a line of /proc/PID/status.
-func (f *FS) status(pid int, field string) opt.Value[int] {
-	text, _ := readFile(f.path(pid, "status"))
-	return numberAfter(text, "\n"+field+":")
 }
 
 func numberAfter(text []byte, label string) opt.Value[int] {
@@ -79,21 +76,35 @@ func numberAfter(text []byte, label string) opt.Value[int] {
 }
 
 // ProcessOf returns the pid of a thread's process. Some drivers list the thread that opened them.
-func (f *FS) ProcessOf(thread int) int { return f.status(thread, "Tgid").Or(thread) }
+func (f *FS) ProcessOf(thread int) int {
+	status, _ := f.read(thread, "status")
+	return numberAfter(status, "\nTgid:").Or(thread)
+}
+
+// Exists reports whether a pid names a visible process or thread. It costs one system call, and never blocks.
+func (f *FS) Exists(pid int) bool { return syscall.Access(f.path(pid), syscall.F_OK) == nil }
 
 var (
 	containerID = regexp.MustCompile(`[-/]([0-9a-f]{12})[0-9a-f]{52}\b`)
 	slurmJobID  = regexp.MustCompile(`/job_(\d+)\b`)
 )
 
-// Program reads what a process was started as, with its secrets masked.
-func (f *FS) Program(stat Stat) *sample.Program {
-	p := &sample.Program{
-		ProcessID: stat.ProcessID, Name: stat.Name, UID: f.status(stat.PID, "Uid").Or(-1),
+// Program reads what a process was started as, with its secrets masked. It returns false if a file did not
+// answer, and then holds what the others gave.
+func (f *FS) Program(stat Stat) (p *sample.Program, complete bool) {
+	memory := "" // the folder of a thread that still has the process's memory
+	if stat.Defunct {
+		memory = f.livingThread(stat.PID)
+	}
+	status, statusErr := f.read(stat.PID, "status")
+	raw, cmdlineErr := f.read(stat.PID, memory+"cmdline")
+	environ, environErr := f.read(stat.PID, memory+"environ")
+	cgroups, cgroupErr := f.read(stat.PID, "cgroup")
+	p = &sample.Program{
+		ProcessID: stat.ProcessID, Name: stat.Name, Defunct: stat.Defunct, UID: numberAfter(status, "\nUid:").Or(-1),
 		Started: f.booted.Add(time.Duration(stat.StartTicks) * tick),
 	}
 	p.User = f.userName(p.UID)
-	raw, _ := readFile(f.path(stat.PID, "cmdline"))
 	if len(bytes.Trim(raw, "\x00")) > 0 {
 		args := strings.Split(strings.TrimRight(string(raw), "\x00 "), "\x00")
 		p.Args = sanitize.Args(args[:min(len(args), maxArgs)])
@@ -101,22 +112,47 @@ func (f *FS) Program(stat Stat) *sample.Program {
 			p.Args[i] = strings.Clone(sanitize.Clip(arg, maxArgBytes))
 		}
 	}
-	p.Vars, p.VarsAccess = f.vars(stat.PID)
-	cgroups, _ := readFile(f.path(stat.PID, "cgroup"))
+	switch {
+	case errors.Is(environErr, ErrBlocked) || stat.Defunct && len(p.Args) == 0:
+		p.VarsAccess = sample.VarsUnavailable
+	case environErr != nil:
+		p.VarsAccess = sample.VarsDenied
+	default:
+		p.Vars, p.VarsAccess = parseVars(environ)
+	}
 	if id := containerID.FindSubmatch(cgroups); id != nil {
 		p.Container = string(id[1])
 	}
 	if id := slurmJobID.FindSubmatch(cgroups); id != nil {
 		p.SlurmJob = string(id[1])
 	}
-	return p
+	return p, !errors.Is(errors.Join(statusErr, cmdlineErr, environErr, cgroupErr), ErrBlocked)
 }
 
-func (f *FS) vars(pid int) (sample.Vars, sample.VarsAccess) {
-	raw, err := readFile(f.path(pid, "environ"))
-	if err != nil {
-		return nil, sample.VarsDenied
+// FirstArg returns the first word of a command line as it is, or the kernel's name for a process that does not
+// answer or is defunct. It is empty if there is no such process.
+func (f *FS) FirstArg(pid int) string {
+	raw, _ := f.read(pid, "cmdline")
+	first, _, _ := bytes.Cut(raw, []byte{0})
+	if len(first) > 0 {
+		return string(first)
 	}
+	stat, _ := f.Stat(pid)
+	return stat.Name
+}
+
+// livingThread returns "task/TID/" for a thread other than the main one, or "" if there is none.
+func (f *FS) livingThread(pid int) string {
+	threads, _ := os.ReadDir(f.path(pid, "task"))
+	for _, thread := range threads {
+		if thread.Name() != strconv.Itoa(pid) {
+			return "task/" + thread.Name() + "/"
+		}
+	}
+	return ""
+}
+
+func parseVars(raw []byte) (sample.Vars, sample.VarsAccess) {
 	zeroed := bytes.HasPrefix(raw, []byte{0}) || bytes.HasSuffix(raw, []byte{0, 0, 0})
 	if zeroed {
 		return nil, sample.VarsWiped
@@ -177,12 +213,22 @@ func (f *FS) PIDs() []int {
 
 // OpensGPU reports whether a process holds /dev/nvidia*. It is unknown where that cannot be tested.
 func (f *FS) OpensGPU(pid int) opt.Value[bool] {
-	if _, err := os.Stat(filepath.Join(f.root, "dev", "nvidiactl")); err != nil {
+	if !f.has("dev/nvidiactl") {
 		return opt.Value[bool]{}
 	}
-	entries, err := os.ReadDir(f.path(pid, "fd"))
+	opens, _ := f.reads.devices.GetFresh(pid, func() opt.Value[bool] { return f.opensGPU(pid) })
+	return opens
+}
+
+func (f *FS) opensGPU(pid int) opt.Value[bool] {
+	folder := "fd"
+	entries, err := os.ReadDir(f.path(pid, folder))
+	if len(entries) == 0 { // a main thread that has ended lists no files
+		folder = f.livingThread(pid) + "fd"
+		entries, err = os.ReadDir(f.path(pid, folder))
+	}
 	opens := slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
-		target, _ := os.Readlink(f.path(pid, "fd", entry.Name()))
+		target, _ := os.Readlink(f.path(pid, folder, entry.Name()))
 		return strings.HasPrefix(target, "/dev/nvidia")
 	})
 	return opt.If(opens, err == nil)

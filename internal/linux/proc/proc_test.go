@@ -41,7 +41,9 @@ func program(t *testing.T, fs *FS) *sample.Program {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return fs.Program(stat)
+	p, complete := fs.Program(stat)
+	expect(t, "complete", complete, true)
+	return p
 }
 
 func TestStat(t *testing.T) {
@@ -211,4 +213,36 @@ func TestOpenStderr(t *testing.T) {
 		root.Link("proc/7/fd/2", stderr)
 		expect(t, stderr, opened(), want)
 	}
+}
+
+func TestWSL2IsNoContainerButWhatRunsInsideItIs(t *testing.T) {
+	const microsoft = "5.15.167.4-microsoft-standard-WSL2"
+	t.Setenv("WSL_DISTRO_NAME", "")
+	for name, test := range map[string]struct {
+		kernel      string
+		files       []string
+		inContainer bool
+	}{
+		"a distribution":         {microsoft, nil, false},
+		"one made from an image": {microsoft, []string{".dockerenv", "run/WSL/1_interop"}, false},
+		"with a custom kernel":   {"6.12.0", []string{"run/WSL/1_interop"}, false},
+		"Docker":                 {microsoft, []string{".dockerenv"}, true},
+		"Podman":                 {microsoft, []string{"run/.containerenv"}, true},
+	} {
+		root, fs := fixture(t)
+		root.Contain()
+		root.Write("proc/sys/kernel/osrelease", test.kernel+"\n")
+		for _, file := range test.files {
+			root.Write(file, "")
+		}
+		expect(t, name, fs.Host(), sample.Host{OnWSL: true, InContainer: test.inContainer})
+	}
+}
+
+func TestFirstArg(t *testing.T) {
+	root, fs := fixture(t, entry{PID: 7, Args: []string{"/bin/python", "train.py"}})
+	expect(t, "read", fs.FirstArg(7), "/bin/python")
+	expect(t, "no process", fs.FirstArg(8), "")
+	root.Block("proc/7/cmdline")
+	expect(t, "blocked", fs.FirstArg(7), "python3")
 }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"syscall"
 
+	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/text/sanitize"
 )
@@ -24,11 +25,53 @@ type Stat struct {
 	Parent  int
 	Session int
 	Usage   sample.Usage
+	// Defunct is true where the main thread has ended and others live on.
+	Defunct bool
 }
 
-// Stat reads a process. Any error means that it is gone or hidden. This is most of what a look costs, so it
-// takes three system calls and parses only the fields it needs.
+// StatResult is what Stat returns for one process.
+type StatResult struct {
+	Stat
+	Err error
+}
+
+// Stat reads a process. Any error but ErrBlocked means that it is gone or hidden.
 func (f *FS) Stat(pid int) (Stat, error) {
+	got, answered := f.reads.stat.GetFresh(pid, func() StatResult { return f.stat(pid) })
+	if !answered {
+		return Stat{}, ErrBlocked
+	}
+	return got.Stat, got.Err
+}
+
+// Stats is Stat for many processes, at the cost of one bounded call for as long as none of them blocks.
+func (f *FS) Stats(pids []int) []StatResult {
+	if len(pids) == 0 {
+		return nil
+	}
+	own := slices.Clone(pids)
+	all, answered := f.reads.batch.GetFresh(struct{}{}, func() []StatResult { return list.Map(own, f.stat) })
+	if answered {
+		return all
+	}
+	return list.Map(pids, func(pid int) StatResult {
+		stat, err := f.Stat(pid)
+		return StatResult{stat, err}
+	})
+}
+
+// stat may block.
+func (f *FS) stat(pid int) StatResult {
+	stat, err := readStat(pid, f.path(pid, "stat"))
+	if stat.Defunct { // only the living threads still count the memory
+		thread, _ := readStat(pid, f.path(pid, f.livingThread(pid)+"stat"))
+		stat.Usage.RSSBytes = thread.Usage.RSSBytes
+	}
+	return StatResult{stat, err}
+}
+
+// readStat is most of what a look costs, so it takes three system calls and parses only the fields it needs.
+func readStat(pid int, path string) (Stat, error) {
 	// The fields' numbers in proc(5).
 	const (
 		state         = 3
@@ -36,10 +79,11 @@ func (f *FS) Stat(pid int) (Stat, error) {
 		session       = 6
 		userTicks     = 14
 		systemTicks   = 15
+		threads       = 20
 		startTicks    = 22
 		residentPages = 24
 	)
-	fd, err := openRaw(f.path(pid, "stat"))
+	fd, err := openRaw(path)
 	if err != nil {
 		return Stat{}, err
 	}
@@ -63,15 +107,17 @@ func (f *FS) Stat(pid int) (Stat, error) {
 		value, _ := strconv.ParseInt(string(fields[field]), 10, 64)
 		return value
 	}
+	mainThreadEnded := string(fields[state]) == "Z"
 	switch {
 	case len(fields[residentPages]) == 0:
 		return Stat{}, errTornStat
-	case string(fields[state]) == "Z" || string(fields[state]) == "X":
+	case mainThreadEnded && number(threads) <= 1 || string(fields[state]) == "X":
 		return Stat{}, ErrZombie
 	}
 	return Stat{
 		ProcessID: sample.ProcessID{PID: pid, StartTicks: uint64(number(startTicks))},
 		Name:      sanitize.Clean(string(line[from+1 : to])), Parent: int(number(parent)), Session: int(number(session)),
+		Defunct: mainThreadEnded,
 		Usage: sample.Usage{
 			CPUMillis: (number(userTicks) + number(systemTicks)) * tick.Milliseconds(),
 			RSSBytes:  number(residentPages) * int64(os.Getpagesize()),

@@ -75,7 +75,10 @@ func Send(fs *proc.FS, targets []Target, signal syscall.Signal, beforeSignal fun
 	own := map[int]bool{}
 	for pid := fs.Self(); pid > 0 && !own[pid]; {
 		own[pid] = true
-		stat, _ := fs.Stat(pid)
+		stat, err := fs.Stat(pid)
+		if errors.Is(err, proc.ErrBlocked) {
+			return fmt.Errorf("pid %d, which started ddptop: %w", pid, err)
+		}
 		pid = stat.Parent
 	}
 	var first error
@@ -99,7 +102,10 @@ func send(fs *proc.FS, id sample.ProcessID, signal syscall.Signal, beforeSignal 
 		return err
 	}
 	defer func() { _ = process.Release() }()
-	stat, _ := fs.Stat(id.PID)
+	stat, err := fs.Stat(id.PID)
+	if errors.Is(err, proc.ErrBlocked) {
+		return err
+	}
 	if stat.ProcessID != id {
 		return nil // it has ended
 	}

@@ -12,7 +12,8 @@ type ProcessID struct {
 	StartTicks uint64 // since boot
 }
 
-// Process is a GPU holder, an ancestor of one, or another process of its job. Zombies are left out.
+// Process is a GPU holder, an ancestor of one, or another process of its job. Zombies are left out, but for
+// those whose threads keep a GPU.
 type Process struct {
 	*Program
 	Parent  int
@@ -37,6 +38,8 @@ type Program struct {
 	SlurmJob   string // from the cgroup, which any user can read
 	// OpensGPU is set where it was seen to hold /dev/nvidia*. That is only looked at when a pid is in doubt.
 	OpensGPU bool
+	// Defunct is set where its main thread has ended, and others live on.
+	Defunct bool
 }
 
 // Vars holds the environment variables that describe the distributed set-up, as they were at exec.
@@ -50,6 +53,8 @@ const (
 	VarsRead   VarsAccess = ""
 	VarsDenied VarsAccess = "denied"
 	VarsWiped  VarsAccess = "wiped" // setproctitle zeroes it
+	// VarsUnavailable is for a process that does not answer, or has given up its memory.
+	VarsUnavailable VarsAccess = "unavailable"
 )
 
 // Usage is what a process takes from its host.

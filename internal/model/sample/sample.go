@@ -39,6 +39,7 @@ type Sample struct {
 	GPUs      []GPU
 	Processes []Process // in pid order
 	Exits     []Exit    // since the previous Sample
+	Blocked   []int     // the pids whose files in /proc do not answer
 }
 
 // Host is what stays the same while a machine is up.
@@ -47,10 +48,11 @@ type Host struct {
 	BootID      string
 	Driver      string
 	CUDA        string
-	InContainer bool // in a pid namespace other than the host's
+	InContainer bool // in a pid namespace other than the host's, or a WSL2 distribution's
 	// ViewerUID is that of the user who took the Sample, so that "my jobs" means the same from another machine.
 	ViewerUID int
 	HidesPIDs bool // /proc is mounted with hidepid
+	OnWSL     bool // Windows shares the GPUs
 }
 
 // Load is how busy the host itself is.

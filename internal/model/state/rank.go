@@ -59,6 +59,9 @@ type Reading struct {
 // Present reports whether the rank lives, on a host that answers.
 func (r *Rank) Present() bool { return !r.Gone && !r.Unreachable }
 
+// Defunct reports whether its main thread has ended, while others keep its GPU.
+func (r *Rank) Defunct() bool { return r.Program != nil && r.Program.Defunct }
+
 // PresentRanks yields the ranks that are Present, in rank order.
 func (j *Job) PresentRanks(yield func(*Rank) bool) {
 	for i := range j.Ranks {

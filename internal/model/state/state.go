@@ -39,6 +39,8 @@ type Host struct {
 type GPU struct {
 	sample.GPU
 	Host string
+	// InContainer says whether the card was read from a container, which hides other holders. A file does not tell.
+	InContainer opt.Value[bool]
 	// Holdings has each of the driver's rows once.
 	Holdings []Holding
 	History  figure.History

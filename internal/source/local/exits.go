@@ -16,7 +16,6 @@ import (
 const (
 	logTimeout   = 300 * time.Millisecond // a log may be on a stalled mount
 	logTailBytes = 256 << 10
-	maxLogTries  = 3 // each try at a stalled mount may keep a thread for good
 	// An error or a kill that is older than this when a process ends is not why it ended.
 	logFreshFor  = 30 * time.Minute
 	killFreshFor = time.Minute
@@ -35,7 +34,8 @@ type exitWatch struct {
 	stops    *Stops
 	watched  map[sample.ProcessID]watched
 	counters map[proc.OOMCounter]killCount
-	stalled  time.Time
+	opening  *deadline.Calls[sample.ProcessID, *jobLog]
+	stalled  time.Time     // the look in which a log was last read in vain
 	spent    time.Duration // since takeSpent, for the debug log
 	// The ranks of a job mostly share one log and end together, so its excerpt is made once.
 	lastTail    string
@@ -44,7 +44,7 @@ type exitWatch struct {
 
 type watched struct {
 	log      *jobLog
-	logTries int // left
+	answered bool // whether it has a log
 	counter  proc.OOMCounter
 }
 
@@ -59,7 +59,10 @@ type killCount struct {
 }
 
 func newExitWatch(fs *proc.FS, stops *Stops) *exitWatch {
-	return &exitWatch{fs: fs, stops: stops, watched: map[sample.ProcessID]watched{}, counters: map[proc.OOMCounter]killCount{}}
+	return &exitWatch{
+		fs: fs, stops: stops, watched: map[sample.ProcessID]watched{}, counters: map[proc.OOMCounter]killCount{},
+		opening: deadline.NewCalls[sample.ProcessID, *jobLog](deadline.NewBudget(logTimeout)),
+	}
 }
 
 func (w *exitWatch) addSpent(since time.Time) { w.spent += time.Since(since) }
@@ -82,21 +85,17 @@ func (w *exitWatch) watch(processes map[int]*followed, now time.Time) {
 			continue
 		}
 		if !known {
-			one = watched{logTries: maxLogTries, counter: w.fs.OOMCounter(pid)}
+			one = watched{counter: w.fs.OOMCounter(pid)}
 		}
-		if one.logTries > 0 && !now.Equal(w.stalled) {
-			log, answered := w.openLog(f.Program, now)
-			one.log = log
-			one.logTries--
-			if answered {
-				one.logTries = 0
-			}
+		if !one.answered {
+			one.log, one.answered = w.openLog(f.Program)
 		}
 		w.watched[f.ProcessID] = one
 		if _, counted := counters[one.counter]; !counted {
 			counters[one.counter] = w.count(one.counter, now)
 		}
 	}
+	w.opening.Sweep()
 	w.counters = counters
 	w.lastTail = ""
 	w.lastExcerpt = nil
@@ -129,8 +128,8 @@ func withinTimeout[T any](w *exitWatch, now time.Time, work func() T) (result T,
 	return result, ok
 }
 
-func (w *exitWatch) openLog(p *sample.Program, now time.Time) (log *jobLog, answered bool) {
-	return withinTimeout(w, now, func() *jobLog {
+func (w *exitWatch) openLog(p *sample.Program) (log *jobLog, answered bool) {
+	return w.opening.Get(p.ProcessID, func() *jobLog {
 		file := w.fs.OpenStderr(p.PID)
 		if file == nil {
 			return nil

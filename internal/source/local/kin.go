@@ -135,7 +135,7 @@ func (c *Collector) followChildren(parent *followed, before kinSearch, listed ma
 			if launcher.HelperRole(child.Program) != state.LoaderWorker {
 				c.followChildren(child, before, listed, now)
 			}
-		case now.Sub(child.Started) > youth:
+		case now.Sub(child.Started) > youth && !child.incomplete && !parent.incomplete:
 			c.kin.strangers[pid] = true
 		}
 	}
@@ -160,5 +160,5 @@ func isKin(child, parent *followed) bool {
 	}
 	return launcher.HelperRole(child.Program) != state.NoRole || launcher.IsSpawned(child.Program) ||
 		len(launcher.Identify(child.Program)) > 0 ||
-		launcher.IsPython(parent.Program) && slices.Equal(child.Args, parent.Args)
+		launcher.IsPython(parent.Program) && len(child.Args) > 0 && slices.Equal(child.Args, parent.Args)
 }

@@ -10,10 +10,12 @@ import (
 	"errors"
 	"log/slog"
 	"os"
+	"reflect"
 	"slices"
 	"time"
 
 	"github.com/ddptop/ddptop/internal/linux/proc"
+	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/source"
 )
@@ -55,6 +57,8 @@ type followed struct {
 	ofJob bool
 	// holds marks GPU holders, past or present.
 	holds bool
+	// incomplete marks a Program of which some file has not answered yet.
+	incomplete bool
 }
 
 // New returns a Collector for single looks.
@@ -106,14 +110,15 @@ func (c *Collector) readDriver() []sample.GPU {
 // readProcesses makes a Sample of the driver's figures and what /proc says of their processes.
 func (c *Collector) readProcesses(gpus []sample.GPU, now time.Time) sample.Sample {
 	slow := now.Sub(c.lastSlow) >= slowPeriod
-	exits, changed := c.refresh(now, func(f *followed) bool { return slow || f.vital })
+	isUrgent := func(f *followed) bool { return f.vital || f.incomplete }
+	exits, changed := c.refresh(gpus, now, func(f *followed) bool { return slow || isUrgent(f) })
 	holdersChanged := c.resolveOwners(gpus, now)
 	if (changed || holdersChanged) && !c.lastSlow.IsZero() {
 		c.lastChange = now
 	}
 	unsettled := now.Sub(c.lastChange) < unsettledFor
 	if unsettled && !slow {
-		more, _ := c.refresh(now, func(f *followed) bool { return !f.vital })
+		more, _ := c.refresh(gpus, now, func(f *followed) bool { return !isUrgent(f) })
 		exits = append(exits, more...)
 	}
 	if slow || unsettled {
@@ -134,17 +139,34 @@ func (c *Collector) readProcesses(gpus []sample.GPU, now time.Time) sample.Sampl
 		processes = append(processes, f.Process)
 	}
 	slices.SortFunc(processes, func(a, b sample.Process) int { return cmp.Compare(a.PID, b.PID) })
-	return sample.Sample{Time: now, Host: c.host, Load: c.load, GPUs: gpus, Processes: processes, Exits: exits}
+	return sample.Sample{Time: now, Host: c.host, Load: c.load, GPUs: gpus, Processes: processes, Exits: exits, Blocked: c.blocked()}
 }
 
-// refresh reads the chosen processes again. It reports a change if a vital one ended or got a new parent.
-func (c *Collector) refresh(now time.Time, chosen func(*followed) bool) (exits []sample.Exit, changed bool) {
+// blocked returns the pids that matter here and whose files do not answer.
+func (c *Collector) blocked() []int {
+	return list.Filter(c.fs.Blocked(), func(pid int) bool {
+		_, listed := c.owners[pid]
+		return listed || c.followed[pid] != nil
+	})
+}
+
+// refresh reads the chosen processes again. It reports a change if a vital one ended, got a new parent, or
+// answered at last.
+func (c *Collector) refresh(gpus []sample.GPU, now time.Time, chosen func(*followed) bool) (exits []sample.Exit, changed bool) {
+	pids := make([]int, 0, len(c.followed))
 	for pid, f := range c.followed {
-		if !chosen(f) {
+		if chosen(f) {
+			pids = append(pids, pid)
+		}
+	}
+	for i, result := range c.fs.Stats(pids) {
+		pid := pids[i]
+		f := c.followed[pid]
+		stat, err := result.Stat, result.Err
+		if errors.Is(err, proc.ErrBlocked) {
 			continue
 		}
-		stat, err := c.fs.Stat(pid)
-		if err != nil || stat.ProcessID != f.ProcessID {
+		if err != nil || stat.ProcessID != f.ProcessID || stat.Defunct && !c.keepsGPU(f, gpus) {
 			slog.Debug("proc", "gone", pid, "error", err)
 			delete(c.followed, pid)
 			changed = changed || f.vital
@@ -155,9 +177,12 @@ func (c *Collector) refresh(now time.Time, chosen func(*followed) bool) (exits [
 			continue
 		}
 		// In the middle of exec, a process has its new name but no command line yet.
-		if stat.Name != f.Name || len(f.Args) == 0 && now.Sub(f.Started) < youth {
+		mayBeInExec := len(f.Args) == 0 && now.Sub(f.Started) < youth
+		wasIncomplete := f.incomplete
+		if stat.Name != f.Name || stat.Defunct != f.Defunct || mayBeInExec || f.incomplete {
 			c.reread(f, stat)
 		}
+		changed = changed || wasIncomplete && !f.incomplete
 		changed = changed || f.vital && stat.Parent != f.Parent
 		stat.Usage.IOBytes = f.Usage.IOBytes
 		f.Parent = stat.Parent
@@ -168,9 +193,10 @@ func (c *Collector) refresh(now time.Time, chosen func(*followed) bool) (exits [
 	return exits, changed
 }
 
-// reread takes a process's new name and command line. Variables that a new title wiped are kept.
+// reread takes a process's new name and command line. What a new title wiped, or cannot be read now, is kept.
 func (c *Collector) reread(f *followed, stat proc.Stat) {
-	program := c.fs.Program(stat)
+	program, complete := c.fs.Program(stat)
+	f.incomplete = !complete
 	exiting := len(program.Args) == 0
 	if exiting || program.VarsAccess != sample.VarsRead && f.VarsAccess == sample.VarsRead {
 		program.Vars = f.Vars
@@ -180,7 +206,9 @@ func (c *Collector) reread(f *followed, stat proc.Stat) {
 		program.Args = f.Args
 	}
 	program.OpensGPU = f.OpensGPU
-	f.Program = program
+	if !reflect.DeepEqual(program, f.Program) { // a new pointer would have the host grouped and recorded anew
+		f.Program = program
+	}
 }
 
 // read returns a process that is followed already, or reads it without following it yet.
@@ -195,9 +223,14 @@ func (c *Collector) read(pid int) (*followed, error) {
 	if err != nil {
 		return nil, err
 	}
+	if stat.Defunct { // such a process counts only as a holder
+		return nil, proc.ErrZombie
+	}
 	return c.describe(stat), nil
 }
 
 func (c *Collector) describe(stat proc.Stat) *followed {
-	return &followed{Process: sample.Process{Program: c.fs.Program(stat), Parent: stat.Parent, Session: stat.Session, Usage: stat.Usage}}
+	program, complete := c.fs.Program(stat)
+	process := sample.Process{Program: program, Parent: stat.Parent, Session: stat.Session, Usage: stat.Usage}
+	return &followed{Process: process, incomplete: !complete}
 }

@@ -158,7 +158,10 @@ func TestRowOfAProcessThatEnded(t *testing.T) {
 	for name, end := range map[string]func(*host){
 		"gone":   func(h *host) { h.exit(rank0) },
 		"zombie": func(h *host) { h.Add(entry{PID: rank0, State: "Z", StartTicks: 30}) },
-		"reused": func(h *host) { h.Add(entry{PID: rank0, Parent: 1, Name: "vim", StartTicks: 900}) },
+		"reused by one that has no GPU open": func(h *host) {
+			h.Write("dev/nvidiactl", "")
+			h.Add(entry{PID: rank0, Parent: 1, Name: "vim", StartTicks: 900})
+		},
 	} {
 		h := newHost(t)
 		h.look()

@@ -3,6 +3,7 @@ package local
 import (
 	"errors"
 	"log/slog"
+	"slices"
 	"strings"
 	"time"
 
@@ -27,9 +28,9 @@ func (c *Collector) resolveOwners(gpus []sample.GPU, now time.Time) (changed boo
 			if !done {
 				before, known := c.owners[row.PID]
 				if known {
-					o = c.stillOwner(before)
+					o = c.resolveAgain(row.PID, before)
 				} else {
-					o = c.resolve(row.PID)
+					o = c.resolve(row.PID, c.host.InContainer)
 				}
 				owners[row.PID] = o
 				isNew := !known || o != before
@@ -56,19 +57,36 @@ func (c *Collector) resolveOwners(gpus []sample.GPU, now time.Time) (changed boo
 	return changed
 }
 
-func (c *Collector) stillOwner(o owner) owner {
-	if f := c.followed[o.process.PID]; o.process.PID != 0 && (f == nil || f.ProcessID != o.process) {
-		return owner{dead: true}
+// resolveAgain keeps an owner while it lives. A pid that has none may come to name a new holder, but also a
+// bystander, while the workers of the dead process keep its row alive.
+func (c *Collector) resolveAgain(driverPID int, before owner) owner {
+	if f := c.followed[before.process.PID]; f != nil && f.ProcessID == before.process {
+		return before
 	}
-	return o
+	var now owner
+	if c.fs.Exists(driverPID) {
+		now = c.resolve(driverPID, true)
+	}
+	if now.process.PID == 0 {
+		now.dead = now.dead || before.dead || before.process.PID != 0
+	}
+	return now
 }
 
-func (c *Collector) resolve(driverPID int) owner {
+// keepsGPU reports whether the driver still lists a process. Where it gives host pids, the open device is the sign.
+func (c *Collector) keepsGPU(f *followed, gpus []sample.GPU) bool {
+	isOwn := func(row sample.Row) bool { return c.owners[row.PID].process == f.ProcessID }
+	isListed := slices.ContainsFunc(gpus, func(g sample.GPU) bool { return slices.ContainsFunc(g.Rows, isOwn) })
+	return isListed || f.holds && f.OpensGPU && c.fs.OpensGPU(f.PID).Or(false)
+}
+
+// resolve follows the process that a pid names. One that is in doubt must not be seen to lack the device: in a
+// container the driver may give host pids, and one of those can equal an unrelated local one.
+func (c *Collector) resolve(driverPID int, inDoubt bool) owner {
 	pid := c.fs.ProcessOf(driverPID)
-	// In a container the driver may give host pids, and one of those can equal an unrelated local one.
-	// ddptop itself has the device open, and never a context.
 	stat, err := c.fs.Stat(pid)
-	if err != nil || c.host.InContainer && (pid == c.fs.Self() || !c.fs.OpensGPU(pid).Or(true)) {
+	// ddptop itself has the device open, and never a context.
+	if err != nil || inDoubt && (pid == c.fs.Self() || !c.fs.OpensGPU(pid).Or(true)) {
 		slog.Debug("proc", "unresolved", driverPID, "error", err)
 		return owner{dead: errors.Is(err, proc.ErrZombie)}
 	}
@@ -112,16 +130,14 @@ func (s *scanSchedule) takeTurn(now time.Time, unresolved, fresh bool) bool {
 // gives host pids, or the workers of a dead rank, which inherited its device files.
 func (c *Collector) scanForOpeners() (found bool) {
 	self := c.fs.Self()
-	for _, pid := range c.fs.PIDs() {
-		if f := c.followed[pid]; f != nil && (f.holds || f.OpensGPU) {
+	for _, stat := range c.fs.Stats(c.fs.PIDs()) {
+		pid := stat.PID
+		f := c.followed[pid]
+		if stat.Err != nil || pid == self || f != nil && (f.holds || f.OpensGPU) || !c.opensGPU(stat.Stat) {
 			continue
 		}
-		if pid == self || !c.opensGPU(pid) {
-			continue
-		}
-		f, err := c.read(pid)
-		if err != nil {
-			continue
+		if f == nil {
+			f = c.describe(stat.Stat)
 		}
 		program := *f.Program
 		program.OpensGPU = true
@@ -137,12 +153,8 @@ func (c *Collector) scanForOpeners() (found bool) {
 
 // opensGPU takes a loader worker's name as the sign where open files cannot be seen. On the host only
 // Python is looked at, which spares listing the files of every process.
-func (c *Collector) opensGPU(pid int) bool {
-	stat, err := c.fs.Stat(pid)
-	if err != nil {
-		return false
-	}
+func (c *Collector) opensGPU(stat proc.Stat) bool {
 	isLoader := stat.Name == "pt_data_worker"
 	mayBeWorker := isLoader || strings.HasPrefix(stat.Name, "python") || stat.Name == "pt_main_thread"
-	return (mayBeWorker || c.host.InContainer) && c.fs.OpensGPU(pid).Or(isLoader)
+	return (mayBeWorker || c.host.InContainer) && c.fs.OpensGPU(stat.PID).Or(isLoader)
 }
