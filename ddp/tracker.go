@@ -17,6 +17,7 @@ import (
 	"github.com/ddptop/ddptop/ddp/internal/detect"
 	"github.com/ddptop/ddptop/ddp/internal/track"
 	"github.com/ddptop/ddptop/internal/model/list"
+	"github.com/ddptop/ddptop/internal/model/prior"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 )
@@ -37,6 +38,8 @@ type Tracker struct {
 	jobs     map[string]*jobWatch
 	gpus     map[state.Slot]*watch[state.GPU]
 	look     detect.Look
+	// knownGPUs is what the recorders know of the cards.
+	knownGPUs []prior.GPU
 }
 
 // NewTracker returns a Tracker that forgets the oldest of what has ended.

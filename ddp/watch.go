@@ -18,6 +18,7 @@ type watch[T any] struct {
 	// found is what they returned in the previous look, and standing is that in the ledger.
 	found    []state.Finding
 	standing []*entry
+	recalled recalled
 }
 
 type detector[T any] struct {
@@ -43,6 +44,7 @@ func (t *Tracker) watchJob(j *state.Job, at state.Moment) {
 	if j.End != nil {
 		w.detectors = slices.DeleteFunc(w.detectors, func(d detector[state.Job]) bool { return !d.kind.Traits.TellsOfEnd })
 	}
+	w.recalled.ofJob(t, j, at.Now)
 	w.run(t, j, at, isWarmingUp(j, at))
 }
 
@@ -82,6 +84,7 @@ func (t *Tracker) watchGPU(g *state.GPU, at state.Moment) {
 		}
 		t.gpus[slot] = w
 	}
+	w.recalled.ofGPU(t, g, at.Now)
 	w.run(t, g, at, false)
 }
 
@@ -98,9 +101,11 @@ func (w *watch[T]) run(t *Tracker, subject *T, at state.Moment, inWarmUp bool) {
 			w.found = append(w.found, f)
 		}
 	}
+	w.addRecalled(t, subject, at.Now)
 	// The most telling kind comes last, and so makes the latest event of this look.
 	slices.SortStableFunc(w.found, func(a, b state.Finding) int { return cmp.Compare(b.Traits.Order, a.Traits.Order) })
 	w.standing = t.ledger.update(w.standing, w.found, at.Now, inWarmUp)
+	w.backdate()
 }
 
 // run turns a kind off for good if its detector panics.

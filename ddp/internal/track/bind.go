@@ -60,6 +60,7 @@ func (t *Tracker) bind() {
 		t.takeNewRanks(j, slices.Contains(begun, j))
 	}
 	t.forgetMistakenJobs()
+	t.matchKnown()
 	slices.SortStableFunc(begun, byJobStart)
 	for _, j := range begun {
 		t.welcome(j)
@@ -138,12 +139,12 @@ func (t *Tracker) forgetMistakenJobs() {
 }
 
 func (t *Tracker) welcome(j *job) {
+	t.takeKnownID(j)
 	if j.Lone {
 		return
 	}
 	j.Rescaled = t.rescaledRun(j)
-	j.Label = label(t.labels)
-	t.labels++
+	j.Label = t.labelFor(j)
 	if j.Title == "" {
 		t.tell(j, j.Started, "started")
 	} else {

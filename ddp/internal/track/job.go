@@ -11,6 +11,7 @@ import (
 	"github.com/ddptop/ddptop/ddp/internal/threshold"
 	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/prior"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 )
@@ -34,6 +35,8 @@ type job struct {
 	exits []exit
 	// survived is the evidence of the latest death that a restart followed.
 	survived string
+	// known is what the recorders know of it, or nil.
+	known *prior.Job
 }
 
 // launch is a group.Launch, of this look or an earlier one, with its host.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ddptop/ddptop/ddp/internal/threshold"
 	"github.com/ddptop/ddptop/internal/model/figure"
+	"github.com/ddptop/ddptop/internal/model/prior"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/text/humanize"
@@ -21,6 +22,7 @@ type Tracker struct {
 	live       []*job
 	ended      []*job
 	runs       []run
+	known      []prior.Job
 	labels     int
 	serials    int
 	keeps      Keeps
@@ -130,6 +132,7 @@ func (t *Tracker) follow(j *job) {
 	}
 	at := j.clock.advance(t.now, first)
 	j.measure(at)
+	j.recallPeaks(at.Now)
 	j.noticeEnd(at)
 	if j.End == nil {
 		t.report(j, at)

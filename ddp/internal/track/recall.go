@@ -1,0 +1,106 @@
+package track
+
+import (
+	"slices"
+	"time"
+
+	"github.com/ddptop/ddptop/internal/model/list"
+	"github.com/ddptop/ddptop/internal/model/prior"
+)
+
+// Recall takes what other trackers know of this host, in place of what it was told before.
+func (t *Tracker) Recall(known *prior.Knowledge) {
+	t.known = known.Jobs
+	t.matchKnown()
+}
+
+// Known returns what other trackers know of the living job with this id, or nil.
+func (t *Tracker) Known(id string) *prior.Job {
+	for _, j := range t.live {
+		if j.ID == id {
+			return j.known
+		}
+	}
+	return nil
+}
+
+func (t *Tracker) matchKnown() {
+	for _, j := range t.live {
+		j.known = t.findKnown(j)
+	}
+}
+
+// findKnown goes by processes first: jobs that follow each other under one shell have one id, to a tracker that
+// saw only one of them.
+func (t *Tracker) findKnown(j *job) *prior.Job {
+	if len(t.known) == 0 {
+		return nil
+	}
+	ranks := list.Map(j.ranks, func(r *rank) prior.Rank { return prior.RankOf(r.Rank) })
+	at := slices.IndexFunc(t.known, func(known prior.Job) bool { return known.SharesProcess(j.Lone, ranks) })
+	isSeen := func(r prior.Rank) bool { return r.Process.Known() }
+	if at < 0 && (j.lastLaunch.LeaderIsLauncher() || !slices.ContainsFunc(ranks, isSeen)) {
+		at = slices.IndexFunc(t.known, func(known prior.Job) bool {
+			return known.ID == j.ID && (known.EndedAt.IsZero() || t.now.Before(known.EndedAt))
+		})
+	}
+	if at < 0 {
+		return nil
+	}
+	return &t.known[at]
+}
+
+// takeKnownID gives a new job the id that others have for it.
+func (t *Tracker) takeKnownID(j *job) {
+	if j.known != nil && j.known.ID != j.ID {
+		j.ID = t.unusedID(j.known.ID)
+	}
+}
+
+// labelFor returns the letter that others have for a new job, or else the next that nobody has given.
+func (t *Tracker) labelFor(j *job) string {
+	for _, known := range t.known {
+		if t.lettersHold(known.Watch) {
+			t.labels = max(t.labels, labelsUpTo(known.Label))
+		}
+	}
+	hasItsLetter := func(other *job) bool { return other.Label == j.known.Label }
+	if j.known != nil && !slices.ContainsFunc(slices.Concat(t.live, t.ended), hasItsLetter) {
+		return j.known.Label
+	}
+	t.labels++
+	return label(t.labels - 1)
+}
+
+// lettersHold is true of a recorder that still watches, or of whose jobs one still runs. Otherwise letters start at A.
+func (t *Tracker) lettersHold(w prior.Watch) bool {
+	wasWatched := func(j *job) bool { return j.known != nil && !j.Lone && j.known.Since.Equal(w.Since) }
+	return t.now.Before(w.FreshUntil) || slices.ContainsFunc(t.live, wasWatched)
+}
+
+// labelsUpTo counts the labels from A to this one.
+func labelsUpTo(label string) int {
+	count := 0
+	for _, letter := range label {
+		count = count*26 + int(letter-'A') + 1
+	}
+	return count
+}
+
+func (j *job) recallPeaks(now time.Time) {
+	if j.known == nil || !j.known.Reached(now) {
+		return
+	}
+	for _, r := range j.ranks {
+		known, sameProcess := j.known.RankOfProcess(prior.RankOf(r.Rank))
+		at := slices.IndexFunc(j.known.Ranks, func(known prior.Rank) bool { return known.Number == r.Number })
+		// A peak goes on across a restart. A guessed number is no proof of one.
+		if !sameProcess && at >= 0 && (!r.Inferred || r.Program == nil) {
+			known = j.known.Ranks[at]
+		}
+		r.PeakBytes = prior.HigherPeak(r.PeakBytes, known.PeakBytes)
+	}
+}
+
+// Since is the time of the first look.
+func (t *Tracker) Since() time.Time { return t.since }
