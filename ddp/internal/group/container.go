@@ -22,17 +22,28 @@ func (g *Grouping) pairHostPIDs(before *Grouping) {
 			g.pair(g.byKey[hostKey], local)
 		}
 	}
-	// A sandbox such as gVisor puts every rank's memory on pid 1.
-	foreign := list.Filter(g.all, func(p *Process) bool { return p.isUnseenHolder() && p.PID != 1 })
-	local := list.Filter(g.all, (*Process).mayBeHiddenHolder)
-	if len(foreign) == 0 || len(local) == 0 {
+	// Ranks choose first, and nobody else while one of theirs may be among the host pids that are left.
+	ranks, others := g.hiddenHolders()
+	if g.pairAll(ranks) < len(ranks) {
 		return
 	}
+	g.pairAll(list.Filter(others, (*Process).mayBeLoneTrainer))
+	if len(g.paired) == 0 {
+		g.pairAll(others)
+	}
+}
+
+// pairAll pairs these with the host pids that are left, and returns how many found one.
+func (g *Grouping) pairAll(local []*Process) (paired int) {
+	// A sandbox such as gVisor puts every rank's memory on pid 1.
+	foreign := list.Filter(g.all, func(p *Process) bool { return p.isUnseenHolder() && p.PID != 1 })
 	for i, match := range matchHostPIDs(foreign, list.Map(local, g.expectedGPU)) {
 		if match != nil {
 			g.pair(match, local[i])
+			paired++
 		}
 	}
+	return paired
 }
 
 // matchHostPIDs returns, for each expected GPU, the host pid that belongs there, or nil.
@@ -55,28 +66,10 @@ func (g *Grouping) pair(foreign, local *Process) {
 	foreign.assigned = true
 }
 
-// mayBeHiddenHolder leaves out the workers and launchers that have the device open without a context.
-func (p *Process) mayBeHiddenHolder() bool {
-	if !p.OpensGPU || p.holds() || !p.mayBeRank() {
-		return false
-	}
-	parent := p.parent
-	isFork := parent != nil && p.hasSameArgsAs(parent) && slices.Equal(p.identities, parent.identities)
-	if isFork && parent.OpensGPU && parent.mayBeRank() {
-		return false
-	}
-	spawnedOpeners := list.Filter(p.spawnedChildren(), func(child *Process) bool { return child.OpensGPU })
-	return len(spawnedOpeners) < 2
-}
-
-func (p *Process) spawnedChildren() []*Process {
-	return list.Filter(p.children, func(child *Process) bool { return child.mayBeRank() && launcher.IsSpawned(child.Program) })
-}
-
 func (g *Grouping) expectedGPU(p *Process) opt.Value[int] {
 	local := 0
 	if len(p.identities) > 0 {
-		local = p.identities[0].LocalRank.Or(p.identities[0].Rank.Or(0))
+		local = p.declaredLocal()
 	} else if p.parent != nil && launcher.IsSpawned(p.Program) {
 		local = slices.Index(p.parent.spawnedChildren(), p)
 	}

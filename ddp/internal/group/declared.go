@@ -162,6 +162,9 @@ func (p *Process) leaderFor(id launcher.Identity) (leader *Process, orphaned boo
 			return above, false
 		}
 	}
+	if engine := p.engine(); engine != nil && engine.wasAdopted() {
+		return nil, true
+	}
 	top := p
 	for above := range p.ancestors {
 		if !above.declares(id) && !launcher.IsRetitled(above.Program) {
@@ -186,7 +189,10 @@ func (p *Process) leaderFor(id launcher.Identity) (leader *Process, orphaned boo
 
 func launchKey(p *Process, id launcher.Identity, leader *Process) string {
 	declared := fmt.Sprintf("%s %d %s %s", id.Launcher.Name, p.UID, p.Container, id.JobKey)
+	engine := p.engine()
 	switch {
+	case leader == nil && engine != nil && engine != p:
+		return keyOf(engine)
 	case leader == nil:
 		return declared
 	case leader.isDedicatedStarter():

@@ -27,6 +27,7 @@
 //  8. findRemnants: had 40 died and left workers that keep its memory, they would join its launch.
 //  9. addHelpers: 13 works for rank 0, and 10 and 11 launch the job.
 //  10. addLone: 30 and 40 are each a launch of one.
+//  11. markServerless: had 30 been a vLLM engine that init has adopted, its launch would be orphaned.
 package group
 
 import (
@@ -112,6 +113,7 @@ func regroup(s *sample.Sample, rows []Row, before *Grouping) *Grouping {
 	g.findRemnants(before)
 	g.addHelpers()
 	g.addLone(before)
+	g.markServerless(before)
 	for _, l := range g.Launches {
 		for _, r := range l.Ranks {
 			r.PredictedGPU = r.Process.predictedGPU(r.Local, g.gpus)

@@ -45,7 +45,7 @@ func (g *Grouping) findRemnants(before *Grouping) {
 
 func (p *Process) isLeftoverWorker() bool {
 	isLoader := p.role == state.LoaderWorker
-	if !p.Seen() || p.assigned || p.holds() || !isLoader && !p.OpensGPU {
+	if !p.Seen() || p.assigned || p.holds() || p.onlooker || !isLoader && !p.OpensGPU {
 		return false
 	}
 	for above := range p.ancestors {

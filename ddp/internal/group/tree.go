@@ -27,6 +27,7 @@ type Process struct {
 	identities []launcher.Identity
 	role       state.Role
 	starter    *launcher.Launcher // whose own process this is
+	onlooker   bool               // has a GPU open only to watch it
 	contexts   []Row              // the largest first
 	rank       *Rank
 	assigned   bool // to a launch, as a rank or a helper
@@ -58,7 +59,9 @@ func (p *Process) holdsMoreThanAContext() bool { return p.holds() && p.contexts[
 func (p *Process) fullestGPU() int { return p.contexts[0].GPU }
 
 // mayBeRank rules out the processes that are known to be something else.
-func (p *Process) mayBeRank() bool { return p.Seen() && p.role == state.NoRole && p.starter == nil }
+func (p *Process) mayBeRank() bool {
+	return p.Seen() && p.role == state.NoRole && p.starter == nil && (!p.onlooker || p.holds())
+}
 
 // isDedicatedStarter reports whether p, which may be nil, is a known launcher that serves one job.
 func (p *Process) isDedicatedStarter() bool { return p != nil && p.starter != nil && !p.starter.Shared }
@@ -111,6 +114,7 @@ func buildTree(processes []sample.Process, rows []Row) tree {
 		t.add(&Process{
 			Process: p, Key: Key(p.PID), Command: cmp.Or(strings.Join(p.Args, " "), p.Name),
 			identities: launcher.Identify(p.Program), role: launcher.HelperRole(p.Program), starter: launcher.Starter(p.Program),
+			onlooker: launcher.IsMonitor(p.Program),
 		})
 	}
 	for _, row := range rows {

@@ -3,6 +3,7 @@ package group
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/ddptop/ddptop/ddp/internal/threshold"
 	"github.com/ddptop/ddptop/internal/model/list"
@@ -22,7 +23,9 @@ func (g *Grouping) addUnseen() {
 		return
 	}
 	for _, linked := range linkByStrays(unseen) {
-		g.addTogether(linked)
+		for _, run := range splitLaunches(linked) {
+			g.addTogether(run)
+		}
 	}
 	if g.origin == sample.FromTable {
 		unlinked := list.Filter(unseen, func(p *Process) bool { return !p.assigned })
@@ -89,7 +92,7 @@ func strayPartners(p *Process, nth int, holders []*Process) []*Process {
 	for _, other := range holders {
 		at := slices.IndexFunc(other.contexts, func(r Row) bool { return r.sharesMemoryWith(row) })
 		switch {
-		case other == p || other.Name != p.Name || at < 0:
+		case other == p || !p.hasSameNameAs(other) || at < 0:
 		case len(other.contexts) > 1 && other.contexts[at].Bytes == row.Bytes && row.Bytes.Known():
 			partners = append(partners, other)
 		case at == 0 && (victim == nil || distance(other) < distance(victim)):
@@ -104,6 +107,41 @@ func strayPartners(p *Process, nth int, holders []*Process) []*Process {
 		partners = append(partners, victim)
 	}
 	return partners
+}
+
+// splitLaunches parts linked pids, which are in order, at each gap that is out of all proportion to the usual one:
+// if it is wide, or if the pids after it start again on the same GPUs. One pid alone is no launch.
+func splitLaunches(linked []*Process) [][]*Process {
+	gaps := make([]int, len(linked)-1)
+	for i := range gaps {
+		gaps[i] = linked[i+1].PID - linked[i].PID
+	}
+	usual := slices.Sorted(slices.Values(gaps))[(len(gaps)-1)/2]
+	var runs [][]*Process
+	run := []*Process{linked[0]}
+	for i, p := range linked[1:] {
+		standsOut := gaps[i] > max(threshold.TableGapFactor*usual, threshold.TableGapFloorPIDs)
+		spansGPUs := slices.ContainsFunc(run, func(other *Process) bool { return !p.sharesGPUWith(other) })
+		startsAgain := spansGPUs && slices.ContainsFunc(run, p.sharesGPUWith)
+		if standsOut && (startsAgain || gaps[i] > threshold.TableSiblingPIDs) {
+			runs = append(runs, run)
+			run = nil
+		}
+		run = append(run, p)
+	}
+	return list.Filter(append(runs, run), func(run []*Process) bool { return len(run) > 1 })
+}
+
+func (p *Process) sharesGPUWith(other *Process) bool { return p.fullestGPU() == other.fullestGPU() }
+
+// hasSameNameAs compares whole paths, since each environment has a python of its own. nvidia-smi puts dots for the
+// start of a long one.
+func (p *Process) hasSameNameAs(other *Process) bool {
+	abbreviates := func(short, long string) bool {
+		end, isCut := strings.CutPrefix(short, "...")
+		return isCut && strings.HasSuffix(long, end)
+	}
+	return p.Command == other.Command || abbreviates(p.Command, other.Command) || abbreviates(other.Command, p.Command)
 }
 
 // lookAlikes returns the runs of same-named pids that were started together, each on a GPU of its own.
@@ -125,6 +163,6 @@ func lookAlikes(holders []*Process) [][]*Process {
 
 func (p *Process) continues(run []*Process) bool {
 	last := run[len(run)-1]
-	sharesGPU := slices.ContainsFunc(run, func(other *Process) bool { return other.fullestGPU() == p.fullestGPU() })
-	return last.Name == p.Name && p.PID-last.PID <= threshold.TableLookAlikePIDs && !sharesGPU
+	sharesGPU := slices.ContainsFunc(run, p.sharesGPUWith)
+	return p.hasSameNameAs(last) && p.PID-last.PID <= threshold.TableLookAlikePIDs && !sharesGPU
 }

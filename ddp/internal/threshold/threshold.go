@@ -138,4 +138,7 @@ const (
 	TableSiblingPIDs = 2000
 	// Pids that nothing else links must be this close: a launcher starts its ranks one straight after another.
 	TableLookAlikePIDs = 300
+	// A gap between linked pids may part two launches if it is over this many times their median gap, and over the floor.
+	TableGapFactor    = 4
+	TableGapFloorPIDs = 16
 )

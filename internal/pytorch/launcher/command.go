@@ -90,6 +90,9 @@ func AgentLayout(agent *sample.Program) Identity {
 	return id
 }
 
+// ProxyRendezvous is where MPICH's proxies of one job report to, or empty. Its ranks' variables do not name their job.
+func ProxyRendezvous(proxy *sample.Program) string { return flag(proxy.Args, "control_port") }
+
 // ShowsPipeline reports whether a command line or title asks for pipeline stages, whose sizes differ by design.
 func ShowsPipeline(p *sample.Program) bool {
 	if title := titleOf(p); strings.Contains(title, "::") && strings.Contains(title, "_PP") {

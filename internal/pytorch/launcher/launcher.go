@@ -50,6 +50,8 @@ type Identity struct {
 	JobKey string
 	// Rendezvous is equal among all parts of a job, on any host. It is empty where nothing says so.
 	Rendezvous string
+	// Master is the address of rank 0, where Rendezvous begins with one.
+	Master string
 	// Loopback is true where Rendezvous means something on one machine only.
 	Loopback bool
 	// Doubtful marks a flag that might mean something else, such as a LoRA rank. It needs peers that fit.
@@ -96,7 +98,7 @@ func (l *Launcher) Starts(other *Launcher) bool { return l == other || (l.Elasti
 
 // commonVars are worth keeping under any launcher.
 var commonVars = []string{
-	"RANK", "LOCAL_RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT",
+	"RANK", "LOCAL_RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT", "HOSTNAME",
 	"CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "NVIDIA_VISIBLE_DEVICES",
 	"PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF", "NCCL_*", "TORCH_NCCL_*", "GLOO_*",
 }

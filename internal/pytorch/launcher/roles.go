@@ -1,6 +1,7 @@
 package launcher
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -65,6 +66,26 @@ func IdlesByDesign(p *sample.Program) bool {
 	program, _ := Invocation(p.Args)
 	servers := []string{"vllm", "sglang", "tritonserver", "ollama", "llama-server", "text-generation"}
 	return IsNotebook(p) || slices.ContainsFunc(servers, func(name string) bool { return strings.HasPrefix(strings.ToLower(program), name) })
+}
+
+// monitors open a GPU's device files to read its figures, and never compute. Jupyter's server does so for its dashboards.
+var monitors = []string{
+	"ddptop", "nvidia-smi", "nvitop", "nvitop-exporter", "nvtop", "gpustat", "btop", "glances", "nv-hostengine", "dcgm-exporter",
+	"wandb", "wandb-core", "wandb-service", "wandb-xpu", "gpu_stats", "nvidia_gpu_stats", "jupyter-lab", "jupyter-notebook",
+}
+
+// IsMonitor reports whether the process is known to watch GPUs.
+func IsMonitor(p *sample.Program) bool {
+	program, _ := Invocation(p.Args)
+	program, _, _ = strings.Cut(program, "(") // wandb-service(2-41-s-3)
+	return slices.Contains(monitors, program) || slices.Contains(monitors, p.Name)
+}
+
+var enginePart = regexp.MustCompile(`^(?:\w+::(?:EngineCore|Worker)|sglang::(?:scheduler|data_parallel_controller))(?:_|$)`)
+
+// IsEnginePart reports whether the process is one that vLLM's or SGLang's server starts, and that is of no use without it.
+func IsEnginePart(p *sample.Program) bool {
+	return IsRetitled(p) && enginePart.MatchString(titleOf(p)) && !strings.HasPrefix(titleOf(p), "ray::")
 }
 
 func mentions(p *sample.Program, fragments ...string) bool {

@@ -60,6 +60,16 @@ var table = []*Launcher{
 			world: "OMPI_COMM_WORLD_SIZE", localSize: "OMPI_COMM_WORLD_LOCAL_SIZE", key: []string{"PMIX_NAMESPACE"},
 		}.identify,
 	},
+	{
+		// MPICH and Intel MPI. Slurm sets PMI_RANK too, but only their Hydra sets MPI_LOCALRANKID.
+		Name: "mpiexec", StaysParent: true,
+		programs: []string{"mpiexec.hydra", "mpiexec.mpich", "mpirun.mpich", "hydra_pmi_proxy", "hydra_bstrap_proxy", "pmi_proxy"},
+		vars:     []string{"PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS", "I_MPI_HYDRA_UUID"},
+		identify: byVars{
+			needs: []string{"PMI_RANK", "MPI_LOCALRANKID"}, rank: "PMI_RANK", local: "MPI_LOCALRANKID",
+			world: "PMI_SIZE", localSize: "MPI_LOCALNRANKS", key: []string{"I_MPI_HYDRA_UUID"},
+		}.identify,
+	},
 	{Name: "multiproc", identify: identifyByFlags},
 	{Name: "env", identify: byVars{needs: []string{"RANK"}, rank: "RANK", world: "WORLD_SIZE"}.identify},
 	{
@@ -113,7 +123,8 @@ func (family byVars) identify(p *sample.Program) (Identity, bool) {
 	key := family.key
 	if key == nil {
 		key = []string{"MASTER_ADDR", "MASTER_PORT"}
-		id.Loopback = isLoopback(p.Vars["MASTER_ADDR"])
+		id.Master = p.Vars["MASTER_ADDR"]
+		id.Loopback = isLoopback(id.Master)
 	}
 	if p.Vars[key[len(key)-1]] != "" {
 		id.JobKey = joinVars(p.Vars, slices.Concat(key, []string{family.world, "SLURM_JOB_ID"})...)
@@ -214,5 +225,5 @@ func joinVars(vars sample.Vars, names ...string) string {
 }
 
 func isLoopback(address string) bool {
-	return address == "" || address == "localhost" || address == "::1" || strings.HasPrefix(address, "127.")
+	return slices.Contains([]string{"", "localhost", "::1", "0.0.0.0"}, address) || strings.HasPrefix(address, "127.")
 }
