@@ -193,7 +193,13 @@ func TestLaunchesOfATable(t *testing.T) {
 		"the same, far away":  {first(ours, 900), two},
 		"two far apart":       {twice(36000), three + "; " + three},
 		"two close together":  {twice(200), three + "; " + three},
-		"one, slow to start":  {func(s *scene) { launch(s, 9000, 100, 3000, 6100) }, three},
+		"two ranks on each GPU": {func(s *scene) {
+			for i := range 4 {
+				hold(s, ours, 100+i, 0, 636)
+				hold(s, ours, 100+i, 1+i/2, 4122)
+			}
+		}, "unknown 0?@1 1?@1 2?@2 3?@2"},
+		"one, slow to start": {func(s *scene) { launch(s, 9000, 100, 3000, 6100) }, three},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t, 3)

@@ -15,7 +15,7 @@ import (
 //  1. Each rank has one main GPU. A rank that holds a single GPU has that one, which rules it out for peers
 //     that hold another.
 //  2. Otherwise it is where the rank holds most. The launcher's prediction settles near-ties, and two claims
-//     on one GPU.
+//     on one GPU. A smaller row that a peer has too is never the main one: ranks may share a GPU.
 //  3. A further GPU is also the rank's own if it is no peer's main GPU, and only this rank of the job has
 //     more than a context there.
 //  4. Whatever else the job holds is stray.
@@ -93,9 +93,17 @@ func (j *job) chooseMainGPUs() {
 	slices.SortStableFunc(undecided, func(a, b *rank) int { return largestFirst(a.held[0], b.held[0]) })
 	for _, r := range undecided {
 		if r.main == nil {
-			j.giveMain(r, cmp.Or(j.largestUnclaimed(r), r.held[0]))
+			mayBeMain := func(h *holding) bool { return h.nearlyTies(r.held[0]) || !j.peerHasAsMuch(h) }
+			j.giveMain(r, cmp.Or(j.firstUnclaimed(r, mayBeMain), r.held[0]))
 		}
 	}
+}
+
+// peerHasAsMuch is the mark of a stray, where ranks share their main GPUs and so leave its GPU unclaimed.
+func (j *job) peerHasAsMuch(h *holding) bool {
+	return slices.ContainsFunc(h.slot.card.rows, func(other *holding) bool {
+		return other != h && other.job == j && other.slot == h.slot && other.nearlyTies(h) && h.nearlyTies(other)
+	})
 }
 
 func (j *job) giveMain(r *rank, h *holding) {
