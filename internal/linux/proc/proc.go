@@ -62,6 +62,10 @@ func (f *FS) path(pid int, names ...string) string {
 // IOBytes returns what a process has read and written, which only its owner may see.
 func (f *FS) IOBytes(pid int) opt.Value[int64] {
 	text, _ := f.read(pid, "io")
+	return parseIO(text)
+}
+
+func parseIO(text []byte) opt.Value[int64] {
 	read, known := numberAfter(text, "rchar:").Get()
 	return opt.If(int64(read+numberAfter(text, "wchar:").Or(0)), known)
 }

@@ -44,18 +44,32 @@ func (f *FS) Stat(pid int) (Stat, error) {
 	return got.Stat, got.Err
 }
 
-// Stats is Stat for many processes, at the cost of one bounded call for as long as none of them blocks.
-func (f *FS) Stats(pids []int) []StatResult {
+// Stats is Stat for many processes, and adds the IOBytes of those that withIO names. For as long as none of them
+// blocks it makes one bounded call, since the hand-over costs more than a read.
+func (f *FS) Stats(pids, withIO []int) []StatResult {
 	if len(pids) == 0 {
 		return nil
 	}
-	own := slices.Clone(pids)
-	all, answered := f.reads.batch.GetFresh(struct{}{}, func() []StatResult { return list.Map(own, f.stat) })
+	pids = slices.Clone(pids) // the call may outlast this one
+	withIO = slices.Clone(withIO)
+	all, answered := f.reads.batch.GetFresh(struct{}{}, func() []StatResult {
+		return list.Map(pids, func(pid int) StatResult {
+			result := f.stat(pid)
+			if slices.Contains(withIO, pid) {
+				text, _ := readFile(f.path(pid, "io"))
+				result.Usage.IOBytes = parseIO(text)
+			}
+			return result
+		})
+	})
 	if answered {
 		return all
 	}
 	return list.Map(pids, func(pid int) StatResult {
 		stat, err := f.Stat(pid)
+		if err == nil && slices.Contains(withIO, pid) {
+			stat.Usage.IOBytes = f.IOBytes(pid)
+		}
 		return StatResult{stat, err}
 	})
 }

@@ -1,10 +1,12 @@
 package local
 
 import (
+	"fmt"
 	"runtime"
 	"testing"
 	"time"
 
+	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
 )
 
@@ -103,4 +105,16 @@ func TestPidIsResolvedAgain(t *testing.T) {
 		expect(t, name, ownership(s), "owner 30, dead false")
 		expect(t, name, find(t, s, rank0).Args, []string{"python", "other.py"})
 	}
+}
+
+func TestIOIsFollowedAndMayBlock(t *testing.T) {
+	h := newHost(t)
+	for _, total := range []int64{5, 8} {
+		h.Write("proc/30/io", fmt.Sprintf("rchar: %d\nwchar: 0\n", total))
+		expect(t, "on a slow look", find(t, h.lookAfter(slowPeriod), rank0).Usage.IOBytes, opt.Of(total))
+		expect(t, "between them", find(t, h.look(), rank0).Usage.IOBytes, opt.Of(total))
+	}
+	h.Block("proc/30/io")
+	s := h.lookAfter(slowPeriod)
+	expect(t, "blocked", []any{s.Blocked, find(t, s, rank0).Usage.IOBytes.Known()}, []any{[]int{rank0}, false})
 }

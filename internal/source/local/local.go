@@ -59,6 +59,8 @@ type followed struct {
 	holds bool
 	// incomplete marks a Program of which some file has not answered yet.
 	incomplete bool
+	// ioAsked marks a holder whose I/O was read once. From then on it is read along with its stat.
+	ioAsked bool
 }
 
 // New returns a Collector for single looks.
@@ -129,7 +131,8 @@ func (c *Collector) readProcesses(gpus []sample.GPU, now time.Time) sample.Sampl
 		c.lastSlow = now
 		c.load = c.fs.Load()
 		for pid, f := range c.followed {
-			if f.holds {
+			if f.holds && !f.ioAsked {
+				f.ioAsked = true
 				f.Usage.IOBytes = c.fs.IOBytes(pid)
 			}
 		}
@@ -153,13 +156,18 @@ func (c *Collector) blocked() []int {
 // refresh reads the chosen processes again. It reports a change if a vital one ended, got a new parent, or
 // answered at last.
 func (c *Collector) refresh(gpus []sample.GPU, now time.Time, chosen func(*followed) bool) (exits []sample.Exit, changed bool) {
+	slow := now.Sub(c.lastSlow) >= slowPeriod
 	pids := make([]int, 0, len(c.followed))
+	var withIO []int
 	for pid, f := range c.followed {
 		if chosen(f) {
 			pids = append(pids, pid)
 		}
+		if slow && f.ioAsked {
+			withIO = append(withIO, pid)
+		}
 	}
-	for i, result := range c.fs.Stats(pids) {
+	for i, result := range c.fs.Stats(pids, withIO) {
 		pid := pids[i]
 		f := c.followed[pid]
 		stat, err := result.Stat, result.Err
@@ -184,7 +192,9 @@ func (c *Collector) refresh(gpus []sample.GPU, now time.Time, chosen func(*follo
 		}
 		changed = changed || wasIncomplete && !f.incomplete
 		changed = changed || f.vital && stat.Parent != f.Parent
-		stat.Usage.IOBytes = f.Usage.IOBytes
+		if !slices.Contains(withIO, pid) {
+			stat.Usage.IOBytes = f.Usage.IOBytes
+		}
 		f.Parent = stat.Parent
 		f.Session = stat.Session
 		f.Usage = stat.Usage

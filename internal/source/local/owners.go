@@ -130,7 +130,7 @@ func (s *scanSchedule) takeTurn(now time.Time, unresolved, fresh bool) bool {
 // gives host pids, or the workers of a dead rank, which inherited its device files.
 func (c *Collector) scanForOpeners() (found bool) {
 	self := c.fs.Self()
-	for _, stat := range c.fs.Stats(c.fs.PIDs()) {
+	for _, stat := range c.fs.Stats(c.fs.PIDs(), nil) {
 		pid := stat.PID
 		f := c.followed[pid]
 		if stat.Err != nil || pid == self || f != nil && (f.holds || f.OpensGPU) || !c.opensGPU(stat.Stat) {
