@@ -128,7 +128,11 @@ func (r *inputFlags) reader() *history.Reader {
 		Paths: r.paths,
 		Want:  history.Selection{Since: r.since.Time, Job: r.job},
 		ReadLog: func(content io.Reader, host string, observe func(sample.Sample)) ([]string, error) {
-			return smilog.Read(content, smilog.Options{Fields: r.fields, Host: host, Location: time.Local}, observe)
+			notes, err := smilog.Read(content, smilog.Options{Fields: r.fields, Host: host, Location: time.Local}, observe)
+			if errors.Is(err, smilog.ErrEmpty) {
+				err = history.ErrEmpty
+			}
+			return notes, err
 		},
 	}
 }

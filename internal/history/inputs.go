@@ -56,9 +56,9 @@ func openInput(path string) (*os.File, error) {
 
 func (f File) mayBePipe() bool { return f.Bytes == 0 }
 
-// holdsRecording looks into a file that the user named. A folder's files are all recordings.
+// holdsRecording looks into a file, unless it is one of a folder's own.
 func (in *inputs) holdsRecording(f File) (bool, error) {
-	if !f.Named {
+	if !f.Named && f.suffix != "" {
 		return true, nil
 	}
 	content, err := in.unpack(f, func(int) {})

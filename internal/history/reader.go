@@ -2,22 +2,25 @@ package history
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/text/humanize"
 	"github.com/ddptop/ddptop/internal/text/sanitize"
 )
 
 // standardStream is the path of stdin, or of stdout.
 const standardStream = "-"
 
-// Reader plays what the user names: recordings, folders of them, other tools' logs, and stdin.
+// Reader plays what the user names: recordings, other tools' logs, folders of either, and stdin.
 type Reader struct {
 	// Paths are the files and folders. With none, it reads the default folder.
 	Paths []string
@@ -38,14 +41,16 @@ func (r *Reader) Play(ctx context.Context, observe func(...sample.Sample) bool) 
 	}
 	in := newInputs(ctx, r.counter(files))
 	var recordings, logs []File
+	var passed passedOver
 	for _, file := range files {
 		isRecording, err := in.holdsRecording(file)
-		if err != nil {
+		switch {
+		case err != nil && !passed.add(ctx, file, len(files), err):
 			return nil, err
-		}
-		if isRecording {
+		case err != nil:
+		case isRecording:
 			recordings = append(recordings, file)
-		} else {
+		default:
 			logs = append(logs, file)
 		}
 	}
@@ -58,12 +63,38 @@ func (r *Reader) Play(ctx context.Context, observe func(...sample.Sample) bool) 
 	}
 	for _, file := range logs {
 		more, err := r.playLog(in, file, len(files) > 1, observe)
-		if err != nil {
+		if err != nil && !passed.add(ctx, file, len(files), err) {
 			return nil, err
 		}
 		notes = append(notes, more...)
 	}
-	return notes, nil
+	return append(notes, passed.notes()...), nil
+}
+
+// ErrEmpty is what ReadLog returns for a file that holds nothing.
+var ErrEmpty = errors.New("the input is empty")
+
+// passedOver holds the reason for each file that was not read.
+type passedOver []string
+
+// add reports whether the rest can be read without the file: it is empty, or was only found in a folder.
+func (p *passedOver) add(ctx context.Context, file File, files int, err error) bool {
+	if ctx.Err() != nil || file.Named && (files == 1 || !errors.Is(err, ErrEmpty)) {
+		return false
+	}
+	*p = append(*p, sanitize.Line(err.Error()))
+	return true
+}
+
+func (p passedOver) notes() (notes []string) {
+	const maxListed = 5
+	for _, reason := range p[:min(len(p), maxListed)] {
+		notes = append(notes, "Passed over "+reason+".")
+	}
+	if len(p) > maxListed {
+		notes = append(notes, "Passed over "+humanize.Count(len(p)-maxListed, "more file")+".")
+	}
+	return notes
 }
 
 // CanReread is false if an input is a pipe.
@@ -115,13 +146,32 @@ func (r *Reader) filesAt(path string) ([]File, error) {
 			return nil, err
 		}
 		if info.IsDir() {
-			return Folder(path).Recordings(r.Want)
+			return r.filesIn(path)
 		}
 		bytes = info.Size()
 	}
 	file := Describe(path, bytes)
 	file.Named = true
 	return []File{file}, nil
+}
+
+// filesIn lists a folder's own recordings, and then its other files by name. Hidden ones and folders are left out.
+func (r *Reader) filesIn(folder string) ([]File, error) {
+	files, err := Folder(folder).Recordings(r.Want)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := os.ReadDir(folder)
+	for _, entry := range entries {
+		path := filepath.Join(folder, entry.Name())
+		if ownName.MatchString(entry.Name()) || strings.HasPrefix(entry.Name(), ".") {
+			continue
+		}
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+			files = append(files, Describe(path, info.Size()))
+		}
+	}
+	return files, err
 }
 
 // playLog counts each file as a host, since nothing says that two are of one.
@@ -138,8 +188,15 @@ func (r *Reader) playLog(in *inputs, file File, amongOthers bool, observe func(.
 		name = sanitize.Clean(file.Path)
 	}
 	began := time.Now()
-	notes, err := r.ReadLog(content, name, func(s sample.Sample) { observe(s) })
+	samples := 0
+	notes, err := r.ReadLog(content, name, func(s sample.Sample) {
+		samples++
+		observe(s)
+	})
 	slog.Debug("log", "took", time.Since(began), "file", name, "error", err)
+	if err != nil && samples > 0 && !file.Named {
+		return nil, fmt.Errorf("the rest of %s: %w", name, err)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}

@@ -27,31 +27,20 @@ func separatorOf(text string) rune {
 	return ','
 }
 
-// splitter gives encoding/csv one line at a time, so that a torn quote cannot swallow the lines that follow.
-type splitter struct {
-	line strings.Reader
-	csv  *csv.Reader
-}
-
-func newSplitter() *splitter {
-	s := &splitter{}
-	s.csv = csv.NewReader(&s.line)
-	s.csv.LazyQuotes = true
-	s.csv.ReuseRecord = true
-	s.csv.FieldsPerRecord = -1
-	return s
-}
-
-// cells returns a slice that holds until the next call.
-func (s *splitter) cells(text string, separator rune) []string {
+// splitCells fills cells anew. It reads each line by itself, so that a torn quote cannot swallow the lines that follow.
+func splitCells(cells []string, text string, separator rune) []string {
 	// A spreadsheet that did not split a line saves it as one quoted cell.
 	if strings.HasPrefix(text, `"`) && strings.HasSuffix(text, `"`) && strings.Count(text, `"`) == 2 {
 		text = strings.Trim(text, `"`)
 	}
-	s.line.Reset(text)
-	s.csv.Comma = separator
-	s.csv.TrimLeadingSpace = separator != '\t'
-	cells, _ := s.csv.Read() // with lazy quotes only an empty line fails, and that has no cells
+	cells = slices.AppendSeq(cells[:0], strings.SplitSeq(text, string(separator)))
+	if strings.Contains(text, `"`) {
+		quoted := csv.NewReader(strings.NewReader(text))
+		quoted.Comma = separator
+		quoted.LazyQuotes = true
+		quoted.TrimLeadingSpace = separator != '\t'
+		cells, _ = quoted.Read() // with lazy quotes only an empty line fails
+	}
 	for i, cell := range cells {
 		cells[i] = strings.TrimSpace(cell)
 	}
@@ -70,6 +59,8 @@ func isMissing(cell string) bool {
 
 func isDigit(r rune) bool { return r >= '0' && r <= '9' }
 
+func isMark(r rune) bool { return !isDigit(r) }
+
 func startsWithDigit(text string) bool { return text != "" && isDigit(rune(text[0])) }
 
 // cutUnit splits "1 234,5 MiB" after its number.
@@ -81,47 +72,38 @@ func cutUnit(cell string) (number, unit string) {
 	return cell[:end], strings.TrimSpace(cell[end:])
 }
 
-// units gives the bytes, milliwatts or ones in each unit that a form of value may have.
-var units = []struct {
-	form  smifield.Form
-	names []string
+// units gives the bytes, milliwatts or ones in each unit that a form of value may have. People who write MB
+// have copied MiB.
+var units = map[smifield.Form][]struct {
+	name  string
 	scale float64
 }{
-	{smifield.MiB, []string{"MiB", "", "MB"}, 1 << 20}, // people who write MB have copied MiB
-	{smifield.MiB, []string{"GiB", "GB"}, 1 << 30},
-	{smifield.MiB, []string{"KiB", "KB"}, 1 << 10},
-	{smifield.MiB, []string{"B", "bytes"}, 1},
-	{smifield.Watts, []string{"W", ""}, 1000},
-	{smifield.Watts, []string{"mW"}, 1},
-	{smifield.Percent, []string{"%", "", "pct", "percent"}, 1},
-	{smifield.MHz, []string{"MHz", ""}, 1},
-	{smifield.Whole, []string{"", "C", "°C"}, 1},
+	smifield.MiB: {{"MiB", 1 << 20}, {"", 1 << 20}, {"MB", 1 << 20}, {"GiB", 1 << 30}, {"GB", 1 << 30},
+		{"KiB", 1 << 10}, {"KB", 1 << 10}, {"B", 1}, {"bytes", 1}},
+	smifield.Watts:   {{"W", 1000}, {"", 1000}, {"mW", 1}},
+	smifield.Percent: {{"%", 1}, {"", 1}, {"pct", 1}, {"percent", 1}},
+	smifield.MHz:     {{"MHz", 1}, {"", 1}},
+	smifield.Whole:   {{"", 1}, {"C", 1}, {"°C", 1}},
 }
 
 // scaleOf returns 0 if values of this form have no such unit.
 func scaleOf(form smifield.Form, unit string) float64 {
-	for _, u := range units {
-		if u.form == form && slices.ContainsFunc(u.names, func(name string) bool { return strings.EqualFold(name, unit) }) {
+	for _, u := range units[form] {
+		if strings.EqualFold(u.name, unit) {
 			return u.scale
 		}
 	}
 	return 0
 }
 
-// quantity reads a cell in bytes, milliwatts or ones. It fails on what is neither a value nor the lack of one.
-func quantity(cell string, form smifield.Form, columnUnit string) (value opt.Value[int64], ok bool) {
-	if isMissing(cell) {
-		return value, true
-	}
+// quantity reads a cell in bytes, milliwatts or ones.
+func quantity(cell string, form smifield.Form, columnUnit string) opt.Value[int64] {
+	const maxValue = 1 << 50
 	text, unit := cutUnit(cell)
 	scale := scaleOf(form, cmp.Or(unit, columnUnit))
 	whole := form != smifield.Watts && form != smifield.Percent && scale != 1<<30
 	number, ok := parseNumber(text, whole)
-	const maxValue = 1 << 50
-	if !ok || scale == 0 || number*scale > maxValue {
-		return value, false
-	}
-	return opt.Of(int64(math.Round(number * scale))), true
+	return opt.If(int64(math.Round(number*scale)), ok && scale != 0 && number*scale <= maxValue)
 }
 
 var (
@@ -132,8 +114,12 @@ var (
 // parseNumber takes a point or a comma as the decimal mark, and either, or a space, between thousands. Only
 // the likes of 13.504 could be both, and there it helps to know that nvidia-smi writes the value whole.
 func parseNumber(text string, whole bool) (float64, bool) {
+	if !strings.ContainsFunc(text, isMark) {
+		number, err := strconv.ParseUint(text, 10, 64)
+		return float64(number), err == nil
+	}
 	value, ok := parseDecimal(text)
-	if ok && (!whole || !strings.ContainsAny(text, ".,")) {
+	if ok && !whole {
 		return value, true
 	}
 	if parts := groupedNumber.FindStringSubmatch(text); parts != nil {
@@ -143,11 +129,8 @@ func parseNumber(text string, whole bool) (float64, bool) {
 }
 
 func parseDecimal(text string) (float64, bool) {
-	if !startsWithDigit(text) {
-		return 0, false
-	}
 	value, err := strconv.ParseFloat(strings.Replace(text, ",", ".", 1), 64)
-	return value, err == nil
+	return value, err == nil && startsWithDigit(text)
 }
 
 // busIDPattern matches 00000000:3B:00.0 and its shorter forms.
@@ -176,4 +159,16 @@ func (n names) clean(raw string) string {
 		n[raw] = sanitize.Clip(sanitize.Line(raw), maxNameBytes)
 	}
 	return n[raw]
+}
+
+// commonest returns the value that comes most often, or the zero value if there is none.
+func commonest[T comparable](values []T) (best T) {
+	counts := map[T]int{}
+	for _, value := range values {
+		counts[value]++
+		if counts[value] > counts[best] {
+			best = value
+		}
+	}
+	return best
 }

@@ -137,7 +137,7 @@ var (
 )
 
 // headerOf returns the layout that a line announces, if it is a header or the command that wrote the log.
-func headerOf(l line, split *splitter) *layout {
+func headerOf(l line) *layout {
 	const maxBytes = 16 << 10 // twice a query of every field
 	if len(l.text) > maxBytes {
 		return nil
@@ -149,7 +149,7 @@ func headerOf(l line, split *splitter) *layout {
 		return nil
 	}
 	separator := separatorOf(l.text)
-	header := layoutOf(split.cells(l.text, separator), separator, l.number)
+	header := layoutOf(splitCells(nil, l.text, separator), separator, l.number)
 	known, formal := 0, 0 // a formal name, such as memory.used, is no word that prose would hold
 	for _, c := range header.columns {
 		if c.ID != smifield.None {
@@ -191,4 +191,28 @@ func givenLayout(fields []string) (*layout, error) {
 		return nil, fmt.Errorf("--fields names %w", errNoMeasure)
 	}
 	return l, nil
+}
+
+// split returns a line's cells: one for each column, if it can be read so.
+func (l *layout) split(cells []string, text string) []string {
+	separator := l.separator
+	if separator == 0 {
+		separator = separatorOf(text)
+	}
+	cells = splitCells(cells, text, separator)
+	width := len(l.columns)
+	for len(cells) > width && cells[len(cells)-1] == "" {
+		cells = cells[:len(cells)-1]
+	}
+	for len(cells) < width && l.columns[len(cells)].label == "" {
+		cells = append(cells, "")
+	}
+	// nvidia-smi does not quote a command that has commas. But two lines run together have too many cells as well.
+	if from := l.nameAt; from >= 0 && len(cells) > width {
+		to := from + len(cells) - width + 1
+		if !slices.ContainsFunc(cells[from+1:to], func(cell string) bool { return fieldsByLook[lookOf(cell)].value != "" }) {
+			cells = slices.Replace(cells, from, to, strings.Join(cells[from:to], ","))
+		}
+	}
+	return cells
 }

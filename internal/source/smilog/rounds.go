@@ -2,14 +2,11 @@ package smilog
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"slices"
-	"sort"
 	"time"
 
 	"github.com/ddptop/ddptop/internal/model/sample"
-	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
 const (
@@ -25,9 +22,8 @@ const (
 
 // rounds gathers rows into snapshots: one for each round of nvidia-smi's loop over the GPUs.
 type rounds struct {
-	out         *format
+	*outcome
 	ofProcesses bool
-	count       int
 
 	// Where no column names the GPU, its place in a round does.
 	rowsPerRound int
@@ -41,20 +37,23 @@ type rounds struct {
 	lastIndex int
 }
 
-func (r *rounds) add(next *row) error {
+func (r *rounds) add(next *row) {
 	index, named := r.indexOf(next)
+	var pause time.Duration
+	if next.hasOwnTime {
+		pause = next.time.Sub(r.lastTime)
+	}
 	switch {
 	case !named && r.rowsPerRound == 0 && !r.ofProcesses:
-		r.out.skipped.add(next.line, 1, "it names no GPU")
-		return nil
-	case index >= maxGPUs:
-		return pastLimit(next.line, "the count of GPUs", maxGPUs)
-	case !named && !next.afterBreak && !next.time.IsZero() && next.time.Sub(r.lastTime).Abs() < minLoopPause && r.holdsPID(index, next):
-		return fmt.Errorf("line %d: pid %d comes twice at one time, and no column says on which GPUs; add gpu_uuid to the query",
-			next.line, next.pid.Or(0))
+		r.skipped.add(next.line, 1, "it names no GPU")
+		return
+	case !r.within(next.line, "GPUs", index+1, maxGPUs):
+		return
+	case !named && r.ofProcesses && !next.afterBreak && next.hasOwnTime && pause.Abs() < minLoopPause && r.holds(index, next):
+		r.fail(next.line, "pid %d comes twice at one time, and no column says on which GPUs; add gpu_uuid to the query", next.process.PID)
 	}
 	r.unnamed = r.unnamed || !named
-	if r.rows == 0 || r.endsBefore(next, index) {
+	if r.rows == 0 || r.endsBefore(next, index, pause) {
 		gpus := make([]sample.GPU, 0, len(r.current.GPUs))
 		r.flush()
 		r.current.line = next.line
@@ -64,10 +63,8 @@ func (r *rounds) add(next *row) error {
 		index = r.rows
 	}
 	r.rows++
-	if r.rows > maxProcesses {
-		return pastLimit(next.line, "the count of processes", maxProcesses)
-	}
-	if next.time.Before(r.current.Time) { // the log runs from its end
+	r.within(next.line, "processes", r.rows, maxProcesses)
+	if next.hasOwnTime && next.time.Before(r.current.Time) { // the log runs from its end
 		r.current.Time = next.time
 	}
 	r.lastTime, r.lastIndex = next.time, index
@@ -77,23 +74,10 @@ func (r *rounds) add(next *row) error {
 		g.Index = index
 	}
 	if r.ofProcesses {
+		next.process.Kinds = sample.Compute
 		r.current.Origin = sample.FromTable
-		g.Rows = append(g.Rows, sample.Row{PID: next.pid.Or(0), Name: next.process.Name, Bytes: next.process.Bytes, Kinds: sample.Compute})
+		g.Rows = append(g.Rows, next.process)
 	}
-	return nil
-}
-
-func (s *snapshot) find(index int) (at int, found bool) {
-	return sort.Find(len(s.GPUs), func(i int) int { return index - s.GPUs[i].Index })
-}
-
-// gpu returns the GPU of this index, which it adds in its place if need be.
-func (s *snapshot) gpu(index int) *sample.GPU {
-	at, found := s.find(index)
-	if !found {
-		s.GPUs = slices.Insert(s.GPUs, at, sample.GPU{Index: index})
-	}
-	return &s.GPUs[at]
 }
 
 func (r *rounds) indexOf(next *row) (index int, named bool) {
@@ -107,47 +91,48 @@ func (r *rounds) indexOf(next *row) (index int, named bool) {
 	return r.indexes[name], true
 }
 
-func (r *rounds) holdsPID(index int, next *row) bool {
+// holds reports whether the round has the row's GPU already, or its process on that GPU.
+func (r *rounds) holds(index int, next *row) bool {
 	at, found := r.current.find(index)
-	return found && slices.ContainsFunc(r.current.GPUs[at].Rows, func(p sample.Row) bool { return p.PID == next.pid.Or(0) })
+	return found && (!r.ofProcesses || slices.ContainsFunc(r.current.GPUs[at].Rows, func(p sample.Row) bool { return p.PID == next.process.PID }))
 }
 
-func (r *rounds) endsBefore(next *row, index int) bool {
-	pause := next.time.Sub(r.lastTime)
+// endsBefore is true when a row comes again, or there is a pause. A date ends a round too, but a header may
+// stand in the midst of rows that name their GPU.
+func (r *rounds) endsBefore(next *row, index int, pause time.Duration) bool {
 	switch {
 	case r.rowsPerRound > 0:
 		return next.afterBreak || r.rows == r.rowsPerRound || pause.Abs() > r.roundPause
-	case pause.Abs() > maxRowPause:
+	case r.holds(index, next) || pause.Abs() > maxRowPause || !next.hasOwnTime && !next.time.IsZero():
 		return true
 	case r.ofProcesses:
-		return next.afterBreak || r.holdsPID(index, next) || index <= r.lastIndex && pause.Abs() > usualRowPause
+		return next.afterBreak || index <= r.lastIndex && pause.Abs() > usualRowPause
 	}
-	// Rows that name their GPU show where a round ends, and a header may stand in the midst of one.
-	_, again := r.current.find(index)
-	return again || pause < -time.Second || index < r.lastIndex && (next.time.IsZero() || pause > usualRowPause)
+	return pause < -time.Second || index < r.lastIndex && (!next.hasOwnTime || pause > usualRowPause)
 }
 
 func (r *rounds) flush() {
 	switch {
 	case r.rows == 0:
 	case r.rows < r.rowsPerRound:
-		r.out.skipped.add(r.current.line, r.rows, "its round lacks a row, and no column says which GPU's")
+		r.skipped.add(r.current.line, r.rows, "its round lacks a row, and no column says which GPU's")
 	default:
-		r.count++
-		r.out.found = append(r.out.found, r.current)
+		r.found = append(r.found, r.current)
 	}
 	r.rows = 0
 }
 
 // countGPUs finds how many GPUs take turns in rows that name none, from the pauses or breaks between rounds.
-func (r *rounds) countGPUs(rows []row) error {
+func (r *rounds) countGPUs(rows []row) {
 	r.rowsPerRound = 1
 	if len(rows) < 2 {
-		return nil
+		return
 	}
-	var pauses []time.Duration
+	pauses := make([]time.Duration, len(rows)-1)
 	for i, next := range rows[1:] {
-		pauses = append(pauses, next.time.Sub(rows[i].time).Abs())
+		if next.hasOwnTime {
+			pauses[i] = next.time.Sub(rows[i].time).Abs()
+		}
 	}
 	// With up to 16 GPUs, more than one pause in 20 lies between rounds.
 	between := slices.Sorted(slices.Values(pauses))[len(pauses)*19/20]
@@ -164,21 +149,20 @@ func (r *rounds) countGPUs(rows []row) error {
 			count++
 		}
 	}
-	if rows[0].time.IsZero() && (count == 1 || len(rows)/(count-1) > maxGPUs) {
-		return refuseTurns(rows)
+	if !rows[0].hasOwnTime && (count == 1 || len(rows)/(count-1) > maxGPUs) {
+		r.refuseTurns(rows)
+		return
 	}
 	slices.Sort(sizes)
 	slices.Reverse(sizes) // so that a tie goes to the whole rounds, and not to torn ones
 	r.rowsPerRound = commonest(sizes)
 	if r.rowsPerRound > maxUnnamedGPUs {
-		return fmt.Errorf("line %d: %d rows share a time, and no column says which GPU each is of; add index to the query",
-			rows[0].line, r.rowsPerRound)
+		r.fail(rows[0].line, "%d rows share a time, and no column says which GPU each is of; add index to the query", r.rowsPerRound)
 	}
-	return nil
 }
 
 // refuseTurns fails if rows with neither GPU nor time are more like those some way back than like their neighbours.
-func refuseTurns(rows []row) error {
+func (r *rounds) refuseTurns(rows []row) {
 	distance := func(back int) (sum float64) {
 		for i, next := range rows[back:] {
 			sum += math.Abs(float64(next.gpu.UsedBytes.Or(0) - rows[i].gpu.UsedBytes.Or(0)))
@@ -187,23 +171,15 @@ func refuseTurns(rows []row) error {
 	}
 	for turns := 2; turns <= min(maxUnnamedGPUs, len(rows)/2); turns++ {
 		if distance(turns) < distance(1)/2 {
-			return fmt.Errorf("line %d: the rows seem to be of %d GPUs in turn, but have no index and no timestamp; add both to the query",
-				rows[0].line, turns)
+			r.fail(rows[0].line, "the rows seem to be of %d GPUs in turn, but have no index and no timestamp; add both to the query", turns)
 		}
 	}
-	return nil
 }
 
-func (r *rounds) notes() []string {
-	switch {
-	case r.rowsPerRound == 1:
-		return []string{"No column names the GPU, so all rows are taken as GPU 0's."}
-	case r.rowsPerRound > 1:
-		return []string{"No column names the GPU: the rows come in rounds, taken as " + humanize.Count(r.rowsPerRound, "GPU") + " in order."}
-	case r.unnamed:
-		return []string{"No column names the GPU, so all processes are shown on GPU 0: add gpu_uuid to the query."}
-	case len(r.indexes) > 0:
-		return []string{"The log has no index column, so GPUs are numbered in the order in which they first appear."}
-	}
-	return nil
+func (r *rounds) finish() {
+	r.flush()
+	r.note(r.rowsPerRound == 1, "No column names the GPU, so all rows are taken as GPU 0's.")
+	r.note(r.rowsPerRound > 1, "No column names the GPU: the rows come in rounds, taken as %d GPUs in order.", r.rowsPerRound)
+	r.note(r.unnamed && r.ofProcesses, "No column names the GPU, so all processes are shown on GPU 0: add gpu_uuid to the query.")
+	r.note(len(r.indexes) > 0, "The log has no index column, so GPUs are numbered in the order in which they first appear.")
 }

@@ -1,6 +1,7 @@
 package smilog
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,96 +15,90 @@ import (
 // row is what one line says of a GPU or a process.
 type row struct {
 	line           int
+	stamp          string // from a column, or from the lines above
 	time           time.Time
+	hasOwnTime     bool
 	afterBreak     bool // a header or a date stands above it
-	index, pid     opt.Value[int]
+	host           string
+	index          opt.Value[int]
 	gpu            sample.GPU
 	serial, driver string
 	process        sample.Row
-}
-
-// place returns where a row keeps a field. At most one result is not nil.
-func (r *row) place(id smifield.ID) (text *string, size *opt.Value[int64], number *opt.Value[int]) {
-	switch id {
-	case smifield.Name:
-		text = &r.gpu.Name
-	case smifield.UUID:
-		text = &r.gpu.UUID
-	case smifield.BusID:
-		text = &r.gpu.BusID
-	case smifield.Serial:
-		text = &r.serial
-	case smifield.DriverVersion:
-		text = &r.driver
-	case smifield.ProcessName:
-		text = &r.process.Name
-	case smifield.MemoryTotal:
-		size = &r.gpu.TotalBytes
-	case smifield.MemoryUsed:
-		size = &r.gpu.UsedBytes
-	case smifield.MemoryFree:
-		size = &r.gpu.FreeBytes
-	case smifield.ProcessMemory:
-		size = &r.process.Bytes
-	case smifield.Index:
-		number = &r.index
-	case smifield.PID:
-		number = &r.pid
-	case smifield.UtilGPU:
-		number = &r.gpu.UtilPercent
-	case smifield.Temperature:
-		number = &r.gpu.TemperatureC
-	case smifield.Fan:
-		number = &r.gpu.FanPercent
-	case smifield.ClockSM:
-		number = &r.gpu.SMClockMHz
-	case smifield.ECCUncorrected:
-		number = &r.gpu.UncorrectedECC
-	case smifield.PowerDraw, smifield.PowerAverage, smifield.PowerInstant:
-		number = &r.gpu.PowerMilliW
-	case smifield.PowerLimit, smifield.PowerEnforced:
-		number = &r.gpu.PowerCapMilliW
-	}
-	return text, size, number
 }
 
 var gpuErrors = []string{"[GPU is lost]", "[GPU requires reset]", "[Unknown Error]"}
 
 // set reads a cell into the row, and reports whether its column can hold such a value.
 func (r *row) set(c *column, cell string, names names) bool {
-	ok := true
-	switch text, size, number := r.place(c.ID); {
-	case text != nil && !isMissing(cell):
-		*text = names.clean(cell)
-	case size != nil:
-		*size, ok = quantity(cell, c.Form, c.unit)
-	case number != nil:
-		var value opt.Value[int64]
-		value, ok = quantity(cell, c.Form, c.unit)
-		preferred := c.ID == smifield.PowerDraw || c.ID == smifield.PowerEnforced // of the fields that share a place
-		if value.Known() && (preferred || !number.Known()) {
-			*number = opt.Of(int(value.Or(0)))
-		}
-	}
-	switch c.ID {
-	case smifield.Index:
-		return r.index.Known()
-	case smifield.PID:
-		return r.pid.Or(0) > 0
-	case smifield.UUID:
-		return isMissing(cell) || strings.HasPrefix(cell, "GPU-") || strings.HasPrefix(cell, "MIG-")
-	case smifield.BusID:
-		return isMissing(cell) || isBusID(cell)
-	case smifield.UtilGPU:
-		return ok && r.gpu.UtilPercent.Or(0) <= 100
-	case smifield.MemoryUsed:
-		if slices.Contains(gpuErrors, cell) {
+	if isMissing(cell) {
+		if c.ID == smifield.MemoryUsed && slices.Contains(gpuErrors, cell) {
 			r.gpu.Err = names.clean(strings.Trim(cell, "[]"))
 		}
+		return c.ID != smifield.Index && c.ID != smifield.PID
+	}
+	switch c.ID {
+	case smifield.None, smifield.Timestamp:
+	case smifield.Name:
+		r.gpu.Name = names.clean(cell)
+	case smifield.UUID:
+		r.gpu.UUID = names.clean(cell)
+		return strings.HasPrefix(cell, "GPU-") || strings.HasPrefix(cell, "MIG-")
+	case smifield.BusID:
+		r.gpu.BusID = names.clean(cell)
+		return isBusID(cell)
+	case smifield.Serial:
+		r.serial = names.clean(cell)
+	case smifield.DriverVersion:
+		r.driver = names.clean(cell)
+	case smifield.ProcessName:
+		r.process.Name = names.clean(cell)
 	case smifield.Reasons:
 		r.gpu.ClockReasons |= clockReasons(cell, c.Bit)
+	default:
+		return r.setFigure(c.ID, quantity(cell, c.Form, c.unit))
 	}
-	return ok
+	return true
+}
+
+func (r *row) setFigure(id smifield.ID, value opt.Value[int64]) bool {
+	number := opt.If(int(value.Or(0)), value.Known())
+	switch id {
+	case smifield.Index:
+		r.index = number
+	case smifield.PID:
+		r.process.PID = number.Or(0)
+		return r.process.PID > 0
+	case smifield.MemoryTotal:
+		r.gpu.TotalBytes = value
+	case smifield.MemoryUsed:
+		r.gpu.UsedBytes = value
+	case smifield.MemoryFree:
+		r.gpu.FreeBytes = value
+	case smifield.ProcessMemory:
+		r.process.Bytes = value
+	case smifield.UtilGPU:
+		r.gpu.UtilPercent = number
+		return number.Known() && number.Or(0) <= 100
+	case smifield.Temperature:
+		r.gpu.TemperatureC = number
+	case smifield.Fan:
+		r.gpu.FanPercent = number
+	case smifield.ClockSM:
+		r.gpu.SMClockMHz = number
+	case smifield.ECCUncorrected:
+		r.gpu.UncorrectedECC = number
+	case smifield.PowerDraw:
+		r.gpu.PowerMilliW = number
+	case smifield.PowerAverage, smifield.PowerInstant:
+		r.gpu.PowerMilliW = cmp.Or(r.gpu.PowerMilliW, number)
+	case smifield.PowerEnforced:
+		r.gpu.PowerCapMilliW = number
+	case smifield.PowerLimit:
+		r.gpu.PowerCapMilliW = cmp.Or(r.gpu.PowerCapMilliW, number)
+	default:
+		return true
+	}
+	return value.Known()
 }
 
 // clockReasons reads the column of one reason's bit, or with bit 0 that of them all.

@@ -1,6 +1,6 @@
 // Package smilog reads what nvidia-smi wrote, as people save and paste it: its tables and its CSV logs.
 //
-//	bytes → lines.go ┬→ table.go ───────────┬→ timeline.go → Samples
+//	bytes → lines.go ┬→ table.go ───────────┬→ lost.go → timeline.go → Samples
 //	                 └→ csv.go → rounds.go ─┘
 //
 // Each line goes to both readers until one proves to be the right one. columns.go and infer.go name a log's
@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/ddptop/ddptop/internal/model/sample"
@@ -30,10 +31,6 @@ const (
 
 var errLimit = errors.New("the limit")
 
-func pastLimit(lineNumber int, what string, limit int) error {
-	return fmt.Errorf("line %d: %s is past %w of %d", lineNumber, what, errLimit, limit)
-}
-
 // Options holds what a file cannot say for itself.
 type Options struct {
 	// Fields names the columns of a CSV log that has no header.
@@ -47,25 +44,16 @@ type Options struct {
 // Read streams Samples to observe, in order of time. The notes are sentences on what was skipped or assumed.
 func Read(r io.Reader, options Options, observe func(sample.Sample)) (notes []string, err error) {
 	location := cmp.Or(options.Location, time.Local)
-	tables := &format{name: "table"}
-	tables.reader = &tableReader{out: tables, calendar: calendar{location: location, form: dated}, names: names{}}
-	log := &format{name: "CSV log"}
-	log.reader, err = newCSVReader(log, options.Fields, location)
+	log, err := newCSVReader(options.Fields, location)
 	if err != nil {
 		return nil, err
 	}
-	in := input{
-		formats:  []*format{tables, log},
-		timeline: timeline{location: location, host: sanitize.Line(options.Host), observe: observe},
-	}
+	in := input{readers: []reader{newTableReader(location), log}}
+	in.timeline = &timeline{location: location, host: sanitize.Line(options.Host), observe: observe}
 	if err := eachLine(r, in.take); err != nil {
 		return nil, err
 	}
-	if err := in.finish(); err != nil {
-		return nil, err
-	}
-	chosen := in.formats[0]
-	return slices.Concat(chosen.skipped.notes(), chosen.reader.notes(), in.leftOut, in.timeline.notes()), nil
+	return in.finish()
 }
 
 // snapshot is a Sample as the file has it. Its time is zero where the file gives none, and may go back.
@@ -74,75 +62,46 @@ type snapshot struct {
 	line int
 }
 
-type reader interface {
-	take(line) error
-	finish() error
-	notes() []string
+func (s *snapshot) find(index int) (at int, found bool) {
+	return sort.Find(len(s.GPUs), func(i int) int { return index - s.GPUs[i].Index })
 }
 
-// format is one way to read the input, and what has come of it.
-type format struct {
-	name    string
-	reader  reader
+// gpu returns the GPU of this index, which it adds in its place if need be.
+func (s *snapshot) gpu(index int) *sample.GPU {
+	at, found := s.find(index)
+	if !found {
+		s.GPUs = slices.Insert(s.GPUs, at, sample.GPU{Index: index})
+	}
+	return &s.GPUs[at]
+}
+
+// outcome is what has come of a stage. Its first error stays, so that the steps need not hand errors up.
+type outcome struct {
+	format  string
 	found   []snapshot // not yet handed on
+	notes   []string
 	skipped tally
-	err     error // why the reader gave up, which matters only if the other finds nothing
+	err     error
 }
 
-// input picks the format. A job's output often has one table above a log, or one query above many tables,
-// so the first format to show two snapshots wins; failing that, a table does, since it has processes.
-type input struct {
-	formats  []*format // one, once it is chosen
-	leftOut  []string
-	timeline timeline
+func (o *outcome) result() *outcome { return o }
+
+func (o *outcome) note(applies bool, format string, args ...any) {
+	if applies {
+		o.notes = append(o.notes, fmt.Sprintf(format, args...))
+	}
 }
 
-func (in *input) take(l line) error {
-	return in.step(func(r reader) error { return r.take(l) })
+func (o *outcome) fail(lineNumber int, format string, args ...any) {
+	o.err = cmp.Or(o.err, fmt.Errorf("line %d: %w", lineNumber, fmt.Errorf(format, args...)))
 }
 
-func (in *input) step(do func(reader) error) error {
-	for _, f := range in.formats {
-		if f.err == nil {
-			f.err = do(f.reader)
-		}
-		if len(in.formats) == 1 || len(f.found) > 1 || errors.Is(f.err, errLimit) {
-			return in.use(f)
-		}
+// within fails unless the count is within its limit.
+func (o *outcome) within(lineNumber int, what string, count, limit int) bool {
+	if count > limit {
+		o.fail(lineNumber, "the count of %s is past %w of %d", what, errLimit, limit)
 	}
-	return nil
-}
-
-// use drops any other format, and hands on what this one has found.
-func (in *input) use(chosen *format) error {
-	for _, f := range in.formats {
-		if f != chosen && len(f.found) > 0 {
-			in.leftOut = []string{fmt.Sprintf("The %s at line %d was left out: a file is read in one format.", f.name, f.found[0].line)}
-		}
-	}
-	in.formats = append(in.formats[:0], chosen)
-	for _, s := range chosen.found {
-		if err := in.timeline.add(s); err != nil {
-			return err
-		}
-	}
-	chosen.found = chosen.found[:0]
-	return chosen.err
-}
-
-func (in *input) finish() error {
-	if err := in.step(reader.finish); err != nil {
-		return err
-	}
-	for _, f := range in.formats {
-		if len(in.formats) == 1 || len(f.found) > 0 || f.err != nil {
-			if err := in.use(f); err != nil {
-				return err
-			}
-			return in.timeline.finish()
-		}
-	}
-	return errors.New("found no nvidia-smi table and no CSV log of --query-gpu or --query-compute-apps")
+	return count <= limit
 }
 
 // tally counts mishaps of one kind, and keeps the first as an example.
@@ -158,13 +117,83 @@ func (t *tally) add(lineNumber, count int, cause string) {
 	t.count += count
 }
 
-// notes words a tally of skipped lines.
-func (t *tally) notes() []string {
-	switch t.count {
-	case 0:
+// reader reads one format.
+type reader interface {
+	take(line)
+	finish()
+	result() *outcome
+}
+
+// input picks the format. A job's output often has one table above a log, or one query above many tables,
+// so the first format to show two snapshots wins; failing that, a table does, since it has processes.
+type input struct {
+	readers  []reader // one, once it is chosen
+	otherErr error    // names the tool whose file this seems to be
+	losses   losses
+	timeline *timeline
+}
+
+func (in *input) take(l line) error {
+	if in.losses.take(l) {
 		return nil
-	case 1:
-		return []string{fmt.Sprintf("Skipped 1 line, line %d: %s.", t.firstLine, t.firstCause)}
 	}
-	return []string{fmt.Sprintf("Skipped %s; the first is line %d: %s.", humanize.Count(t.count, "line"), t.firstLine, t.firstCause)}
+	if len(in.readers) > 1 && in.otherErr == nil {
+		in.otherErr = otherTool(l)
+	}
+	for _, r := range in.readers {
+		out := r.result()
+		if out.err == nil {
+			r.take(l)
+		}
+		if len(in.readers) == 1 || len(out.found) > 1 || errors.Is(out.err, errLimit) {
+			return in.use(r, 1)
+		}
+	}
+	return nil
+}
+
+// use drops any other reader, and hands on what this one has found, but for the last few.
+func (in *input) use(chosen reader, keep int) error {
+	out := chosen.result()
+	for _, r := range in.readers {
+		if other := r.result(); other != out && len(other.found) > 0 {
+			out.note(true, "The %s at line %d was left out: a file is read in one format.", other.format, other.found[0].line)
+		}
+	}
+	in.readers = append(in.readers[:0], chosen)
+	ready := max(len(out.found)-keep, 0)
+	for i := range ready {
+		in.losses.pass(out.found[i], i == len(out.found)-1, in.timeline.add)
+	}
+	out.found = slices.Delete(out.found, 0, ready)
+	return cmp.Or(in.timeline.err, out.err)
+}
+
+func (in *input) finish() (notes []string, err error) {
+	chosen := in.readers[0]
+	for _, r := range in.readers {
+		out, best := r.result(), chosen.result()
+		if out.err == nil && (r == chosen || len(best.found) < 2) {
+			r.finish()
+		}
+		if min(len(out.found), 2) > len(best.found) || len(best.found) == 0 && out.err != nil {
+			chosen = r
+		}
+	}
+	out := chosen.result()
+	switch {
+	case len(out.found) > 0:
+	case len(in.losses.waiting) > 0 && out.err == nil:
+		out.found = []snapshot{{Sample: sample.Sample{Origin: sample.FromTable}}}
+	default:
+		return nil, cmp.Or(in.otherErr, out.err, errors.New("found no nvidia-smi table and no CSV log of --query-gpu or --query-compute-apps"))
+	}
+	if err := in.use(chosen, 0); err != nil {
+		return nil, err
+	}
+	in.timeline.finish()
+	skipped := out.skipped
+	out.note(skipped.count == 1, "Skipped 1 line, line %d: %s.", skipped.firstLine, skipped.firstCause)
+	out.note(skipped.count > 1, "Skipped %s; the first is line %d: %s.", humanize.Count(skipped.count, "line"), skipped.firstLine, skipped.firstCause)
+	return slices.Concat(out.notes, in.losses.notes, in.timeline.notes), in.timeline.err
 }

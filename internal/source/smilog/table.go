@@ -2,7 +2,6 @@ package smilog
 
 import (
 	"cmp"
-	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -17,8 +16,6 @@ import (
 const (
 	// dateReach is how many lines above a table its date may stand.
 	dateReach = 6
-	// maxDateWords is reached by "Wed 22 Apr 2026 04:51:53 AM UTC".
-	maxDateWords = 7
 	// unlistedBytes on a card, with no process to hold them, show that the processes are hidden.
 	unlistedBytes = 512 * sample.MiB
 	maxInstances  = 64
@@ -36,8 +33,7 @@ var (
 	// | 0 N/A N/A 48602 C python 10481MiB |, with no instance ids before driver 450
 	processRow = regexp.MustCompile(rowStart + `(?:(\S+) \S+ )?([1-9]\d{0,8}) ([CGMO](?:\+[CGMO])*) (?:([^|]*) )?(\d\S* ?MiB|N/A) ?(?:\|[^|]*)?$`)
 
-	driverVersion = regexp.MustCompile(`(?:Driver|KMD)\s+Version:\s+(\d[^\s|]*)`)
-	cudaVersion   = regexp.MustCompile(`(?:CUDA|UMD)\s+Version:\s+(\d[^\s|]*)`)
+	versions = regexp.MustCompile(`^(?:.*?(?:Driver|KMD)\s+Version:\s+(\d[^\s|]*))?(?:.*?(?:CUDA|UMD)\s+Version:\s+(\d[^\s|]*))?`)
 
 	// lineBreaks mends a table that a web page or a JSON log has run into one line.
 	lineBreaks = strings.NewReplacer(`\r\n`, "\n", `\n`, "\n", "| |", "|\n|", "+ |", "+\n|", "| +", "|\n+", " +--", "\n+--")
@@ -79,7 +75,7 @@ type table struct {
 
 // tableReader reads nvidia-smi's tables.
 type tableReader struct {
-	out      *format
+	outcome
 	calendar calendar
 	names    names
 
@@ -90,20 +86,21 @@ type tableReader struct {
 	hidden          bool // some table has memory that no process holds
 }
 
-func (r *tableReader) take(l line) error {
+func newTableReader(location *time.Location) *tableReader {
+	return &tableReader{outcome: outcome{format: "table"}, calendar: calendar{location: location, form: dated}, names: names{}}
+}
+
+func (r *tableReader) take(l line) {
 	text := l.text
 	if strings.Count(text, "|") > 8 && strings.Contains(text, "MiB") {
 		text = lineBreaks.Replace(text)
 	}
 	for piece := range strings.SplitSeq(text, "\n") {
-		if err := r.read(strings.TrimSpace(piece), l.number); err != nil {
-			return err
-		}
+		r.read(strings.TrimSpace(piece), l.number)
 	}
-	return nil
 }
 
-func (r *tableReader) read(text string, lineNumber int) error {
+func (r *tableReader) read(text string, lineNumber int) {
 	t := &r.table
 	has := func(part string) bool { return strings.Contains(text, part) }
 	switch {
@@ -114,18 +111,20 @@ func (r *tableReader) read(text string, lineNumber int) error {
 		t.ruled = true
 	case has("NVIDIA-SMI ") && has("Version:"):
 		r.begin(inGPUs, lineNumber)
-		t.Host = sample.Host{Driver: r.version(driverVersion, text), CUDA: r.version(cudaVersion, text)}
+		parts := versions.FindStringSubmatch(text)
+		t.Host = sample.Host{Driver: r.names.clean(parts[1]), CUDA: r.names.clean(parts[2])}
 	case has("Processes:") && (has("|") || t.section != outside):
 		r.enterProcesses(lineNumber)
 		t.ruled = false
 	case has("MIG devices:") && t.section == inGPUs:
 		t.section = inMIG
+	case !strings.ContainsFunc(text, isDigit): // a heading
+		r.remember(text)
 	case has("|") || t.section == inGPUs || t.section == inProcesses || strings.HasSuffix(text, "MiB"):
-		return r.readRow(text, lineNumber)
+		r.readRow(strings.Join(strings.Fields(text), " "), lineNumber)
 	default:
 		r.remember(text)
 	}
-	return nil
 }
 
 func (r *tableReader) remember(text string) {
@@ -133,40 +132,28 @@ func (r *tableReader) remember(text string) {
 	r.recent[0] = text
 }
 
-func (r *tableReader) version(pattern *regexp.Regexp, text string) string {
-	if parts := pattern.FindStringSubmatch(text); parts != nil {
-		return r.names.clean(parts[1])
-	}
-	return ""
-}
-
-func (r *tableReader) readRow(text string, lineNumber int) (err error) {
+func (r *tableReader) readRow(text string, lineNumber int) {
 	t := &r.table
-	collapsed := strings.Join(strings.Fields(text), " ")
-	// A hint is much quicker to look for than a pattern.
-	match := func(pattern *regexp.Regexp, hints ...string) []string {
-		if !slices.ContainsFunc(hints, func(hint string) bool { return strings.Contains(collapsed, hint) }) {
-			return nil
-		}
-		return pattern.FindStringSubmatch(collapsed)
+	var ofGPU []string
+	if strings.Contains(text, ":") { // far quicker than the pattern
+		ofGPU = gpuRow.FindStringSubmatch(text)
 	}
-	if parts := match(gpuRow, " On", " Off"); parts != nil {
-		err = r.addGPU(parts, lineNumber)
-	} else if t.awaited != nil && strings.Contains(collapsed, " / ") {
-		r.readFigures(collapsed)
-	} else if parts := match(processRow, "MiB", "N/A"); parts != nil {
-		err = r.addProcess(parts, lineNumber)
-	} else if parts := match(instanceRow, " / "); parts != nil && t.section == inMIG {
+	if ofGPU != nil {
+		r.addGPU(ofGPU, lineNumber)
+	} else if t.awaited != nil && strings.Contains(text, " / ") {
+		r.readFigures(text)
+	} else if parts := processRow.FindStringSubmatch(text); parts != nil {
+		r.addProcess(parts, lineNumber)
+	} else if parts := instanceRow.FindStringSubmatch(text); parts != nil && t.section == inMIG {
 		r.addInstance(parts)
 	} else {
 		r.remember(text)
 		if t.section == inProcesses && strings.HasPrefix(text, "|") && strings.ContainsFunc(text, isDigit) {
-			r.out.skipped.add(lineNumber, 1, "it is no whole row of the table")
+			r.skipped.add(lineNumber, 1, "it is no whole row of the table")
 		}
-		return nil
+		return
 	}
 	t.lastLine = lineNumber
-	return err
 }
 
 // enterProcesses moves on to the processes, in a new table if this one is past them.
@@ -180,24 +167,15 @@ func (r *tableReader) enterProcesses(lineNumber int) {
 
 func (r *tableReader) begin(first section, lineNumber int) {
 	r.flush()
-	start := snapshot{line: lineNumber, Sample: sample.Sample{Origin: sample.FromTable, Time: r.date()}}
-	r.table = table{snapshot: start, section: first, lastLine: lineNumber}
-	clear(r.recent[:])
-}
-
-// date finds the table's time in the lines above it: nvidia-smi's own, or that of watch or date.
-func (r *tableReader) date() time.Time {
+	r.table = table{section: first, lastLine: lineNumber}
+	r.table.snapshot = snapshot{line: lineNumber, Sample: sample.Sample{Origin: sample.FromTable}}
+	// The table's time is in the lines above it: nvidia-smi's own, or that of watch or date.
 	for _, text := range r.recent {
-		words := strings.Fields(strings.TrimSuffix(strings.TrimRight(text, `",`), `\n`))
-		// Whatever a logger put before it is dropped, word by word.
-		for from := max(len(words)-maxDateWords, 0); from < len(words); from++ {
-			t, _ := r.calendar.read(strings.Trim(strings.Join(words[from:], " "), "\"`[]=-# "))
-			if !t.IsZero() {
-				return t
-			}
+		if r.table.Time.IsZero() {
+			r.table.Time = r.calendar.read(stampAtEnd(text))
 		}
 	}
-	return time.Time{}
+	clear(r.recent[:])
 }
 
 // integer is unknown for N/A and the like.
@@ -206,22 +184,18 @@ func integer(word string) opt.Value[int] {
 	return opt.If(value, err == nil && value >= 0)
 }
 
-func size(word string) opt.Value[int64] {
-	bytes, _ := quantity(word, smifield.MiB, "")
-	return bytes
-}
+func size(word string) opt.Value[int64] { return quantity(word, smifield.MiB, "") }
 
-func (r *tableReader) addGPU(parts []string, lineNumber int) error {
+func (r *tableReader) addGPU(parts []string, lineNumber int) {
 	index := integer(parts[1]).Or(0)
-	if index >= maxGPUs {
-		return pastLimit(lineNumber, "the count of GPUs", maxGPUs)
+	if !r.within(lineNumber, "GPUs", index+1, maxGPUs) {
+		return
 	}
 	if _, again := r.table.find(index); again || r.table.section != inGPUs {
 		r.begin(inGPUs, lineNumber)
 	}
 	r.table.awaited = r.table.gpu(index)
 	*r.table.awaited = sample.GPU{Index: index, Name: r.names.clean(parts[2]), BusID: r.names.clean(parts[3]), UncorrectedECC: integer(parts[4])}
-	return nil
 }
 
 func (r *tableReader) readFigures(text string) {
@@ -256,17 +230,17 @@ func (r *tableReader) addInstance(parts []string) {
 	}
 }
 
-func (r *tableReader) addProcess(parts []string, lineNumber int) error {
+func (r *tableReader) addProcess(parts []string, lineNumber int) {
 	index := integer(parts[1]).Or(0)
-	if index >= maxGPUs {
-		return pastLimit(lineNumber, "the count of GPUs", maxGPUs)
+	if !r.within(lineNumber, "GPUs", index+1, maxGPUs) {
+		return
 	}
 	if r.table.section != inProcesses {
 		r.enterProcesses(lineNumber)
 	}
 	r.table.processes++
-	if r.table.processes > maxProcesses {
-		return pastLimit(lineNumber, "the count of processes", maxProcesses)
+	if !r.within(lineNumber, "processes", r.table.processes, maxProcesses) {
+		return
 	}
 	next := sample.Row{Instance: integer(parts[2]), PID: integer(parts[3]).Or(0), Name: r.names.clean(parts[5]), Bytes: size(parts[6])}
 	for _, letter := range parts[4] {
@@ -276,12 +250,11 @@ func (r *tableReader) addProcess(parts []string, lineNumber int) error {
 	at := slices.IndexFunc(g.Rows, func(old sample.Row) bool { return old.PID == next.PID && old.Instance == next.Instance })
 	if at < 0 {
 		g.Rows = append(g.Rows, next)
-		return nil
+		return
 	}
 	// The driver has summed a pid's memory already, so repeats are never added.
 	g.Rows[at].Kinds |= next.Kinds
 	g.Rows[at].Bytes = cmp.Or(next.Bytes, g.Rows[at].Bytes)
-	return nil
 }
 
 // flush hands on the table that is being read, if any.
@@ -295,7 +268,7 @@ func (r *tableReader) flush() {
 	torn := shorter && r.previous.section == closed && t.section != closed
 	r.previous = t
 	if torn {
-		r.out.skipped.add(t.line, t.lastLine-t.line+1, "its table is cut short")
+		r.skipped.add(t.line, t.lastLine-t.line+1, "its table is cut short")
 		return
 	}
 	for i, g := range t.GPUs {
@@ -308,35 +281,26 @@ func (r *tableReader) flush() {
 		r.hidden = r.hidden || unlisted >= unlistedBytes
 	}
 	r.count++
-	r.out.found = append(r.out.found, t.snapshot)
-	if r.count > 1 && r.hidden && !r.listed {
-		// The first table still waits here beside the second, as the format is chosen only then.
-		for i := max(len(r.out.found)-2, 0); i < len(r.out.found); i++ {
-			r.out.found[i].dropProcesses()
+	r.found = append(r.found, t.snapshot)
+	if r.count == 1 || !r.hidden || r.listed {
+		return
+	}
+	// Where processes are hidden, as in many containers, tables are the rounds of a per-GPU log. The one before
+	// still waits here.
+	for i := max(len(r.found)-2, 0); i < len(r.found); i++ {
+		s := &r.found[i]
+		s.Origin = sample.FromGPULog
+		for j := range s.GPUs {
+			s.GPUs[j].Rows = nil
+			s.GPUs[j].RowsUnavailable = false
 		}
 	}
 }
 
-// dropProcesses makes a round of a per-GPU log of a table whose processes are hidden, as in many containers.
-func (s *snapshot) dropProcesses() {
-	s.Origin = sample.FromGPULog
-	for i := range s.GPUs {
-		s.GPUs[i].Rows = nil
-		s.GPUs[i].RowsUnavailable = false
-	}
-}
-
-func (r *tableReader) finish() error {
+func (r *tableReader) finish() {
 	r.flush()
-	return nil
-}
-
-func (r *tableReader) notes() []string {
-	switch {
-	case r.listed || !r.hidden:
-		return nil
-	case r.count == 1:
-		return []string{"The table lists no process that holds its memory, as in a container, so ranks and strays cannot be seen."}
-	}
-	return []string{fmt.Sprintf("The %d tables list no process that holds their memory, so they were read as a log per GPU.", r.count)}
+	hidden := r.hidden && !r.listed
+	r.note(hidden && r.count == 1, "The table lists no process that holds its memory, as in a container, so ranks and strays cannot be seen.")
+	r.note(hidden && r.count > 1, "The %d tables list no process that holds their memory, so they were read as a log per GPU.", r.count)
+	r.calendar.addNotes(&r.outcome)
 }

@@ -1,7 +1,7 @@
 package smilog
 
 import (
-	"fmt"
+	"cmp"
 	"slices"
 	"time"
 
@@ -28,6 +28,7 @@ const (
 //	10:00 10:02 10:01 10:03  an overlap, dropped until time has caught up
 //	10:00 09:01 09:02        a clock that was set back, moved to follow on
 type timeline struct {
+	outcome
 	location *time.Location
 	host     string
 	observe  func(sample.Sample)
@@ -43,11 +44,10 @@ type timeline struct {
 	step, offset      time.Duration
 	marks             []mark
 	seenGPUs          [maxGPUs]bool
-	count, untimed    int
 
-	reversed        bool
-	spread          int
-	dropped, shifts tally
+	count, untimed    int
+	spread, hasMemory bool
+	shifts            tally
 }
 
 // mark is what is remembered of a snapshot, to know it when it comes again.
@@ -68,7 +68,7 @@ func markOf(s snapshot) mark {
 	return m
 }
 
-func (t *timeline) add(s snapshot) error {
+func (t *timeline) add(s snapshot) {
 	if s.Time.IsZero() {
 		s.Time = t.lastRead.Add(assumedStep)
 		if t.count == 0 {
@@ -76,145 +76,120 @@ func (t *timeline) add(s snapshot) error {
 		}
 		t.untimed++
 	}
-	before := t.lastRead
+	direction := s.Time.Compare(cmp.Or(t.lastRead, s.Time))
 	t.lastRead = s.Time
 	t.count++
 	if t.opened {
-		return t.order(s)
+		t.order(s)
+		return
 	}
-	if t.count > 1 && s.Time.After(before) {
-		t.forward++
-	} else if t.count > 1 && s.Time.Before(before) {
-		t.backward++
-	}
-	t.opening = append(t.opening, s)
+	t.forward += max(direction, 0)
+	t.backward += max(-direction, 0)
+	t.opening = t.hold(t.opening, s)
 	if t.forward > 0 && t.backward < 3 {
-		return t.open()
+		t.open()
 	}
-	return t.hold(s)
 }
 
-func (t *timeline) hold(s snapshot) error {
+func (t *timeline) hold(held []snapshot, s snapshot) []snapshot {
+	if len(held) == 0 {
+		t.heldRows = 0
+	}
 	for _, g := range s.GPUs {
 		t.heldRows += 1 + len(g.Rows) + len(g.Instances)
 	}
 	if t.heldRows > maxHeldRows {
-		cause := fmt.Errorf("time does not advance, and the count of such rows is past %w of %d", errLimit, maxHeldRows)
-		return fmt.Errorf("line %d: %w; sort the log by time, oldest first", s.line, cause)
+		t.fail(s.line, "time does not advance, and the count of such rows is past the limit of %d; sort the log by time, oldest first", maxHeldRows)
 	}
-	return nil
+	return append(held, s)
 }
 
-func (t *timeline) open() error {
-	opening := t.opening
+func (t *timeline) open() {
+	if t.backward > t.forward {
+		slices.Reverse(t.opening)
+		t.note(true, "The input has its newest sample first, and was read from its end.")
+	}
+	for _, s := range t.opening {
+		t.order(s)
+	}
 	t.opening = nil
 	t.opened = true
-	t.heldRows = 0
-	t.reversed = t.backward > t.forward
-	if t.reversed {
-		slices.Reverse(opening)
-	}
-	for _, s := range opening {
-		if err := t.order(s); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
-func (t *timeline) order(s snapshot) error {
-	switch {
-	case len(t.waiting) == 0 || s.Time.Equal(t.waiting[0].Time):
-	case len(t.waiting) == 1 && !t.last.IsZero() && s.Time.After(t.last) && s.Time.Before(t.waiting[0].Time):
-		t.drop() // it alone is ahead, and would push all the rest out
-	default:
-		if err := t.release(s); err != nil {
-			return err
-		}
+func (t *timeline) order(s snapshot) {
+	if len(t.waiting) > 0 && !s.Time.Equal(t.waiting[0].Time) {
+		t.release(s)
 	}
-	t.waiting = append(t.waiting, s)
-	return t.hold(s)
+	t.waiting = t.hold(t.waiting, s)
 }
 
-func (t *timeline) drop() {
-	t.dropped.add(t.waiting[0].line, len(t.waiting), "")
-	t.waiting, t.heldRows = t.waiting[:0], 0
-}
-
-// release hands on the waiting snapshots, given the one that follows them, if any.
-func (t *timeline) release(next snapshot) error {
-	first := t.waiting[0]
+// release hands on the waiting snapshots or drops them, given the one that follows them, if any.
+func (t *timeline) release(next snapshot) {
+	waiting, first := t.waiting, t.waiting[0]
+	t.waiting = t.waiting[:0]
+	back := t.last.Sub(first.Time)
+	isAhead := len(waiting) == 1 && next.Time.After(t.last) && next.Time.Before(first.Time)
 	switch {
 	case t.last.IsZero():
-	case first.Time.After(t.last):
-		if first.Time.After(t.last.Add(t.offset)) {
+	case back < 0 && !isAhead:
+		if -back > t.offset {
 			t.offset = 0
 		}
-	case len(first.GPUs) == 1 && len(first.GPUs[0].Rows) == 0 && !t.seenGPUs[first.GPUs[0].Index]:
-		return fmt.Errorf("line %d: time starts again for GPU %d, so the log is sorted by GPU; sort it by time", first.line, first.GPUs[0].Index)
-	case t.last.Sub(first.Time) <= maxOverlap || t.repeats(first) || next.Time.After(t.last) || len(first.GPUs) < len(next.GPUs):
-		t.drop()
-		return nil
+	case !isAhead && len(first.GPUs) == 1 && len(first.GPUs[0].Rows) == 0 && !t.seenGPUs[first.GPUs[0].Index]:
+		t.fail(first.line, "time starts again for GPU %d, so the log is sorted by GPU; sort it by time", first.GPUs[0].Index)
+		return
+	case back <= maxOverlap || t.repeats(first) || next.Time.After(t.last) || len(first.GPUs) < len(next.GPUs):
+		t.skipped.add(first.line, len(waiting), "")
+		return
 	default: // the clock was set back, so the figures are new and must be kept
-		t.offset += t.last.Sub(first.Time) + max(t.step, time.Millisecond)
+		t.offset += back + max(t.step, time.Millisecond)
 		t.marks = t.marks[:0]
-		t.shifts.add(first.line, 1, humanize.Span(t.last.Sub(first.Time)))
+		t.shifts.add(first.line, 1, humanize.Span(back))
 	}
 	if next.Time.After(first.Time) {
 		t.step = min(next.Time.Sub(first.Time), coarsestStamp)
 	}
-	span := t.step
-	if span > time.Second {
-		t.spread += len(t.waiting) - 1
-	}
-	for i, s := range t.waiting {
-		s.Time = s.Time.Add(t.offset + span*time.Duration(i)/time.Duration(len(t.waiting)))
+	t.spread = t.spread || t.step > time.Second && len(waiting) > 1
+	for i, s := range waiting {
+		t.last = s.Time.Add(t.step * time.Duration(i) / time.Duration(len(waiting)))
+		s.Time = t.last.Add(t.offset)
+		s.Host.Name = t.host
 		for _, g := range s.GPUs {
 			t.seenGPUs[g.Index] = true
+			t.hasMemory = t.hasMemory || hasMemory(g)
 		}
-		s.Host.Name = t.host
 		t.observe(s.Sample)
 	}
 	if len(t.marks) == maxMarks {
 		t.marks = slices.Delete(t.marks, 0, maxMarks/2)
 	}
 	t.marks = append(t.marks, markOf(first))
-	t.last = first.Time.Add(span * time.Duration(len(t.waiting)-1) / time.Duration(len(t.waiting)))
-	t.waiting, t.heldRows = t.waiting[:0], 0
-	return nil
+}
+
+func hasMemory(g sample.GPU) bool {
+	return g.UsedBytes.Known() || len(g.Instances) > 0 || slices.ContainsFunc(g.Rows, func(r sample.Row) bool { return r.Bytes.Known() })
 }
 
 func (t *timeline) repeats(s snapshot) bool {
 	m := markOf(s)
-	at, found := slices.BinarySearchFunc(t.marks, m, func(a, b mark) int { return int(a.unixMillis - b.unixMillis) })
+	at, found := slices.BinarySearchFunc(t.marks, m, func(a, b mark) int { return cmp.Compare(a.unixMillis, b.unixMillis) })
 	return found && t.marks[at] == m
 }
 
-func (t *timeline) finish() error {
+func (t *timeline) finish() {
 	if !t.opened {
-		if err := t.open(); err != nil {
-			return err
-		}
+		t.open()
 	}
-	return t.release(snapshot{})
-}
-
-func (t *timeline) notes() []string {
-	var notes []string
-	note := func(applies bool, format string, args ...any) {
-		if applies {
-			notes = append(notes, fmt.Sprintf(format, args...))
-		}
-	}
-	note(t.untimed == 1 && t.count == 1, "The input gives no time, so the time shown means nothing.")
-	note(t.untimed == t.count && t.count > 1,
+	t.release(snapshot{})
+	t.note(!t.hasMemory, "The input has no memory figures, so jobs, skew and creep cannot be found in it: a log needs values of memory.used.")
+	t.note(t.untimed == 1 && t.count == 1, "The input gives no time, so the time shown means nothing.")
+	t.note(t.untimed == t.count && t.count > 1,
 		"The input gives no times: its %d samples are taken as 1 s apart, so durations and forecasts hold only if they were.", t.count)
-	note(t.untimed > 0 && t.untimed < t.count, "Took %s with no time as 1 s after the one before.", humanize.Count(t.untimed, "sample"))
-	note(t.reversed, "The input has its newest sample first, and was read from its end.")
-	note(t.spread > 0, "Several samples share each time, so they were spread evenly up to the next.")
-	note(t.dropped.count > 0, "Time goes back at line %d: skipped %s, repeated or out of order.",
-		t.dropped.firstLine, humanize.Count(t.dropped.count, "sample"))
-	note(t.shifts.count > 0, "The clock was set back %s, first by %s at line %d: later times were moved to follow on.",
+	t.note(t.untimed > 0 && t.untimed < t.count, "Took %s with no time as 1 s after the one before: durations and forecasts rest on that.",
+		humanize.Count(t.untimed, "sample"))
+	t.note(t.spread, "Several samples share each time, so they were spread evenly up to the next.")
+	t.note(t.skipped.count > 0, "Time goes back at line %d: skipped %s, repeated or out of order.",
+		t.skipped.firstLine, humanize.Count(t.skipped.count, "sample"))
+	t.note(t.shifts.count > 0, "The clock was set back %s, first by %s at line %d: later times were moved to follow on.",
 		humanize.Count(t.shifts.count, "time"), t.shifts.firstCause, t.shifts.firstLine)
-	return notes
 }
