@@ -325,8 +325,7 @@ func TestGPUFault(t *testing.T) {
 		"ECC":             {func(g *sample.GPU) { g.UncorrectedECC = opt.Of(2) }, "gpu_fault!! GPU 1"},
 		"fatal Xid":       {func(g *sample.GPU) { g.Xids = []int{31, 79} }, "gpu_fault!! GPU 1"},
 		"a program's Xid": {func(g *sample.GPU) { g.Xids = []int{31} }, ""},
-		"heat":            {func(g *sample.GPU) { g.ClockReasons = sample.HardwareThermal }, "gpu_fault! GPU 1"},
-		"power brake":     {func(g *sample.GPU) { g.ClockReasons = sample.PowerBrake }, "gpu_fault! GPU 1"},
+		"no permission":   {func(g *sample.GPU) { *g = sample.GPU{Index: 1, Denied: true, RowsUnavailable: true} }, ""},
 		"power cap":       {func(g *sample.GPU) { g.ClockReasons = 0x04 }, ""},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -17,13 +17,17 @@ import (
 type card struct {
 	library  *library
 	index    int
-	device   nvml.Device // nil until the driver gives a handle
+	device   nvml.Device // nil while the driver gives no handle that works
+	failure  nvml.Return // why that is
 	steady   sample.GPU  // identity, and the figures that are read only every slowPeriod
+	isMIG    bool
 	slices   []slice
 	rows     rowCache
 	xids     []int
 	watched  bool // for Xids
 	answered bool // on the last read
+	// eventDevice is the handle that Xids name. It outlasts device, since the Xid of a loss comes with the loss.
+	eventDevice nvml.Device
 }
 
 // slice is a MIG device.
@@ -37,35 +41,42 @@ func (c *card) attach() nvml.Return {
 	if c.device != nil {
 		return nvml.SUCCESS
 	}
-	device, code := call(c.library, "nvmlDeviceGetHandleByIndex_v2", func() (nvml.Device, nvml.Return) {
-		return nvml.DeviceGetHandleByIndex(c.index)
-	})
+	device, code := c.library.handle(c.index)
 	if code == nvml.SUCCESS {
 		c.device = device
 	}
 	return code
 }
 
+// detach drops the handle, which a reset or a reload would leave void.
+func (c *card) detach(why nvml.Return) {
+	c.device = nil
+	c.failure = why
+	c.answered = false
+	c.watched = false
+}
+
 func (c *card) read(lists *lister, slow bool) sample.GPU {
-	if code := c.attach(); code != nvml.SUCCESS {
-		return c.failed(code)
+	if c.device == nil {
+		return c.unread()
 	}
-	memory, code := c.memory(c.device)
-	if isFault(code) {
-		return c.failed(code)
+	memory, memoryCode := c.memory(c.device)
+	if isFault(memoryCode) {
+		c.detach(memoryCode)
+		return c.unread()
 	}
 	slow = slow || !c.answered // a card that comes back must not wait for its slow figures
 	c.answered = true
-	if c.steady.UUID == "" {
-		c.steady.UUID = text(c.uuid(c.device))
-		c.steady.Name = text(c.name(c.device))
-		c.steady.BusID = text(c.busID())
-	}
 	if slow {
+		c.identify()
 		c.steady.FanPercent = number(call(c.library, "nvmlDeviceGetFanSpeed", c.device.GetFanSpeed))
 		c.steady.PowerCapMilliW = number(c.powerCap())
 		c.steady.UncorrectedECC = number(c.eccErrors(nvml.MEMORY_ERROR_TYPE_UNCORRECTED))
 		c.slices = c.findSlices()
+	}
+	if memoryCode == nvml.ERROR_NO_PERMISSION && !c.isMIG { // the parent of MIG devices answers only a privileged caller
+		c.detach(memoryCode)
+		return c.unread()
 	}
 	g := c.steady
 	g.Index = c.index
@@ -80,6 +91,19 @@ func (c *card) read(lists *lister, slow bool) sample.GPU {
 	}
 	c.readRows(&g, lists, slow)
 	return g
+}
+
+// identify asks for what the driver has not told yet.
+func (c *card) identify() {
+	if c.steady.UUID == "" {
+		c.steady.UUID = text(c.uuid(c.device))
+	}
+	if c.steady.Name == "" {
+		c.steady.Name = text(c.name(c.device))
+	}
+	if c.steady.BusID == "" {
+		c.steady.BusID = text(c.busID())
+	}
 }
 
 // readRows asks MIG devices one by one, since their parent answers only a privileged caller.
@@ -105,15 +129,23 @@ func (c *card) readRows(g *sample.GPU, lists *lister, slow bool) {
 	}
 }
 
-func (c *card) failed(code nvml.Return) sample.GPU {
-	c.answered = false
-	return sample.GPU{Index: c.index, UUID: c.steady.UUID, Name: c.steady.Name, BusID: c.steady.BusID, Err: describe(code), RowsUnavailable: true}
+// unread is a card that has no handle.
+func (c *card) unread() sample.GPU {
+	g := sample.GPU{Index: c.index, UUID: c.steady.UUID, Name: c.steady.Name, BusID: c.steady.BusID, RowsUnavailable: true}
+	if c.failure == nvml.ERROR_NO_PERMISSION {
+		g.Denied = true
+	} else {
+		g.Err = describe(c.failure)
+	}
+	return g
 }
 
-// isFault tells a broken card from one that merely lacks a feature.
+// isFault is true of every answer but those that a sound card gives for want of a feature or a permission.
 func isFault(code nvml.Return) bool {
-	return code == nvml.ERROR_GPU_IS_LOST || code == nvml.ERROR_UNKNOWN || code == nvml.ERROR_RESET_REQUIRED ||
-		code == nvml.ERROR_GPU_NOT_FOUND
+	return !slices.Contains([]nvml.Return{
+		nvml.SUCCESS, nvml.ERROR_NOT_SUPPORTED, nvml.ERROR_FUNCTION_NOT_FOUND, nvml.ERROR_ARGUMENT_VERSION_MISMATCH,
+		nvml.ERROR_NO_PERMISSION,
+	}, code)
 }
 
 func number[T uint32 | uint64](value T, code nvml.Return) opt.Value[int] {
@@ -137,8 +169,10 @@ func (c *card) memory(device nvml.Device) (memoryInfo, nvml.Return) {
 	m, code := call(c.library, "nvmlDeviceGetMemoryInfo_v2", device.GetMemoryInfo_v2)
 	reserved := opt.Of(int64(m.Reserved))
 	if code != nvml.SUCCESS {
-		var old nvml.Memory
-		old, code = call(c.library, "nvmlDeviceGetMemoryInfo", device.GetMemoryInfo)
+		old, oldCode := call(c.library, "nvmlDeviceGetMemoryInfo", device.GetMemoryInfo)
+		if oldCode == nvml.SUCCESS || !isFault(code) {
+			code = oldCode
+		}
 		m = nvml.Memory_v2{Total: old.Total, Used: old.Used, Free: old.Free}
 		reserved = opt.Value[int64]{}
 	}
@@ -219,7 +253,11 @@ func (c *card) migMode() (int, nvml.Return) {
 }
 
 func (c *card) findSlices() []slice {
-	if mode, code := c.migMode(); code != nvml.SUCCESS || mode != nvml.DEVICE_MIG_ENABLE {
+	mode, code := c.migMode()
+	if code == nvml.SUCCESS {
+		c.isMIG = mode == nvml.DEVICE_MIG_ENABLE
+	}
+	if !c.isMIG {
 		return nil
 	}
 	slots, _ := call(c.library, "nvmlDeviceGetMaxMigDeviceCount", c.device.GetMaxMigDeviceCount)

@@ -4,6 +4,7 @@ package gpu
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -26,7 +27,14 @@ type Driver struct {
 	lists    *lister
 	xids     xidWatch
 	lastSlow time.Time
+
+	started  nvml.Return // what NVML's latest start gave
+	restarts restarts
+	count    int // of cards, as the driver last gave it
+	versions *versions
 }
+
+type versions struct{ driver, cuda string }
 
 // library guards NVML's symbols: calling one that the driver lacks ends the process.
 type library struct {
@@ -56,32 +64,41 @@ func call[T any](l *library, symbol string, function func() (T, nvml.Return)) (v
 	return function()
 }
 
+// do is call for a function that has no result.
+func do(l *library, symbol string, function func() nvml.Return) nvml.Return {
+	_, code := call(l, symbol, func() (struct{}, nvml.Return) { return struct{}{}, function() })
+	return code
+}
+
 // Trace has each later call announced to begin, and its outcome given to the function that begin returns.
 func (d *Driver) Trace(begin func(symbol string) func(outcome string)) { d.library.trace = begin }
 
 // Open loads NVML. Its error is an *UnavailableError.
-func Open() (*Driver, error) {
+func Open() (*Driver, error) { return OpenTraced(nil) }
+
+// OpenTraced is Open, with a Trace from the first call on.
+func OpenTraced(begin func(symbol string) func(outcome string)) (*Driver, error) {
 	// go-nvml drops the loader's message, and crashes on a library that is not NVML, so look first.
 	loaded := dl.New(libraryName, dl.RTLD_LAZY|dl.RTLD_GLOBAL)
 	if err := loaded.Open(); err != nil {
 		return nil, &UnavailableError{codeNoLibrary, "no NVIDIA driver found (" + sanitize.Clean(err.Error()) + ")"}
 	}
-	l := &library{loaded: loaded, symbols: map[string]bool{}}
+	l := &library{loaded: loaded, symbols: map[string]bool{}, trace: begin}
 	for _, symbol := range []string{"nvmlInit_v2", "nvmlErrorString", "nvmlDeviceGetCount_v2", "nvmlDeviceGetHandleByIndex_v2"} {
 		if !l.has(symbol) {
 			return nil, &UnavailableError{int(nvml.ERROR_FUNCTION_NOT_FOUND), libraryName + " is not a usable NVML: it lacks " + symbol}
 		}
 	}
-	if code := nvml.Init(); code != nvml.SUCCESS {
+	if code := do(l, "nvmlInit_v2", nvml.Init); code != nvml.SUCCESS {
 		return nil, unavailable(code)
 	}
-	count, code := nvml.DeviceGetCount()
+	count, code := l.count()
 	if code != nvml.SUCCESS {
 		return nil, unavailable(code)
 	}
-	d := &Driver{library: l, lists: newLister(l)}
-	for index := range count {
-		d.cards = append(d.cards, &card{library: l, index: index})
+	d := &Driver{library: l, lists: newLister(l), count: count}
+	for range count {
+		d.addCard()
 	}
 	return d, nil
 }
@@ -102,27 +119,49 @@ func unavailable(code nvml.Return) error {
 func describe(code nvml.Return) string { return sanitize.Clean(strings.TrimSpace(code.Error())) }
 
 // Versions returns the driver's version and the newest CUDA it supports, or "" for what it does not tell.
+// They change only when Read has followed a reload.
 func (d *Driver) Versions() (driver, cuda string) {
-	driver = text(call(d.library, "nvmlSystemGetDriverVersion", nvml.SystemGetDriverVersion))
-	if version, code := call(d.library, "nvmlSystemGetCudaDriverVersion", nvml.SystemGetCudaDriverVersion); code == nvml.SUCCESS {
-		cuda = fmt.Sprintf("%d.%d", version/1000, version%1000/10)
+	if d.versions == nil {
+		d.readVersions()
 	}
-	return driver, cuda
+	return d.versions.driver, d.versions.cuda
 }
 
-// Read returns every GPU in NVML's order. One that fails keeps its index and carries its error.
+func (d *Driver) readVersions() {
+	d.versions = &versions{driver: text(call(d.library, "nvmlSystemGetDriverVersion", nvml.SystemGetDriverVersion))}
+	if version, code := call(d.library, "nvmlSystemGetCudaDriverVersion", nvml.SystemGetCudaDriverVersion); code == nvml.SUCCESS {
+		d.versions.cuda = fmt.Sprintf("%d.%d", version/1000, version%1000/10)
+	}
+}
+
+// Read returns every GPU in NVML's order. One that fails or vanishes keeps its index and carries its error, and
+// one that appears comes last. A reload of the driver is followed.
 func (d *Driver) Read() []sample.GPU {
 	slow := time.Since(d.lastSlow) >= slowPeriod
-	if slow {
+	isFirst := d.lastSlow.IsZero()
+	gpus := d.readCards(slow)
+	d.xids.collect(d.library, d.cards)
+	// While any card answers, a restart could only lose it: NVML may not start beside a broken one.
+	if slices.ContainsFunc(gpus, func(g sample.GPU) bool { return g.Err == "" && !g.Denied }) {
+		d.restarts = restarts{}
+	} else if !isFirst && d.restarts.takeTurn() {
+		d.restart()
+		gpus = d.readCards(slow)
+	}
+	for i, c := range d.cards {
+		gpus[i].Xids = c.xids
+	}
+	if slow { // from the end, or a slow driver would be asked for everything on every look
 		d.lastSlow = time.Now()
 	}
+	return gpus
+}
+
+func (d *Driver) readCards(slow bool) []sample.GPU {
+	d.findCards(slow)
 	gpus := make([]sample.GPU, len(d.cards))
 	for i, c := range d.cards {
 		gpus[i] = c.read(d.lists, slow)
-	}
-	d.xids.collect(d.library, d.cards)
-	for i, c := range d.cards {
-		gpus[i].Xids = c.xids
 	}
 	return gpus
 }

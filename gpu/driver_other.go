@@ -12,6 +12,9 @@ func Open() (*Driver, error) {
 	return nil, &UnavailableError{codeNoLibrary, "this build cannot read a GPU: loading NVML takes Linux and CGO_ENABLED=1"}
 }
 
+// OpenTraced is Open in this build.
+func OpenTraced(func(symbol string) func(outcome string)) (*Driver, error) { return Open() }
+
 // Versions returns nothing in this build.
 func (*Driver) Versions() (driver, cuda string) { return "", "" }
 

@@ -1,7 +1,7 @@
 // Package gpu reads NVIDIA's driver through NVML and returns plain values. It knows nothing of jobs.
 //
 // Any call into the driver can hang for good and cannot be cancelled, so a Driver belongs to one goroutine
-// that nothing else waits for. It is never shut down, since that call can hang too.
+// that nothing else waits for. It has no Close, since that call can hang too.
 package gpu
 
 // UnavailableError says why there is no driver to read.

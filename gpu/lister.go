@@ -106,9 +106,7 @@ func (l *lister) fill(symbol string, ask func(count *C.uint, rows unsafe.Pointer
 	for {
 		room := len(l.buffer) / maxRowWords
 		count := C.uint(room)
-		_, code := call(l.library, symbol, func() (struct{}, nvml.Return) {
-			return struct{}{}, nvml.Return(ask(&count, unsafe.Pointer(&l.buffer[0])))
-		})
+		code := do(l.library, symbol, func() nvml.Return { return nvml.Return(ask(&count, unsafe.Pointer(&l.buffer[0]))) })
 		switch {
 		case code == nvml.SUCCESS:
 			return min(int(count), room), code

@@ -19,36 +19,47 @@ const maxEventsPerRead = 64
 
 func (w *xidWatch) collect(l *library, cards []*card) {
 	w.reads++
-	if w.reads == 2 {
+	awaitsWatch := func(c *card) bool { return c.answered && !c.watched }
+	if w.reads >= 2 && w.events == nil && slices.ContainsFunc(cards, awaitsWatch) {
 		w.events = newEventSet(l)
 	}
 	if w.events == nil {
 		return
 	}
 	for _, c := range cards {
-		if c.answered && !c.watched {
+		if awaitsWatch(c) {
 			c.watched = true
-			_ = c.device.RegisterEvents(nvml.EventTypeXidCriticalError, w.events) // a card that refuses has no Xids to show
+			c.eventDevice = c.device
+			// A card that refuses has no Xids to show.
+			_ = do(l, "nvmlDeviceRegisterEvents", func() nvml.Return {
+				return c.device.RegisterEvents(nvml.EventTypeXidCriticalError, w.events)
+			})
 		}
 	}
 	for range maxEventsPerRead {
-		event, code := w.events.Wait(0)
+		event, code := call(l, waitSymbol(l), func() (nvml.EventData, nvml.Return) { return w.events.Wait(0) })
 		if code != nvml.SUCCESS {
 			return
 		}
 		xid := int(event.EventData)
 		for _, c := range cards {
-			if c.device == event.Device && !slices.Contains(c.xids, xid) {
+			if c.eventDevice == event.Device && !slices.Contains(c.xids, xid) {
 				c.xids = append(slices.Clip(c.xids), xid)
 			}
 		}
 	}
 }
 
+func waitSymbol(l *library) string {
+	if l.has("nvmlEventSetWait_v2") {
+		return "nvmlEventSetWait_v2"
+	}
+	return "nvmlEventSetWait"
+}
+
 // newEventSet returns nil where the driver has no events.
 func newEventSet(l *library) nvml.EventSet {
-	canWait := l.has("nvmlEventSetWait_v2") || l.has("nvmlEventSetWait")
-	if !canWait || !l.has("nvmlDeviceRegisterEvents") {
+	if !l.has(waitSymbol(l)) || !l.has("nvmlDeviceRegisterEvents") {
 		return nil
 	}
 	events, code := call(l, "nvmlEventSetCreate", nvml.EventSetCreate)

@@ -82,7 +82,7 @@ func (m *model) receive(u Update) tea.Cmd {
 		m.err = u.Err
 		return tea.Quit
 	}
-	command := m.dispatch(screen.News{State: u.State, Stale: u.Stale, Notice: u.Notice})
+	command := m.dispatch(screen.News{State: u.State, Stale: u.Stale, Cause: u.Cause, Notice: u.Notice})
 	var bell tea.Cmd
 	if u.Bell {
 		bell = tea.Raw("\a")

@@ -18,6 +18,7 @@ import (
 	"github.com/ddptop/ddptop/internal/linux/stop"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/ui/internal/hidetmux"
+	"github.com/ddptop/ddptop/ui/internal/screen"
 )
 
 // Lip Gloss has initialised by now, since this package imports it. Doing this here, and not in main, serves every
@@ -49,12 +50,23 @@ type Update struct {
 	State *state.State // nil if there is no new one
 	// Stale is the age of the latest State, once that is overdue.
 	Stale time.Duration
+	Cause Cause // of Stale
 	// Notice is one quiet line about ddptop itself, such as a full disk.
 	Notice string
 	Bell   bool
 	// Err ends the view, and is returned by Run.
 	Err error
 }
+
+// Cause is why a State is overdue.
+type Cause = screen.Cause
+
+// The causes.
+const (
+	SilentDriver = screen.SilentDriver
+	SlowDriver   = screen.SlowDriver
+	NotTheDriver = screen.NotTheDriver
+)
 
 // Run shows the view until the user quits, the terminal closes or the context ends.
 func Run(ctx context.Context, options Options) error {

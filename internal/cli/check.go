@@ -80,22 +80,22 @@ func (c *checkRun) run(ctx context.Context) error {
 }
 
 // judge prints the findings, and returns the exit status.
-func (c *checkRun) judge(s *state.State, stale bool, threshold state.Severity) error {
+func (c *checkRun) judge(s *state.State, stale error, threshold state.Severity) error {
 	var err error
 	if c.json {
 		err = jsondoc.Write(os.Stdout, jsondoc.Look(s), true)
 	} else {
 		_, err = os.Stdout.WriteString(plain.Findings(s))
 	}
-	if stale {
-		complain(monitor.ErrNoAnswer.Error() + " any more; these findings are from " + s.Time.Format(time.TimeOnly))
+	if stale != nil {
+		complain(stale.Error() + "; these findings are from " + s.Time.Format(time.TimeOnly))
 	}
 	switch {
 	case err != nil:
 		return err
 	case len(s.Findings) > 0 && s.Findings[0].Severity >= threshold:
 		return exitStatus(exitWarning)
-	case stale || s.Unreadable() || len(s.Problems) > 0:
+	case stale != nil || s.Unreadable() || len(s.Problems) > 0:
 		return exitStatus(exitUnreadable)
 	}
 	return nil
@@ -110,27 +110,29 @@ func (c *checkRun) withoutIgnored(s *state.State) *state.State {
 	return &out
 }
 
-// lastState returns the last State of the span, and whether the driver had stopped answering by then.
+// lastState returns the last State of the span, and why looks had stopped coming by then, if they had.
 // The span starts with the first look. An interrupt ends it early.
-func (c *checkRun) lastState(ctx context.Context, alerts monitor.Listener) (last *state.State, stale bool, err error) {
+func (c *checkRun) lastState(ctx context.Context, alerts monitor.Listener) (last *state.State, stale, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	interval := c.interval.value()
 	var end time.Time
-	options := monitor.Options{Filter: c.own(), FirstTimeout: driverTimeout, Listeners: []monitor.Listener{alerts}}
+	delays := c.delayNotices()
+	options := monitor.Options{Filter: c.own(), FirstTimeout: monitor.CallTimeout, Listeners: []monitor.Listener{alerts}}
 	for update, err := range c.watch(ctx, options) {
 		if errors.Is(err, context.Canceled) {
 			break
 		}
 		if err != nil {
-			return nil, false, err
+			return nil, nil, err
 		}
 		if last == nil && update.State != nil {
 			end = time.Now().Add(c.span.value())
 			time.AfterFunc(c.span.value()+lastLookTimeout, cancel)
 		}
 		last = cmp.Or(update.State, last)
-		stale = update.Stale > 0
+		stale = update.Cause.Err()
+		delays.tell(update)
 		spanIsOver := last != nil && time.Until(end) <= min(interval, time.Second)/2
 		awaitsLook := update.State == nil && update.Stale < interval+lastLookTimeout
 		if spanIsOver && !awaitsLook {
@@ -138,7 +140,7 @@ func (c *checkRun) lastState(ctx context.Context, alerts monitor.Listener) (last
 		}
 	}
 	if last == nil {
-		return nil, false, exitStatus(exitUnreadable)
+		return nil, nil, exitStatus(exitUnreadable)
 	}
 	return last, stale, nil
 }

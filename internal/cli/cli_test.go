@@ -46,7 +46,7 @@ func TestAPartThatIsOffIsNoGoodNews(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			printed := captureStdout(t)
 			s := &state.State{Findings: c.findings, Problems: []string{problem}}
-			if got := exitCode(c.run.judge(s, false, state.Warning)); got != c.want || strings.Count(printed(), problem) != 1 {
+			if got := exitCode(c.run.judge(s, nil, state.Warning)); got != c.want || strings.Count(printed(), problem) != 1 {
 				t.Errorf("exit %d, want %d, after:\n%s", got, c.want, printed())
 			}
 		})

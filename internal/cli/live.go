@@ -11,6 +11,7 @@ import (
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/monitor"
+	"github.com/ddptop/ddptop/internal/source"
 )
 
 // commandTimeout is how long ddptop waits for --on-finding's commands before it exits. They run on after that.
@@ -29,8 +30,32 @@ func (l *liveFlags) watch(ctx context.Context, options monitor.Options) iter.Seq
 	return monitor.Watch(ctx, l.open(), options)
 }
 
-// silenceLimit is how long a command without a screen waits for a look before it says that none comes.
-func (l *liveFlags) silenceLimit() time.Duration { return l.interval.value() + driverTimeout }
+// delayNotices say on stderr why no look comes, for the commands without a screen.
+type delayNotices struct {
+	interval time.Duration
+	// repeatsSlow is for a ddptop on another host that reads this one, and waits for as long as it hears that.
+	repeatsSlow bool
+
+	toldSlow, toldStale bool
+}
+
+func (l *liveFlags) delayNotices() *delayNotices { return &delayNotices{interval: l.interval.value()} }
+
+// tell speaks of a slow driver once, and of a silence once each time that it happens.
+func (d *delayNotices) tell(update monitor.Update) {
+	if update.Cause == monitor.Slow && (!d.toldSlow || d.repeatsSlow) {
+		d.toldSlow = true
+		complain(source.SlowNotice + "; still waiting. If persistence mode is off, turn it on as root: nvidia-smi -pm 1")
+	}
+	if update.State != nil {
+		d.toldStale = false
+	}
+	err := update.Cause.Err()
+	if err != nil && !d.toldStale && update.Stale >= d.interval+monitor.CallTimeout {
+		d.toldStale = true
+		complain(err.Error() + "; still waiting")
+	}
+}
 
 func addOnFinding(flags *pflag.FlagSet, command *string) {
 	flags.StringVar(command, "on-finding", "", "run this shell `command` on each new warning, with the finding as JSON on stdin")

@@ -84,20 +84,24 @@ func (r *recordRun) run(ctx context.Context) error {
 	return nil
 }
 
-// untilDone returns when recording should end. After each look, or the long lack of one, it tells what is wrong.
+// untilDone returns when recording should end. After each look, or in the lack of one, it tells what is wrong.
 func (r *recordRun) untilDone(ctx context.Context, tell func(troubles ...string), listeners ...monitor.Listener) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	var last *state.State
 	seenJob := false
-	for update, err := range r.watch(ctx, monitor.Options{Filter: r.own(), FirstTimeout: driverTimeout, Listeners: listeners}) {
+	options := monitor.Options{Filter: r.own(), Listeners: listeners}
+	if r.timed { // the span starts with the first look, but must end without one too
+		options.FirstTimeout = max(r.span.value(), monitor.CallTimeout)
+	}
+	delays := r.delayNotices()
+	delays.repeatsSlow = r.untilStdinEnds
+	for update, err := range r.watch(ctx, options) {
 		if err != nil {
 			return err
 		}
+		delays.tell(update)
 		if update.State == nil {
-			if last != nil && update.Stale >= r.silenceLimit() {
-				tell(append(troublesOf(last), monitor.ErrNoAnswer.Error())...)
-			}
 			continue
 		}
 		if last == nil && r.timed {

@@ -124,20 +124,16 @@ func (w *watchRun) run(ctx context.Context) error {
 }
 
 func (w *watchRun) print(ctx context.Context, options monitor.Options, looping bool) error {
-	options.FirstTimeout = driverTimeout
-	complainAfter := w.silenceLimit()
+	options.FirstTimeout = monitor.CallTimeout
+	delays := w.delayNotices()
 	for update, err := range w.watch(ctx, options) {
 		if err != nil {
 			return err
 		}
-		if update.Stale >= complainAfter {
-			complain(monitor.ErrNoAnswer.Error() + "; still waiting")
-			complainAfter = update.Stale + w.silenceLimit()
-		}
+		delays.tell(update)
 		if update.State == nil {
 			continue
 		}
-		complainAfter = w.silenceLimit()
 		if err := w.printLook(update.State, looping); err != nil {
 			return err
 		}

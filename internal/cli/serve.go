@@ -52,6 +52,7 @@ func (s *serveRun) run(ctx context.Context) error {
 	crash.Go(func() { stop(exporter.Serve(ctx, listener)) })
 	announcement := "serving http://" + listener.Addr().String() + "/metrics"
 	var told complaints
+	delays := s.delayNotices()
 	for update, err := range s.watch(ctx, monitor.Options{Filter: s.shown()}) {
 		if errors.Is(err, context.Canceled) {
 			break
@@ -59,6 +60,7 @@ func (s *serveRun) run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		delays.tell(update)
 		if update.State != nil { // of a silence, the age of the sample tells
 			exporter.Update(update.State)
 			told.update(append([]string{announcement}, update.State.Problems...)...)

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ddptop/ddptop/internal/cli/smi"
+	"github.com/ddptop/ddptop/internal/monitor"
 )
 
 // routed returns the arguments for cobra, with smi before those that are meant for nvidia-smi.
@@ -22,7 +23,7 @@ func smiCommand() *cobra.Command {
 		Long:               "Stand in for the read-only part of nvidia-smi. ddptop smi --help lists what is covered.",
 		DisableFlagParsing: true, // -lms is one flag, not three
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return exitStatus(smi.Command{Stdout: os.Stdout, Stderr: os.Stderr, Timeout: driverTimeout}.Run(cmd.Context(), args))
+			return exitStatus(smi.Command{Stdout: os.Stdout, Stderr: os.Stderr, Timeout: monitor.CallTimeout}.Run(cmd.Context(), args))
 		},
 	}
 }

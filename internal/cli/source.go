@@ -12,18 +12,15 @@ import (
 
 	"github.com/ddptop/ddptop/gpu"
 	"github.com/ddptop/ddptop/internal/linux/proc"
+	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/source"
 	"github.com/ddptop/ddptop/internal/source/demo"
 	"github.com/ddptop/ddptop/internal/source/local"
 	"github.com/ddptop/ddptop/internal/source/remote"
 )
 
-const (
-	// driverTimeout is how long a look may take. Without persistence mode, starting the driver takes seconds.
-	driverTimeout = 14 * time.Second
-	// hostTimeout is how long a first look waits for the slowest host.
-	hostTimeout = 12 * time.Second
-)
+// hostTimeout is how long a first look waits for a host that says nothing.
+const hostTimeout = 12 * time.Second
 
 // sourceFlags holds the flags that say where Samples come from, and how often.
 type sourceFlags struct {
@@ -45,7 +42,7 @@ func (s *sourceFlags) addHosts(cmd *cobra.Command) {
 	cmd.MarkFlagsMutuallyExclusive("hosts", "slurm")
 	run := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		hub := &remote.Hub{Transport: remote.SSH, RemoteCommand: s.remoteCommand, FirstTimeout: hostTimeout}
+		hub := &remote.Hub{Transport: remote.SSH, RemoteCommand: s.remoteCommand, FirstTimeout: hostTimeout, AwaitsSlow: true}
 		switch {
 		case flags.Changed("hosts"):
 			hub.Names, err = remote.Expand(s.hostList)
@@ -86,14 +83,17 @@ func (s *sourceFlags) open() source.Source {
 	}
 	if s.hub != nil {
 		s.hub.Interval = s.interval.value()
-		return source.Source{Live: s.hub.Watch}
+		return source.Source{Live: s.hub.Watch, Pulse: &s.hub.Pulse}
 	}
-	return source.Source{Live: s.watchThisHost}
+	pulse := &source.Pulse{}
+	return source.Source{Pulse: pulse, Live: func(ctx context.Context, observe source.Observe) error {
+		return s.watchThisHost(ctx, pulse, observe)
+	}}
 }
 
-func (s *sourceFlags) watchThisHost(ctx context.Context, observe source.Observe) error {
+func (s *sourceFlags) watchThisHost(ctx context.Context, pulse *source.Pulse, observe source.Observe) error {
 	began := time.Now()
-	driver, err := gpu.Open()
+	driver, err := gpu.OpenTraced(pulse.Begin)
 	slog.Debug("driver start", "took", time.Since(began), "error", err)
 	if err != nil {
 		return err
@@ -106,6 +106,9 @@ func (s *sourceFlags) watchThisHost(ctx context.Context, observe source.Observe)
 	if s.stops != nil {
 		collector.WatchExits(s.stops)
 	}
-	collector.Watch(ctx, s.interval.value(), observe)
+	collector.Watch(ctx, s.interval.value(), func(look ...sample.Sample) {
+		look[0].SlowDriver = pulse.EndLook()
+		observe(look...)
+	})
 	return nil
 }

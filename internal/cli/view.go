@@ -74,6 +74,7 @@ func (w *watchRun) view(ctx context.Context, options monitor.Options, alerts *al
 	}
 	if w.hub != nil {
 		w.hub.FirstTimeout = monitor.StaleAfter / 2 // the slower hosts join as they answer
+		w.hub.AwaitsSlow = false
 	}
 	// One host's heap is so small that collecting it often costs nothing, and saves more than it holds.
 	if w.hub == nil && os.Getenv("GOGC") == "" {
@@ -147,11 +148,23 @@ func (f *feed) close() {
 	f.release()
 }
 
+func viewCause(cause monitor.Cause) ui.Cause {
+	switch cause {
+	case monitor.Slow, monitor.Starting:
+		return ui.SlowDriver
+	case monitor.HeldUp:
+		return ui.NotTheDriver
+	default:
+		return ui.SilentDriver
+	}
+}
+
 func (f *feed) next() ui.Update {
 	update, err := f.await()
 	news := ui.Update{State: update.State, Err: err, Notice: f.alerts.Problem()}
 	if f.tellsStale {
 		news.Stale = update.Stale
+		news.Cause = viewCause(update.Cause)
 	}
 	if f.recorder != nil {
 		news.Notice = cmp.Or(f.recorder.Problem(), news.Notice)

@@ -30,14 +30,47 @@ const (
 	staleTick = time.Second            // once it is
 )
 
-// ErrNoAnswer says that the source has given nothing for too long.
+// CallTimeout is how long one call may take before the driver counts as dead. A look may take any time.
+const CallTimeout = 14 * time.Second
+
+// ErrNoAnswer says that one call to the driver has had no answer for too long.
 var ErrNoAnswer = errors.New("the NVIDIA driver does not answer")
+
+var errHeldUp = errors.New("no new figures come")
+
+// Cause is why a look is overdue.
+type Cause int
+
+// The causes.
+const (
+	OnTime Cause = iota
+	// Slow is a driver that keeps answering.
+	Slow
+	// Starting is a call of the first look that takes long, as on a cold driver, but not yet too long.
+	Starting
+	// Silent is a call that has had no answer for much longer than the driver's others.
+	Silent
+	// HeldUp is anything but the driver.
+	HeldUp
+)
+
+// Err returns what has gone wrong, or nil if the look only takes its time.
+func (c Cause) Err() error {
+	switch c {
+	case Silent:
+		return ErrNoAnswer
+	case HeldUp:
+		return errHeldUp
+	default:
+		return nil
+	}
+}
 
 // Options say how to watch. Only Interval is needed.
 type Options struct {
 	// Interval is the source's time between looks.
 	Interval time.Duration
-	// FirstTimeout ends the loop with ErrNoAnswer if the first look takes longer. Zero waits for good.
+	// FirstTimeout ends the loop if the first look stands still, as in one call, for longer. Zero waits for good.
 	FirstTimeout time.Duration
 	Filter       state.Filter
 	// CheckFirst ends the loop if it refuses the first State.
@@ -60,6 +93,7 @@ type Update struct {
 	State *state.State // nil if there is no new one
 	// Stale is the time since the last State, or since the start, once the next is overdue. Until then it is 0.
 	Stale time.Duration
+	Cause Cause // of Stale
 }
 
 // Watch runs the source for as long as the caller ranges over it. An error is the last thing that it gives: the
@@ -68,7 +102,7 @@ func Watch(ctx context.Context, from source.Source, options Options) iter.Seq2[U
 	return func(yield func(Update, error) bool) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		w := &watch{Options: options, latest: make(chan *state.State, 1), failed: make(chan error, 1), heard: time.Now()}
+		w := &watch{Options: options, pulse: from.Pulse, latest: make(chan *state.State, 1), failed: make(chan error, 1), heard: time.Now()}
 		crash.Go(func() { w.run(ctx, from) })
 		timeout := firstTick
 		for {
@@ -85,6 +119,7 @@ type watch struct {
 	Options
 	latest chan *state.State
 	failed chan error
+	pulse  *source.Pulse
 
 	// The caller's goroutine's own:
 	heard    time.Time
@@ -140,28 +175,61 @@ func (w *watch) accept(s *state.State) (Update, error) {
 }
 
 func (w *watch) tick() (Update, error) {
-	silence := time.Since(w.heard)
-	if w.mayTimeOut() && silence >= w.FirstTimeout {
-		return Update{}, ErrNoAnswer
+	activity := w.activity()
+	if w.mayTimeOut() && time.Since(activity.At) >= w.FirstTimeout {
+		return Update{}, stillCause(activity).Err()
 	}
-	if silence < w.Interval+StaleAfter {
+	age := time.Since(w.heard)
+	if age < w.Interval+StaleAfter {
 		return Update{}, nil
 	}
-	slog.Debug("overdue", "silence", silence)
-	return Update{Stale: silence}, nil
+	slog.Debug("overdue", "age", age, "silence", time.Since(activity.At), "in call", activity.InCall)
+	return Update{Stale: age, Cause: w.cause(activity)}, nil
+}
+
+// activity takes a source that has no Pulse to be in one call from each look to the next.
+func (w *watch) activity() source.Activity {
+	activity := source.Activity{InCall: true}
+	if w.pulse != nil {
+		activity = w.pulse.Activity()
+	}
+	if activity.At.Before(w.heard) {
+		activity.At = w.heard
+	}
+	return activity
+}
+
+func (w *watch) cause(activity source.Activity) Cause {
+	silence := time.Since(activity.At)
+	usual := min(StaleAfter+2*activity.Slowest, CallTimeout)
+	// A call that has only just begun is no sign of a slow driver: it may be the one that hangs.
+	isSlow := activity.Spent >= StaleAfter/2 || activity.InCall && activity.Slowest >= StaleAfter/2
+	switch {
+	case silence < usual && isSlow:
+		return Slow
+	case !w.answered && activity.InCall && silence < CallTimeout:
+		return Starting
+	}
+	return stillCause(activity)
+}
+
+func stillCause(activity source.Activity) Cause {
+	if activity.InCall {
+		return Silent
+	}
+	return HeldUp
 }
 
 func (w *watch) mayTimeOut() bool { return !w.answered && w.FirstTimeout > 0 }
 
 // untilTick lets a tick fall just when the next look becomes overdue, or the first times out.
 func (w *watch) untilTick() time.Duration {
-	silence := time.Since(w.heard)
-	wait := min(w.Interval+StaleAfter-silence, quietTick)
+	wait := min(w.Interval+StaleAfter-time.Since(w.heard), quietTick)
 	if wait <= 0 {
 		wait = staleTick
 	}
 	if w.mayTimeOut() {
-		wait = min(wait, w.FirstTimeout-silence)
+		wait = min(wait, w.FirstTimeout-time.Since(w.activity().At))
 	}
 	return wait
 }

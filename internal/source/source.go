@@ -17,6 +17,8 @@ type Source struct {
 	History func(Observe)
 	// Live looks until the context ends. It may hang for good.
 	Live func(context.Context, Observe) error
+	// Pulse tells how far Live has come with a look. It may be nil.
+	Pulse *Pulse
 }
 
 // Every calls look now and then once an interval, until the context ends. A slow look is never overlapped.

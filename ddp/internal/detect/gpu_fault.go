@@ -3,6 +3,7 @@ package detect
 import (
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/ddptop/ddptop/ddp/internal/threshold"
 	"github.com/ddptop/ddptop/internal/model/list"
@@ -12,9 +13,12 @@ import (
 	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
-// gpuFault finds a card that is lost, damaged or slowed. It raises at once, and clears slowly.
+// gpuFault finds a card that is lost, damaged or slowed. It clears slowly, and raises at once all but a slowdown.
 type gpuFault struct {
 	faults latch[string, fault]
+	// The watched times at which the present run of slowed looks began, and was last seen.
+	slowedSince opt.Value[time.Duration]
+	slowedAt    time.Duration
 }
 
 type fault struct {
@@ -24,8 +28,53 @@ type fault struct {
 
 func newGPUFault() Detector[state.GPU] { return &gpuFault{} }
 
-// isFatalXid leaves out those that a program's own error raises, as NVIDIA's device plugin does.
-func isFatalXid(xid int) bool { return !slices.Contains([]int{13, 31, 43, 45, 68, 109}, xid) }
+const stopFirst = "Stop ddptop first: a GPU cannot be reset while any program has it open."
+
+// xidFault is the worst that a card's Xids call for. Those that cost a program at most are no fault of the GPU.
+func xidFault(all []int) (fault, bool) {
+	xids := list.Filter(all, func(xid int) bool { return classOfXid(xid) > xidRestartProgram })
+	if len(xids) == 0 {
+		return fault{}, false
+	}
+	what := "reported " + humanize.Numbered("Xid", xids)
+	const lookUp = "dmesg has the driver's message: look it up in NVIDIA's Xid catalogue."
+	switch slices.Max(list.Map(xids, classOfXid)) {
+	case xidReboot:
+		return fault{state.Critical, what, "dmesg has the driver's message. The node needs a reboot."}, true
+	case xidResetGPU:
+		return fault{state.Critical, what, "dmesg has the driver's message. The GPU needs a reset before it is used again. " + stopFirst}, true
+	case xidMostlyHarmless:
+		return fault{state.Info, what, lookUp}, true
+	default:
+		return fault{state.Warning, what, lookUp}, true
+	}
+}
+
+func slowdownFault(reasons sample.ClockReasons) (fault, bool) {
+	switch {
+	case reasons&(sample.SoftwareThermal|sample.HardwareThermal) != 0:
+		return fault{state.Warning, "is slowed by heat", "Every rank waits for the slowest: check fans and airflow, or lower the power cap."}, true
+	case reasons&(sample.PowerBrake|sample.HardwareSlowdown) != 0:
+		return fault{state.Warning, "is slowed by its power brake or hardware protection",
+			"Every rank waits for the slowest: check the power supply, its cables and the cooling."}, true
+	}
+	return fault{}, false
+}
+
+// slowdownLasts notes a look, and reports whether it shows a slowdown that has lasted. A sound card gives such
+// a reason for a moment when its clock changes.
+func (d *gpuFault) slowdownLasts(at state.Moment, slowed bool) bool {
+	if at.Gap || !slowed && at.Watched-d.slowedAt >= threshold.SlowdownLapses {
+		d.slowedSince = opt.Value[time.Duration]{}
+	}
+	if !slowed {
+		return false
+	}
+	since := d.slowedSince.Or(at.Watched)
+	d.slowedSince = opt.Of(since)
+	d.slowedAt = at.Watched
+	return at.Watched-since >= threshold.SlowdownSettles || d.faults.stands("slow")
+}
 
 func (d *gpuFault) Detect(g *state.GPU, look *Look) []state.Finding {
 	atOnce := look.Moment
@@ -35,22 +84,19 @@ func (d *gpuFault) Detect(g *state.GPU, look *Look) []state.Finding {
 	}
 	if g.Err != "" {
 		see("lost", state.Critical, "cannot be read ("+g.Err+")",
-			"Look for an Xid in dmesg. A GPU that has fallen off the bus needs a reset or a reboot; check its power and cooling.")
+			"Look for an Xid in dmesg, and check power and cooling. A GPU that has fallen off the bus needs a reset or a reboot. "+stopFirst)
 	}
 	if errors := g.UncorrectedECC.Or(0); errors > 0 {
 		see("ecc", state.Critical, "has "+humanize.Count(errors, "uncorrected ECC error"),
-			"Results from this GPU may be wrong: restart from a checkpoint on another, and have it reset.")
+			"Results from this GPU may be wrong: restart from a checkpoint on another, and have it reset. "+stopFirst)
 	}
-	if xids := list.Filter(g.Xids, isFatalXid); len(xids) > 0 {
-		see("xid", state.Critical, "reported "+humanize.Numbered("Xid", xids),
-			"dmesg has the driver's message. The GPU likely needs a reset before it is used again.")
+	if f, found := xidFault(g.Xids); found {
+		d.faults.see(atOnce, "xid", f)
 	}
-	switch {
-	case g.ClockReasons&(sample.SoftwareThermal|sample.HardwareThermal) != 0:
-		see("slow", state.Warning, "is slowed by heat", "Every rank waits for the slowest: check fans and airflow, or lower the power cap.")
-	case g.ClockReasons&(sample.PowerBrake|sample.HardwareSlowdown) != 0:
-		see("slow", state.Warning, "is slowed by its power brake or hardware protection",
-			"Every rank waits for the slowest: check the power supply, its cables and the cooling.")
+	slowdown, slowed := slowdownFault(g.ClockReasons)
+	lasts := d.slowdownLasts(look.Moment, slowed)
+	if lasts {
+		d.faults.see(atOnce, "slow", slowdown)
 	}
 	faults := d.faults.settle(atOnce, threshold.FaultClears)
 	if len(faults) == 0 {

@@ -48,6 +48,8 @@ const (
 	MissingSettles   = 20 * time.Second
 	HeadroomSettles  = 10 * time.Second
 	SkewSettles      = 30 * time.Second
+	SlowdownSettles  = 3 * time.Second // on a first look too
+	SlowdownLapses   = 2 * time.Second // a shorter break does not start that time again
 	FaultClears      = time.Minute
 )
 

@@ -57,11 +57,15 @@ func (h *host) limits() []string {
 		"Some memory is held from outside this container. Start it with --pid=host, or run on the host.")
 	add(host.OnWSL && heldByNoRow,
 		"Some memory is held by no listed process. Under WSL2 that is likely Windows', which Task Manager shows.")
-	add(anyCard(func(c *card) bool { return c.Err == "" && c.RowsUnavailable }),
+	add(h.last.SlowDriver,
+		"The driver is slow, so figures come late. If persistence mode is off, turn it on as root: nvidia-smi -pm 1.")
+	add(anyCard(func(c *card) bool { return c.Denied }),
+		"There is no permission to open some GPUs, so their figures are unknown. They may be another job's; else check /dev/nvidia*.")
+	add(anyCard(func(c *card) bool { return c.isRead() && c.RowsUnavailable }),
 		"The driver lists no processes for some GPUs. Under MIG, that takes access to the instances.")
 	add(anyCard(func(c *card) bool { return len(c.Instances) > 0 }),
 		"MIG gives no utilisation, so stalls cannot be seen.")
-	add(anyCard(func(c *card) bool { return c.Err == "" && !c.TotalBytes.Known() && len(c.Instances) == 0 }),
+	add(anyCard(func(c *card) bool { return c.isRead() && !c.TotalBytes.Known() && len(c.Instances) == 0 }),
 		"The GPU shares the host's memory and has no total of its own, so there is no headroom or forecast.")
 	return limits
 }
@@ -76,6 +80,8 @@ func blockedLimit(pids []int) string {
 		"A process stuck on a file system does that: check the mounts."
 }
 
+func (c *card) isRead() bool { return c.Err == "" && !c.Denied }
+
 func (c *card) hasUnsizedRows() bool {
-	return slices.ContainsFunc(c.Rows, func(r sample.Row) bool { return !r.Bytes.Known() })
+	return !c.RowsUnavailable && slices.ContainsFunc(c.Rows, func(r sample.Row) bool { return !r.Bytes.Known() })
 }

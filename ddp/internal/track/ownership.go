@@ -27,7 +27,7 @@ func (j *job) assignMemory() {
 	for _, r := range j.present {
 		for _, h := range r.held {
 			h.use = state.Stray
-			if h == r.main || j.Lone || !j.mainGPUs[h.slot] && j.isOnlyLarge(h) {
+			if h == r.main || j.Lone || r.ownsUnread(h) || !j.mainGPUs[h.slot] && j.isOnlyLarge(h) {
 				h.use = state.Own
 			}
 		}
@@ -55,6 +55,11 @@ func (r *rank) claimRows() {
 	slices.SortStableFunc(r.held, largestFirst)
 }
 
+// ownsUnread reports whether h is on a card that was the rank's own, and can no longer be read.
+func (r *rank) ownsUnread(h *holding) bool {
+	return h.slot.card.RowsUnavailable && !h.Bytes.Known() && slices.Contains(r.GPUs, h.GPU)
+}
+
 func largestFirst(a, b *holding) int { return cmp.Compare(b.Bytes.Or(0), a.Bytes.Or(0)) }
 
 // helpersRows yields what the job's workers and launchers hold, on the hosts that answer.
@@ -77,7 +82,9 @@ func (j *job) chooseMainGPUs() {
 	clear(j.mainGPUs)
 	var undecided []*rank
 	for _, r := range j.present {
-		if len(r.held) == 1 {
+		if unread := slices.IndexFunc(r.held, r.ownsUnread); unread >= 0 {
+			j.giveMain(r, r.held[unread])
+		} else if len(r.held) == 1 {
 			j.giveMain(r, r.held[0])
 		} else if len(r.held) > 1 {
 			undecided = append(undecided, r)

@@ -124,6 +124,9 @@ func (r *rank) measureOwn(at state.Moment) {
 		r.Bytes = opt.If[int64](0, !r.mayHoldUnseen())
 		return
 	}
+	if slices.ContainsFunc(r.held, r.ownsUnread) { // a part would pass for the whole
+		r.Bytes = opt.Value[int64]{}
+	}
 	if !slices.Equal(gpus, r.GPUs) { // States share the old slice
 		r.GPUs = slices.Clone(gpus)
 	}

@@ -8,10 +8,14 @@ import (
 	"sync"
 	"text/tabwriter"
 	"time"
+
+	"github.com/ddptop/ddptop/internal/source"
 )
 
 // callLog times NVML's calls. It can be written out while one of them hangs.
 type callLog struct {
+	pulse source.Pulse
+
 	mu      sync.Mutex
 	symbols []*symbolCalls
 }
@@ -34,8 +38,10 @@ func (l *callLog) begin(symbol string) func(outcome string) {
 	c := l.symbols[at]
 	c.pending = true
 	began := time.Now()
+	answered := l.pulse.Begin(symbol)
 	return func(outcome string) {
 		took := time.Since(began)
+		answered(outcome)
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		c.pending = false

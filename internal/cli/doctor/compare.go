@@ -32,7 +32,7 @@ func (a answers) add(about, value string) { a[about] = append(a[about], value) }
 // program answers nvidia-smi's arguments.
 type program func(args ...string) string
 
-func (e Exam) compare(ctx context.Context, look func() (sample.Sample, bool)) error {
+func (e Exam) compare(ctx context.Context, slowDriver bool, look func() (sample.Sample, bool)) error {
 	e.section("Against nvidia-smi")
 	path, env := smi.Real()
 	if path == "" {
@@ -40,6 +40,10 @@ func (e Exam) compare(ctx context.Context, look func() (sample.Sample, bool)) er
 		return nil
 	}
 	e.fact("program", path)
+	if slowDriver {
+		e.fact("result", "the driver is too slow to give both the same moment, so nothing was compared")
+		return nil
+	}
 	theirs := func(args ...string) string {
 		ctx, cancel := context.WithTimeout(ctx, e.Timeout)
 		defer cancel()

@@ -17,10 +17,10 @@ import (
 
 	"github.com/ddptop/ddptop/ddp"
 	"github.com/ddptop/ddptop/gpu"
-	"github.com/ddptop/ddptop/internal/linux/deadline"
 	"github.com/ddptop/ddptop/internal/linux/proc"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/monitor"
+	"github.com/ddptop/ddptop/internal/source"
 	"github.com/ddptop/ddptop/internal/source/local"
 	"github.com/ddptop/ddptop/internal/text/humanize"
 	"github.com/ddptop/ddptop/internal/text/sanitize"
@@ -31,7 +31,7 @@ type Exam struct {
 	Out     io.Writer
 	Version string
 	UTF8    bool
-	// Timeout is how long the driver may take over each step.
+	// Timeout is how long the driver may take over one call.
 	Timeout time.Duration
 }
 
@@ -52,8 +52,9 @@ func (e Exam) Run(ctx context.Context) error {
 		driver *gpu.Driver
 		err    error
 	}
-	got, answered := deadline.Within(e.Timeout, func() opened {
-		driver, err := gpu.Open()
+	calls := &callLog{}
+	got, answered := source.Await(&calls.pulse, e.Timeout, func() opened {
+		driver, err := gpu.OpenTraced(calls.begin)
 		return opened{driver, err}
 	})
 	if !answered {
@@ -67,15 +68,15 @@ func (e Exam) Run(ctx context.Context) error {
 	if fs == nil {
 		return nil
 	}
-	calls := &callLog{}
-	got.driver.Trace(calls.begin)
 	var collector *local.Collector
 	look := func() (sample.Sample, bool) {
-		return deadline.Within(e.Timeout, func() sample.Sample {
+		return source.Await(&calls.pulse, e.Timeout, func() sample.Sample {
 			if collector == nil {
 				collector = local.New(got.driver, fs)
 			}
-			return collector.Sample(time.Now)
+			s := collector.Sample(time.Now)
+			s.SlowDriver = calls.pulse.EndLook()
+			return s
 		})
 	}
 	first, answered := look()
@@ -87,7 +88,7 @@ func (e Exam) Run(ctx context.Context) error {
 	if !answered {
 		return monitor.ErrNoAnswer
 	}
-	return e.compare(ctx, look)
+	return e.compare(ctx, first.SlowDriver, look)
 }
 
 func milliseconds(d time.Duration) string { return fmt.Sprintf("%.2f ms", d.Seconds()*1000) }
@@ -139,6 +140,9 @@ func (e Exam) describeLook(s sample.Sample) {
 			}
 		}
 		seen := fmt.Sprintf("%s, %s, %d found in /proc", g.Name, humanize.Count(len(g.Rows), "process"), resolved)
+		if g.Denied {
+			seen = "no permission"
+		}
 		e.fact(fmt.Sprint("GPU ", g.Index), cmp.Or(g.Err, seen))
 	}
 	tracker := ddp.NewTracker()

@@ -14,11 +14,11 @@ import (
 
 	"github.com/ddptop/ddptop/gpu"
 	"github.com/ddptop/ddptop/internal/crash"
-	"github.com/ddptop/ddptop/internal/linux/deadline"
 	"github.com/ddptop/ddptop/internal/linux/proc"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/smifield"
 	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/source"
 	"github.com/ddptop/ddptop/internal/source/local"
 	"github.com/ddptop/ddptop/internal/text/humanize"
 	"github.com/ddptop/ddptop/internal/text/sanitize"
@@ -46,7 +46,7 @@ type failure struct {
 // Command is one run.
 type Command struct {
 	Stdout, Stderr io.Writer
-	// Timeout is how long the driver may take to start, and over each look.
+	// Timeout is how long the driver may take over one call.
 	Timeout time.Duration
 }
 
@@ -93,7 +93,8 @@ func (c Command) answer(ctx context.Context, r request) *failure {
 		_, failed := write(c.Stdout, text)
 		return failed
 	}
-	s, failed := within(c.Timeout, func() (*session, *failure) { return open(r) })
+	pulse := &source.Pulse{}
+	s, failed := within(pulse, c.Timeout, func() (*session, *failure) { return open(r, pulse) })
 	if failed != nil {
 		return failed
 	}
@@ -109,7 +110,7 @@ func (c Command) answer(ctx context.Context, r request) *failure {
 	header := s.header()
 	due := time.Now()
 	for {
-		text, failed := within(c.Timeout, s.look)
+		text, failed := within(pulse, c.Timeout, s.look)
 		if failed != nil {
 			return failed
 		}
@@ -145,12 +146,12 @@ func write(out io.Writer, text string) (gone bool, failed *failure) {
 	return false, ownFailure(err)
 }
 
-func within[T any](limit time.Duration, work func() (T, *failure)) (T, *failure) {
+func within[T any](pulse *source.Pulse, limit time.Duration, work func() (T, *failure)) (T, *failure) {
 	type outcome struct {
 		value  T
 		failed *failure
 	}
-	o, answered := deadline.Within(limit, func() outcome {
+	o, answered := source.Await(pulse, limit, func() outcome {
 		value, failed := work()
 		return outcome{value, failed}
 	})
@@ -173,8 +174,8 @@ type session struct {
 	fault smifield.Code
 }
 
-func open(r request) (*session, *failure) {
-	d, err := gpu.Open()
+func open(r request, pulse *source.Pulse) (*session, *failure) {
+	d, err := gpu.OpenTraced(pulse.Begin)
 	if err != nil {
 		return nil, noDriver(err)
 	}

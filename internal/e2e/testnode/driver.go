@@ -22,6 +22,7 @@ type GPU struct {
 	Reasons     int // NVML's bit set of why the clock is low
 	Xid         int // reported once, each time it changes
 	Instances   int // MIG slices of equal size, numbered from 1; at most 4
+	Error       int // NVML's code, which every call on its handle returns
 }
 
 // State is how a GPU misbehaves.
@@ -32,6 +33,8 @@ const (
 	Healthy State = ""
 	Lost    State = "lost"    // every call fails
 	Hung    State = "hung"    // every call blocks until the state changes
+	Denied  State = "denied"  // the user may not open it
+	Gone    State = "gone"    // it is not counted, and the cards after it move up
 	Growing State = "growing" // the process list is longer each time it is asked for again
 	Endless State = "endless" // no buffer is ever large enough for the process list
 )
@@ -39,7 +42,7 @@ const (
 // ReservedMiB is the part of each card that the stand-in counts as neither used nor free.
 const ReservedMiB = 480
 
-// Row is an entry of a GPU's process lists.
+// Row is an entry of a GPU's process lists. GPU is the card's position among those that are not Gone.
 type Row struct {
 	GPU, PID  int
 	MiB       int  // -1 for "not available"
@@ -72,10 +75,13 @@ func (n *Node) Leak(ranks []*Proc) {
 func (n *Node) Publish() {
 	n.t.Helper()
 	var state strings.Builder
-	fmt.Fprintf(&state, "driver %s\ninit %d\n", n.Driver, n.InitCode)
-	for _, g := range n.GPUs {
-		fmt.Fprintf(&state, "gpu total=%d extra=%d util=%d watts=%d clock=%d ecc=%d reasons=%d xid=%d mig=%d state=%s name=%s\n",
-			g.TotalMiB, g.UnlistedMiB, g.UtilPercent, g.Watts, g.SMClockMHz, g.ECCErrors, g.Reasons, g.Xid, g.Instances, cmp.Or(g.State, "ok"), g.Name)
+	fmt.Fprintf(&state, "driver %s\ninit %d\ndelay %d\nloads %d\n", n.Driver, n.InitCode, n.CallMillis, n.Reloads)
+	for id, g := range n.GPUs {
+		if g.State == Gone {
+			continue
+		}
+		fmt.Fprintf(&state, "gpu id=%d error=%d total=%d extra=%d util=%d watts=%d clock=%d ecc=%d reasons=%d xid=%d mig=%d state=%s name=%s\n",
+			id, g.Error, g.TotalMiB, g.UnlistedMiB, g.UtilPercent, g.Watts, g.SMClockMHz, g.ECCErrors, g.Reasons, g.Xid, g.Instances, cmp.Or(g.State, "ok"), g.Name)
 	}
 	for _, r := range n.Rows {
 		fmt.Fprintf(&state, "proc gpu=%d pid=%d mib=%d sm=%d instance=%d type=%c\n", r.GPU, r.PID, r.MiB, r.SMPercent, r.Instance, cmp.Or(r.List, 'C'))

@@ -31,11 +31,13 @@ const Timeout = 2 * time.Minute
 
 // Node is one machine. Change its fields freely, and call Publish if a ddptop is already running.
 type Node struct {
-	Library  Library
-	Driver   string // the version
-	InitCode int    // what nvmlInit returns
-	GPUs     []GPU
-	Rows     []Row
+	Library    Library
+	Driver     string // the version
+	InitCode   int    // what nvmlInit returns
+	Reloads    int    // of the driver; each voids NVML until that is started again
+	CallMillis int    // that each call on a GPU takes
+	GPUs       []GPU
+	Rows       []Row
 
 	Binary string   // what is run; ddptop by default
 	Env    []string // added to its variables

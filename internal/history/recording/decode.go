@@ -119,6 +119,7 @@ func (d *Decoder) take(text []byte) (s sample.Sample, isSample bool, err error) 
 	latest.Processes = l.nextProcesses(latest.Processes)
 	latest.Exits = l.exits()
 	latest.Blocked = l.Blocked
+	latest.SlowDriver = l.SlowDriver
 	return *latest, true, nil
 }
 
@@ -140,7 +141,7 @@ func gpusOf(cards []card) []sample.GPU {
 	for i, c := range cards {
 		gpus[i] = sample.GPU{
 			Index: c.Index, UUID: clean(c.UUID), Name: clean(c.Name), BusID: clean(c.BusID), Err: clean(c.Err), Xids: c.Xids,
-			Memory: sample.Memory{TotalBytes: size(c.TotalBytes)}, RowsUnavailable: c.RowsUnavailable,
+			Memory: sample.Memory{TotalBytes: size(c.TotalBytes)}, RowsUnavailable: c.RowsUnavailable, Denied: c.Denied,
 			PowerCapMilliW: opt.FromPointer(c.PowerCapMilliW), UncorrectedECC: opt.FromPointer(c.UncorrectedECC),
 		}
 		for _, in := range c.Instances {

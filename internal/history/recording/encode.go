@@ -50,7 +50,7 @@ func (e *Encoder) Encode(s sample.Sample) error {
 		}
 	}
 	millis := s.Time.UnixMilli()
-	l := line{Host: s.Host.Name, UnixMillis: &millis, Err: s.Err}
+	l := line{Host: s.Host.Name, UnixMillis: &millis, Err: s.Err, SlowDriver: s.SlowDriver}
 	if s.Err == "" {
 		before.addGPUs(&l, s)
 		before.addProcesses(&l, s)
@@ -95,6 +95,7 @@ func cardsOf(gpus []sample.GPU) []card {
 		cards[i] = card{
 			Index: g.Index, UUID: g.UUID, Name: g.Name, BusID: g.BusID, TotalBytes: g.TotalBytes.Pointer(), Err: g.Err, Xids: g.Xids,
 			PowerCapMilliW: g.PowerCapMilliW.Pointer(), UncorrectedECC: g.UncorrectedECC.Pointer(), RowsUnavailable: g.RowsUnavailable,
+			Denied: g.Denied,
 		}
 		for _, in := range g.Instances {
 			cards[i].Instances = append(cards[i].Instances, slice{

@@ -46,6 +46,7 @@ type line struct {
 	// A sample's:
 	UnixMillis *int64    `json:"t,omitzero"`
 	Err        string    `json:"error,omitzero"`
+	SlowDriver bool      `json:"slow_driver,omitzero"`
 	Load       numbers   `json:"load,omitzero"`
 	Figures    []numbers `json:"figures,omitzero"`
 	Rows       []numbers `json:"rows,omitzero"`
@@ -67,6 +68,7 @@ type card struct {
 	PowerCapMilliW  *int    `json:"power_cap_mw,omitzero"`
 	UncorrectedECC  *int    `json:"uncorrected_ecc,omitzero"`
 	Err             string  `json:"error,omitzero"`
+	Denied          bool    `json:"denied,omitzero"`
 	Xids            []int   `json:"xids,omitzero"`
 	RowsUnavailable bool    `json:"rows_unavailable,omitzero"`
 	Instances       []slice `json:"instances,omitzero"`

@@ -37,6 +37,7 @@ func everyFact() []sample.Sample {
 	*n.Hold(99, 2, 0) = sample.Row{PID: 99, Dead: true, Kinds: sample.Compute | sample.Graphics, Instance: opt.Of(3)}
 	g := &n.GPUs[2]
 	g.Instances = []sample.Instance{{ID: 3, UUID: "MIG-1", Name: "1g.10gb", Memory: sample.Memory{TotalBytes: opt.Of(10 * sample.GiB)}}}
+	g.Denied = true
 	g.FanPercent, g.UncorrectedECC, g.ClockReasons, g.Xids, g.RowsUnavailable = opt.Of(30), opt.Of(0), 0x4, []int{13}, true
 	var samples []sample.Sample
 	for second := range 70 {

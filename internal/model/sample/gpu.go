@@ -10,6 +10,8 @@ type GPU struct {
 	BusID string
 	// Err says why the card cannot be read.
 	Err string
+	// Denied marks a card that the user may not open. That is no error, but none of its figures is known.
+	Denied bool
 	Memory
 	UtilPercent     opt.Value[int]
 	TemperatureC    opt.Value[int]

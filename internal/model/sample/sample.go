@@ -40,6 +40,8 @@ type Sample struct {
 	Processes []Process // in pid order
 	Exits     []Exit    // since the previous Sample
 	Blocked   []int     // the pids whose files in /proc do not answer
+	// SlowDriver is true where the driver took seconds over this look.
+	SlowDriver bool
 }
 
 // Host is what stays the same while a machine is up.

@@ -126,7 +126,9 @@ func (e *Exporter) collectGPU(out gauges, g *state.GPU) {
 	if g.Err != "" {
 		up = 0
 	}
-	out.set(e.gpuUp, up, index, g.UUID)
+	if !g.Denied { // whether such a card is up is unknown
+		out.set(e.gpuUp, up, index, g.UUID)
+	}
 	for _, f := range figure.All(figure.OfGPU) {
 		e.collectFigure(out, f, f.InGPU(&g.GPU), index, g.UUID)
 	}

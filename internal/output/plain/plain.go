@@ -169,6 +169,9 @@ func (p *page) gpus() {
 			if g.Err != "" {
 				name = strings.TrimSpace(name + " ERROR: " + g.Err)
 			}
+			if g.Denied {
+				name = strings.TrimSpace(name + " (no permission)")
+			}
 			t.addOn(h.Name, strconv.Itoa(g.Index), mib(g.UsedBytes), mib(g.TotalBytes), humanize.Maybe(g.UtilPercent, humanize.Percent),
 				humanize.Maybe(g.TemperatureC, func(c int) string { return strconv.Itoa(c) + "C" }),
 				humanize.Maybe(g.PowerMilliW, humanize.Watts)+"/"+humanize.Maybe(g.PowerCapMilliW, humanize.Watts),

@@ -39,6 +39,7 @@ type Collector struct {
 	fs       *proc.FS
 	host     sample.Host
 	load     sample.Load
+	lastGPUs []sample.GPU
 	followed map[int]*followed
 	owners   map[int]owner // by the driver's pid
 	exits    *exitWatch    // nil where nobody would see an exit
@@ -65,9 +66,7 @@ type followed struct {
 
 // New returns a Collector for single looks.
 func New(driver Driver, fs *proc.FS) *Collector {
-	host := fs.Host()
-	host.Driver, host.CUDA = driver.Versions()
-	return &Collector{driver: driver, fs: fs, host: host, followed: map[int]*followed{}, owners: map[int]owner{}}
+	return &Collector{driver: driver, fs: fs, host: fs.Host(), followed: map[int]*followed{}, owners: map[int]owner{}}
 }
 
 // WatchExits makes later Samples say what ended processes left behind.
@@ -100,6 +99,7 @@ func (c *Collector) Sample(clock func() time.Time) sample.Sample {
 func (c *Collector) readDriver() []sample.GPU {
 	began := time.Now()
 	gpus := c.driver.Read()
+	c.host.Driver, c.host.CUDA = c.driver.Versions() // a reload may bring others
 	slog.Debug("driver", "took", time.Since(began), "gpus", len(gpus))
 	for i := range gpus {
 		if gpus[i].Err != "" {
@@ -114,6 +114,7 @@ func (c *Collector) readProcesses(gpus []sample.GPU, now time.Time) sample.Sampl
 	slow := now.Sub(c.lastSlow) >= slowPeriod
 	isUrgent := func(f *followed) bool { return f.vital || f.incomplete }
 	exits, changed := c.refresh(gpus, now, func(f *followed) bool { return slow || isUrgent(f) })
+	c.keepHolders(gpus)
 	holdersChanged := c.resolveOwners(gpus, now)
 	if (changed || holdersChanged) && !c.lastSlow.IsZero() {
 		c.lastChange = now

@@ -27,6 +27,10 @@ type Hub struct {
 	Interval               time.Duration
 	// FirstTimeout is how long the first look waits for every host to answer or fail.
 	FirstTimeout time.Duration
+	// AwaitsSlow has it wait beyond that for hosts whose drivers are slow but answer.
+	AwaitsSlow bool
+	// Pulse notes such drivers.
+	Pulse source.Pulse
 
 	// connected is held for reading by each connection, for as long as its process lives.
 	connected sync.RWMutex
@@ -50,6 +54,9 @@ func (h *Hub) Watch(ctx context.Context, observe source.Observe) error {
 	}
 	deadline := time.Now().Add(h.FirstTimeout)
 	for ctx.Err() == nil && time.Now().Before(deadline) && slices.ContainsFunc(links, func(l *link) bool { return !l.hasAnswered() }) {
+		time.Sleep(connectSpacing)
+	}
+	for ctx.Err() == nil && h.AwaitsSlow && slices.ContainsFunc(links, (*link).awaitsSlowDriver) {
 		time.Sleep(connectSpacing)
 	}
 	source.Every(ctx, h.Interval, func() {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/ddptop/ddptop/internal/history/recording"
 	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/source"
 	"github.com/ddptop/ddptop/internal/text/sanitize"
 )
 
@@ -24,6 +25,8 @@ const (
 	lastRetry  = time.Minute
 	// A connection that has been silent for this long beyond an interval is made anew.
 	silenceLimit = 45 * time.Second
+	// A host says once a second that its driver is slow, for as long as that keeps answering.
+	slowLapses = 3 * time.Second
 
 	maxBannerBytes = 1 << 20
 	maxLineBytes   = 2 << 20
@@ -41,6 +44,7 @@ type link struct {
 	latest *sample.Sample // nil once it has been taken
 	heard  time.Time
 	err    string
+	slowAt time.Time // when the host last said that its driver is slow
 }
 
 func (l *link) deliver(s sample.Sample) {
@@ -61,6 +65,23 @@ func (l *link) fail(reason string) {
 	l.err = sanitize.Line(reason)
 }
 
+func (l *link) noteSlow() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.slowAt = time.Now()
+	l.err = ""
+}
+
+// awaitsSlowDriver reports whether the host's first Sample is on its way.
+func (l *link) awaitsSlowDriver() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.heard.IsZero() && l.isSlow()
+}
+
+// isSlow needs the lock.
+func (l *link) isSlow() bool { return l.err == "" && time.Since(l.slowAt) < slowLapses }
+
 func (l *link) hasAnswered() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -77,9 +98,11 @@ func (l *link) take(lateAfter time.Duration) (sample.Sample, bool) {
 	case latest != nil:
 		l.latest = nil
 		return *latest, true
+	case l.heard.IsZero() && l.isSlow():
+		down.Err = "its driver is slow, and has not given a first look yet"
 	case l.heard.IsZero():
 		down.Err = cmp.Or(l.err, "it has not answered yet")
-	case l.err == "" && time.Since(l.heard) > lateAfter:
+	case l.err == "" && time.Since(l.heard) > lateAfter && !l.isSlow():
 		down.Err = "it has stopped answering"
 	}
 	return down, down.Err != ""
@@ -110,7 +133,13 @@ func (l *link) connect(ctx context.Context, h *Hub) string {
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
 	cmd := h.Transport(ctx, l.name, remoteProgram(h.OwnPath, h.RemoteCommand, h.Interval))
-	var stderr tail
+	watchdog := time.AfterFunc(h.Interval+silenceLimit, hangUp)
+	defer watchdog.Stop()
+	stderr := tail{onSlow: func() {
+		watchdog.Reset(h.Interval + silenceLimit)
+		l.noteSlow()
+		h.Pulse.NoteSlow()
+	}}
 	cmd.Stderr = &stderr
 	stdin, err := cmd.StdinPipe() // held open: the remote end exits when it closes
 	if err != nil {
@@ -127,8 +156,6 @@ func (l *link) connect(ctx context.Context, h *Hub) string {
 		_ = stdin.Close()
 		_ = stdout.Close()
 	})
-	watchdog := time.AfterFunc(h.Interval+silenceLimit, hangUp)
-	defer watchdog.Stop()
 	err = l.stream(stdout, func() { watchdog.Reset(h.Interval + silenceLimit) })
 	timedOut := ctx.Err() != nil
 	if errors.Is(err, io.EOF) {
@@ -230,10 +257,16 @@ func (c *clockShift) apply(s sample.Sample, now time.Time) sample.Sample {
 	return s
 }
 
-// tail keeps the end of what is written to it.
-type tail struct{ bytes []byte }
+// tail keeps the end of a host's stderr, and passes on its word of a slow driver.
+type tail struct {
+	bytes  []byte
+	onSlow func()
+}
 
 func (t *tail) Write(p []byte) (int, error) {
+	if bytes.Contains(p, []byte(source.SlowNotice)) {
+		t.onSlow()
+	}
 	t.bytes = append(t.bytes, p...)
 	t.bytes = t.bytes[max(len(t.bytes)-maxStderrBytes, 0):]
 	return len(p), nil

@@ -82,9 +82,12 @@ func (sc *Scene) status() *draw.Line {
 	if sc.State != nil && sc.Origin == sample.FromSimulation {
 		l.Add(draw.Warning, "simulated ")
 	}
+	if sc.stale > 0 && sc.cause == SlowDriver {
+		return l.Add(draw.Warning, "slow driver, "+humanize.Span(sc.stale))
+	}
 	if sc.stale > 0 {
 		l.Add(draw.Alarm, " STALE "+humanize.Span(sc.stale)+" ")
-		if sc.width >= 80 {
+		if sc.width >= 80 && sc.cause == SilentDriver {
 			l.Add(draw.Critical, " the driver does not answer")
 		}
 		return l

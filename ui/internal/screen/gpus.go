@@ -70,6 +70,9 @@ func (sc *Scene) gpuLine(g *state.GPU, width int, hasFans bool) *draw.Line {
 	if g.Err != "" {
 		return l.Add(draw.Critical, g.Err)
 	}
+	if g.Denied {
+		return l.Add(draw.Muted, "no permission")
+	}
 	figures := new(draw.Line).Right(draw.Plain, gib(g.UsedBytes), 6).Add(draw.Muted, "/"+gib(g.TotalBytes))
 	if width >= 56 {
 		figures.Add(draw.Muted, " GiB")

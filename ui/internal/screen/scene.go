@@ -19,6 +19,7 @@ type Scene struct {
 	rewound                 bool          // the cursor is before the State's end
 	behind                  time.Duration // from the cursor to the latest look
 	stale                   time.Duration
+	cause                   Cause
 	notice, message         string
 
 	findings []state.Finding // less those that were dismissed
@@ -36,7 +37,7 @@ func (s *Session) Settle() *Scene {
 	sc := &Scene{
 		State: s.present(), Theme: s.Theme, width: s.width, height: s.height,
 		replay: s.config.Replay, paused: s.Paused(), canStop: s.config.Stop != nil,
-		stale: s.stale, notice: s.notice, message: s.message,
+		stale: s.stale, cause: s.cause, notice: s.notice, message: s.message,
 		tagged: s.tagged, selected: -1, window: draw.WindowFor(0),
 	}
 	s.scene = sc

@@ -24,8 +24,19 @@ type Config struct {
 type News struct {
 	State  *state.State
 	Stale  time.Duration
+	Cause  Cause
 	Notice string
 }
+
+// Cause is why a look is overdue.
+type Cause int
+
+// The causes.
+const (
+	SilentDriver Cause = iota
+	SlowDriver
+	NotTheDriver
+)
 
 // outcome is the message for the result of work that was done apart from the view.
 type outcome string
@@ -39,6 +50,7 @@ type Session struct {
 	latest  *state.State
 	frozen  *state.State // while paused
 	stale   time.Duration
+	cause   Cause
 	notice  string
 	message string // the answer to the last key
 
@@ -72,6 +84,7 @@ func (s *Session) Update(message tea.Msg) {
 	switch message := message.(type) {
 	case News:
 		s.stale = message.Stale
+		s.cause = message.Cause
 		s.notice = message.Notice
 		if message.State != nil {
 			s.latest = message.State

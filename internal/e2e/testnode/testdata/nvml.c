@@ -26,7 +26,7 @@
 #define OK NVML_SUCCESS
 enum { MAX_GPUS = 128, MAX_PROCS = 8192, RESERVED_MIB = 480 };
 
-typedef struct { long total, util, watts, extra, ecc, reasons, xid, mig, clock; char state[16], name[96]; } Gpu;
+typedef struct { long total, util, watts, extra, ecc, reasons, xid, mig, clock, error, id; char state[16], name[96]; } Gpu;
 typedef struct { long gpu, pid, mib, sm, instance; char type; } Proc;
 
 static Gpu gpus[MAX_GPUS];
@@ -34,6 +34,7 @@ static Proc procs[MAX_PROCS];
 static unsigned gpu_count, proc_count;
 static char driver[80];
 static nvmlReturn_t init_result;
+static long delay_ms, loads, started_in = -1, users;
 static struct stat loaded;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -55,6 +56,8 @@ static int refresh(void) {
     char line[512];
     while (fgets(line, sizeof line, file)) {
         if (!strncmp(line, "driver ", 7)) sscanf(line + 7, "%79s", driver);
+        if (!strncmp(line, "delay ", 6)) delay_ms = atol(line + 6);
+        if (!strncmp(line, "loads ", 6)) loads = atol(line + 6);
         if (!strncmp(line, "init ", 5)) init_result = atoi(line + 5);
         if (!strncmp(line, "gpu ", 4) && gpu_count < MAX_GPUS) {
             Gpu *g = &gpus[gpu_count++];
@@ -62,7 +65,8 @@ static int refresh(void) {
                        atol(field(line, " watts=")), atol(field(line, " extra=")),
                        atol(field(line, " ecc=")), atol(field(line, " reasons=")),
                        atol(field(line, " xid=")), atol(field(line, " mig=")),
-                       atol(field(line, " clock=")), "ok", ""};
+                       atol(field(line, " clock=")), atol(field(line, " error=")),
+                       atol(field(line, " id=")), "ok", ""};
             sscanf(field(line, " state="), "%15s", g->state);
             sscanf(field(line, " name="), "%95[^\n]", g->name);
         }
@@ -80,16 +84,29 @@ static void unlock(int *held) { if (*held) pthread_mutex_unlock(&lock); }
 
 static int is(const Gpu *g, const char *state) { return !strcmp(g->state, state); }
 
+// Once the driver has been unloaded, nothing answers until NVML is shut down and started again.
+#define STARTED if (init_result || started_in != loads) return NVML_ERROR_UNINITIALIZED
+
+// A handle names a card by its id, and so stays good when the cards before it go.
+static unsigned position(nvmlDevice_t d) {
+    unsigned i = 0;
+    while (i < gpu_count && gpus[i].id + 1 != ((uintptr_t)d.handle & 0xff)) i++;
+    return i;
+}
+
 // Opens a per-device call, or fails as the GPU's state says. It binds i, g and slot, which counts a MIG
 // device from 1 and is 0 for the card itself.
 #define DEVICE(d)                                                                         \
+    if (delay_ms) usleep(1000 * delay_ms);                                                \
     LOCKED;                                                                               \
-    unsigned i = ((uintptr_t)(d).handle & 0xff) - 1, slot = (uintptr_t)(d).handle >> 8;   \
+    STARTED;                                                                              \
+    unsigned i = position(d), slot = (uintptr_t)(d).handle >> 8;                          \
     if (i >= gpu_count) return NVML_ERROR_INVALID_ARGUMENT;                               \
     Gpu *g = &gpus[i];                                                                    \
     while (is(g, "hung")) {                                                               \
         pthread_mutex_unlock(&lock); usleep(50000); pthread_mutex_lock(&lock); refresh(); \
     }                                                                                     \
+    if (g->error) return g->error;                                                        \
     if (is(g, "lost")) return NVML_ERROR_GPU_IS_LOST
 
 static nvmlReturn_t text(char *out, unsigned size, const char *value) {
@@ -110,10 +127,15 @@ static unsigned long long used(unsigned i, unsigned slot) {
     return (mib < most ? mib : most) * MIB;
 }
 
-nvmlReturn_t nvmlInit_v2(void) { LOCKED; return refresh() ? init_result : NVML_ERROR_DRIVER_NOT_LOADED; }
+nvmlReturn_t nvmlInit_v2(void) {
+    LOCKED;
+    if (!refresh()) return NVML_ERROR_DRIVER_NOT_LOADED;
+    if (!init_result && !users++) started_in = loads;
+    return init_result;
+}
 nvmlReturn_t nvmlInit(void) { return nvmlInit_v2(); }
 nvmlReturn_t nvmlInitWithFlags(unsigned flags) { return nvmlInit_v2(); }
-nvmlReturn_t nvmlShutdown(void) { return OK; }
+nvmlReturn_t nvmlShutdown(void) { LOCKED; return users ? (users--, OK) : NVML_ERROR_UNINITIALIZED; }
 const char *nvmlErrorString(nvmlReturn_t r) {
     switch (r) {
     case OK: return "Success";
@@ -131,13 +153,15 @@ nvmlReturn_t nvmlSystemGetNVMLVersion(char *out, unsigned size) { return text(ou
 nvmlReturn_t nvmlSystemGetCudaDriverVersion(int *v) { *v = CUDA_VERSION; return OK; }
 nvmlReturn_t nvmlSystemGetCudaDriverVersion_v2(int *v) { *v = CUDA_VERSION; return OK; }
 
-nvmlReturn_t nvmlDeviceGetCount_v2(unsigned *n) { LOCKED; *n = gpu_count; return OK; }
+nvmlReturn_t nvmlDeviceGetCount_v2(unsigned *n) { LOCKED; STARTED; *n = gpu_count; return OK; }
 nvmlReturn_t nvmlDeviceGetCount(unsigned *n) { return nvmlDeviceGetCount_v2(n); }
 nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned i, nvmlDevice_t *d) {
     LOCKED;
+    STARTED;
     if (i >= gpu_count) return NVML_ERROR_INVALID_ARGUMENT;
     if (!strcmp(gpus[i].state, "lost")) return NVML_ERROR_GPU_IS_LOST;
-    d->handle = (void *)(uintptr_t)(i + 1);
+    if (is(&gpus[i], "denied")) return NVML_ERROR_NO_PERMISSION;
+    d->handle = (void *)(uintptr_t)(gpus[i].id + 1);
     return OK;
 }
 nvmlReturn_t nvmlDeviceGetHandleByIndex(unsigned i, nvmlDevice_t *d) { return nvmlDeviceGetHandleByIndex_v2(i, d); }
@@ -149,7 +173,7 @@ nvmlReturn_t nvmlDeviceGetHandleByUUID(const char *want, nvmlDevice_t *d) {
 }
 
 nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t d, char *out, unsigned size) { DEVICE(d); return text(out, size, g->name); }
-nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t d, char *out, unsigned size) { DEVICE(d); char id[48]; uuid(i + (slot << 8), id); if (slot) memcpy(id, "MIG", 3); return text(out, size, id); }
+nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t d, char *out, unsigned size) { DEVICE(d); char id[48]; uuid(g->id + (slot << 8), id); if (slot) memcpy(id, "MIG", 3); return text(out, size, id); }
 nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t d, nvmlPciInfo_t *pci) {
     DEVICE(d);
     *pci = (nvmlPciInfo_t){.bus = (0x18 + i) & 0xff, .pciDeviceId = 0x233010DE, .pciSubSystemId = 0x16C110DE};
@@ -254,7 +278,7 @@ nvmlReturn_t nvmlEventSetWait(nvmlEventSet_t set, nvmlEventData_t *event, unsign
     LOCKED;
     for (unsigned i = 0; i < gpu_count; i++)
         if (events[i].registered && gpus[i].xid && gpus[i].xid != events[i].reported) {
-            event->device.handle = (void *)(uintptr_t)(i + 1);
+            event->device.handle = (void *)(uintptr_t)(gpus[i].id + 1);
             event->eventType = nvmlEventTypeXidCriticalError;
             event->eventData = events[i].reported = gpus[i].xid;
             return OK;
@@ -275,7 +299,7 @@ nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t d, unsigned *now, unsigned *next)
 nvmlReturn_t nvmlDeviceGetMigDeviceHandleByIndex(nvmlDevice_t d, unsigned index, nvmlDevice_t *mig) {
     DEVICE(d);
     if (index % 2 || index / 2 >= g->mig) return NVML_ERROR_NOT_FOUND;  // every other slot is empty
-    mig->handle = (void *)(uintptr_t)((index / 2 + 1) << 8 | (i + 1));
+    mig->handle = (void *)(uintptr_t)((index / 2 + 1) << 8 | (g->id + 1));
     return OK;
 }
 SCALAR(GetMaxMigDeviceCount, unsigned, 7)
