@@ -33,9 +33,6 @@ func isTerminalControl(r rune) bool {
 	return unicode.IsControl(r) || (r > 0xff && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp))
 }
 
-// Line masks and cleans one line of free text.
-func Line(text string) string { return Clean(Mask(text)) }
-
 // Clip cuts text to at most limitBytes, at a character's edge, and marks the cut.
 func Clip(text string, limitBytes int) string {
 	const mark = "..."

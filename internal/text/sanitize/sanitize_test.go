@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"unicode"
 	"unicode/utf8"
 )
 
@@ -49,11 +48,39 @@ func TestClipKeepsCharactersWhole(t *testing.T) {
 	}
 }
 
-func FuzzLine(f *testing.F) {
+func isText(text string) bool {
+	return utf8.ValidString(text) && !strings.ContainsFunc(text, isTerminalControl)
+}
+
+func FuzzMasking(f *testing.F) {
 	f.Add("--token \x1b]0;x\a\xc2")
+	for _, form := range slices.Concat(secretForms, ordinaryForms) {
+		f.Add(strings.ReplaceAll(form, "§", sampleKeys[0]))
+	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if got := Line(text); !utf8.ValidString(got) || strings.ContainsFunc(got, unicode.IsControl) {
-			t.Errorf("Line(%q) = %q", text, got)
+		if once := Line(text); !isText(once) || Line(once) != once {
+			t.Errorf("Line(%q) = %q, and then %q", text, once, Line(once))
+		}
+		once := Args(strings.Split(text, " "))
+		if twice := Args(once); !isText(strings.Join(once, " ")) || !slices.Equal(once, twice) {
+			t.Errorf("Args(%q) = %q, and then %q", text, once, twice)
+		}
+		name, value, _ := strings.Cut(text, "=")
+		if once := Variable(name, value); !isText(once) || Variable(name, once) != once {
+			t.Errorf("Variable(%q, %q) = %q, and then %q", name, value, once, Variable(name, once))
 		}
 	})
+}
+
+func BenchmarkArgs(b *testing.B) {
+	args := strings.Fields("python -u train.py --model meta-llama/Llama-3.1-8B --data /data/c4/en --lr 3e-4 --batch_size 32 --max_tokens 4096 --bf16")
+	for b.Loop() {
+		Args(args)
+	}
+}
+
+func BenchmarkLine(b *testing.B) {
+	for b.Loop() {
+		Line("[rank3]: torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB. GPU 3 has a total capacity of 79.11 GiB")
+	}
 }
