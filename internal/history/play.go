@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ddptop/ddptop/internal/history/recording"
+	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/text/humanize"
 )
@@ -20,11 +21,16 @@ type Player struct {
 	// Observe gets each look, and returns false to stop.
 	Observe func(...sample.Sample) bool
 
-	hosts   map[string]*writers
-	look    []sample.Sample
-	inLook  map[string]bool
-	skipped int
-	notes   []string
+	// BootID, if it is set, leaves out the Samples of any other boot, and so of any other machine.
+	BootID string
+
+	queue streams
+	// machines are by the name that they were recorded under.
+	machines map[string][]*machine
+	look     []sample.Sample
+	inLook   map[string]bool
+	skipped  int
+	notes    []string
 }
 
 // stream is one writer's files of one host, in order.
@@ -35,6 +41,10 @@ type stream struct {
 	next    sample.Sample
 	due     time.Time // that of next, or of the file that is yet to be opened
 	hasNext bool
+	// machines has the one that its latest Sample of each name was of.
+	machines map[string]*machine
+	// firstBoot is the boot that it starts in, once that has been looked up.
+	firstBoot opt.Value[string]
 }
 
 func (s *stream) ended() bool { return len(s.files) == 0 }
@@ -52,28 +62,28 @@ func (s *streams) Pop() any {
 
 // Play reads the files, and returns notes on what it had to skip. A file is opened only when its time comes.
 func (p *Player) Play(files []File) ([]string, error) {
-	p.hosts = map[string]*writers{}
+	p.machines = map[string][]*machine{}
 	p.inLook = map[string]bool{}
 	files = slices.Clone(files)
 	slices.SortStableFunc(files, func(a, b File) int { return a.start.Compare(b.start) })
-	var queue streams
+	p.queue = nil
 	byWriter := map[[2]string]*stream{}
 	for _, file := range files {
 		key := [2]string{file.host, file.writer}
 		if byWriter[key] == nil {
-			byWriter[key] = &stream{due: file.start}
-			queue = append(queue, byWriter[key])
+			byWriter[key] = &stream{due: file.start, machines: map[string]*machine{}}
+			p.queue = append(p.queue, byWriter[key])
 		}
 		byWriter[key].files = append(byWriter[key].files, file)
 	}
 	defer func() {
-		for _, s := range queue {
+		for _, s := range p.queue {
 			s.closeFile()
 		}
 	}()
-	heap.Init(&queue)
-	for len(queue) > 0 {
-		s := queue[0]
+	heap.Init(&p.queue)
+	for len(p.queue) > 0 {
+		s := p.queue[0]
 		if s.hasNext {
 			goOn := p.take(s)
 			if !goOn {
@@ -83,9 +93,9 @@ func (p *Player) Play(files []File) ([]string, error) {
 		err := p.advance(s)
 		switch {
 		case err == nil:
-			heap.Fix(&queue, 0)
+			heap.Fix(&p.queue, 0)
 		case errors.Is(err, io.EOF):
-			heap.Pop(&queue)
+			heap.Pop(&p.queue)
 		default:
 			return nil, err
 		}
@@ -143,12 +153,12 @@ func (p *Player) read(s *stream) (err error) {
 
 // take adds a stream's next Sample to the look that is being gathered, unless another writer covers that time.
 func (p *Player) take(s *stream) bool {
-	h := p.hosts[s.next.Host.Name]
-	if h == nil {
-		h = &writers{ended: map[sample.ProcessID]time.Time{}}
-		p.hosts[s.next.Host.Name] = h
+	if p.BootID != "" && s.next.Err == "" && s.next.Host.BootID != p.BootID {
+		return true
 	}
-	next, counts := h.take(s, s.next)
+	m := p.machineOf(s)
+	next, counts := m.writers.take(s, s.next)
+	next.Host.Name = m.name
 	if !counts {
 		return true
 	}

@@ -26,7 +26,7 @@ func (f Folder) Restore(first []sample.Sample, observe func(...sample.Sample)) {
 		return
 	}
 	files, _ := f.Recordings(Selection{Since: since, Host: live.Host.Name})
-	player := Player{Open: openPlain, Observe: func(look ...sample.Sample) bool {
+	player := Player{Open: openPlain, BootID: live.Host.BootID, Observe: func(look ...sample.Sample) bool {
 		for _, s := range look {
 			if s.Time.UnixMilli() >= live.Time.UnixMilli() {
 				return false

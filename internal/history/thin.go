@@ -8,46 +8,100 @@ import (
 	"github.com/ddptop/ddptop/internal/model/sample"
 )
 
-const thinWindow = 30 * time.Second
+const (
+	thinWindow = 30 * time.Second
+	// firstWindow follows a Sample that was kept whole. A reader counts a step that is much longer than the
+	// ones before it as 10 s at most, so the steps must lengthen gradually or watched time would be lost.
+	firstWindow = 20 * time.Second
+	// A rise in memory is a jump once it has been seen often enough for a minute, so windows are short after one.
+	riseWindow     = 10 * time.Second
+	riseWindowsFor = 70 * time.Second
+	// maxWindowSamples bounds memory where Samples are dense, or their clock stands still.
+	maxWindowSamples = 300
+)
 
 // thinner keeps two Samples of each window, which between them hold every figure's least and most, in the
-// order that those came. A Sample in which anything else changed is an event, and is kept as it is.
+// order that those came. The Samples on both sides of an event or an edge are kept as they are, since
+// findings depend on just how long things lasted.
 type thinner struct {
-	keep   func(sample.Sample)
-	last   *sample.Sample
+	keep func(sample.Sample)
+	// recent are those since the last event in which an edge may yet be found.
+	recent []candidate
 	window []sample.Sample
+	// windowEnd is when the window is full.
+	windowEnd time.Time
+	roseAt    time.Time
 }
 
 func (t *thinner) add(s sample.Sample) {
-	if t.last == nil || isEvent(*t.last, s) {
+	if len(t.recent) > 0 && isEvent(t.recent[len(t.recent)-1].Sample, s) {
 		t.flush()
-		t.keep(s)
-	} else {
-		t.window = append(t.window, s)
-		if s.Time.Sub(t.window[0].Time) >= thinWindow-time.Second {
-			t.flush()
-		}
 	}
-	t.last = &s
+	t.recent = append(t.recent, candidate{Sample: s, levels: levelsOf(s), whole: len(t.recent) == 0})
+	markEdges(t.recent)
+	if len(t.recent) > longestRun {
+		t.pass(t.recent[0])
+		t.recent = slices.Delete(t.recent, 0, 1)
+	}
 }
 
+// flush passes on all that waits.
+func (t *thinner) flush() {
+	for i, c := range t.recent {
+		c.whole = c.whole || i == len(t.recent)-1
+		t.pass(c)
+	}
+	t.recent = t.recent[:0]
+}
+
+func (t *thinner) pass(c candidate) {
+	if c.whole {
+		t.closeWindow()
+		t.keep(c.Sample)
+		if c.rose {
+			t.roseAt = c.Time
+		}
+		t.windowEnd = c.Time.Add(t.windowAt(c.Time, firstWindow))
+		return
+	}
+	if c.Time.After(t.windowEnd) || len(t.window) == maxWindowSamples {
+		t.closeWindow()
+		t.windowEnd = c.Time.Add(t.windowAt(c.Time, thinWindow) - time.Second)
+	}
+	t.window = append(t.window, c.Sample)
+}
+
+func (t *thinner) windowAt(now time.Time, usual time.Duration) time.Duration {
+	if now.Sub(t.roseAt) < riseWindowsFor {
+		return riseWindow
+	}
+	return usual
+}
+
+// isEvent reports whether anything changed but the figures.
 func isEvent(before, after sample.Sample) bool {
 	const trouble = sample.HardwareSlowdown | sample.SoftwareThermal | sample.HardwareThermal | sample.PowerBrake
-	sameProcess := func(a, b sample.Process) bool { return a.Program == b.Program && a.Parent == b.Parent }
+	const fullShare = 0.03 // a card with less free has a finding
+	sameFullness := func(a, b sample.Memory) bool { return a.HasLessFree(fullShare) == b.HasLessFree(fullShare) }
+	sameInstance := func(a, b sample.Instance) bool { return a.ID == b.ID && sameFullness(a.Memory, b.Memory) }
+	sameProcess := func(a, b sample.Process) bool {
+		return a.Program == b.Program && a.Parent == b.Parent && a.Usage.Suspended == b.Usage.Suspended
+	}
 	sameRow := func(a, b sample.Row) bool {
-		return a.PID == b.PID && a.Owner == b.Owner && a.Bytes.Known() == b.Bytes.Known()
+		return a.PID == b.PID && a.Owner == b.Owner && a.Dead == b.Dead && a.Bytes.Known() == b.Bytes.Known()
 	}
 	sameGPU := func(a, b sample.GPU) bool {
-		return a.Err == b.Err && a.UncorrectedECC == b.UncorrectedECC && len(a.Xids) == len(b.Xids) &&
-			a.ClockReasons&trouble == b.ClockReasons&trouble &&
-			a.UsedBytes.Known() == b.UsedBytes.Known() && slices.EqualFunc(a.Rows, b.Rows, sameRow)
+		return a.Err == b.Err && a.UncorrectedECC == b.UncorrectedECC && slices.Equal(a.Xids, b.Xids) &&
+			a.ClockReasons&trouble == b.ClockReasons&trouble && a.RowsUnavailable == b.RowsUnavailable &&
+			a.UsedBytes.Known() == b.UsedBytes.Known() && sameFullness(a.Memory, b.Memory) &&
+			slices.EqualFunc(a.Instances, b.Instances, sameInstance) && slices.EqualFunc(a.Rows, b.Rows, sameRow)
 	}
 	step := after.Time.Sub(before.Time)
 	return step < 0 || step > thinWindow || len(after.Exits) > 0 || before.Err != after.Err || before.Host != after.Host ||
 		!slices.EqualFunc(before.Processes, after.Processes, sameProcess) || !slices.EqualFunc(before.GPUs, after.GPUs, sameGPU)
 }
 
-func (t *thinner) flush() {
+func (t *thinner) closeWindow() {
 	window := t.window
 	t.window = nil
 	if len(window) <= 2 {

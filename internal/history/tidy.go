@@ -2,10 +2,13 @@ package history
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"io"
+	"io/fs"
 	"log/slog"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/ddptop/ddptop/internal/history/recording"
@@ -18,31 +21,54 @@ const (
 	thinAfter = 24 * time.Hour
 )
 
-// tidy keeps the folder under its cap, the oldest going first, and then thins what is older than a day.
-// Several writers may do this at once: each step is harmless if another got there first.
+// tidy thins what is older than a day, and keeps the folder under its cap: by thinning younger files too, and
+// only then by removing the oldest. Several writers may do this at once: each step is harmless if another got
+// there first.
 func (f Folder) tidy(now time.Time, limitBytes int64, writer string) {
 	files, _ := f.files()
-	var total int64
-	for _, file := range files {
-		total += file.Bytes
-	}
+	total := totalBytes(files)
 	for _, file := range files {
 		age := now.Sub(file.start)
+		isOld := age >= thinAfter+fileSpan
 		switch {
-		case total > limitBytes && age > fileSpan: // a younger one may still be open
-			if err := os.Remove(file.Path); err == nil {
-				total -= file.Bytes
-			}
-		case age < thinAfter+fileSpan:
-		case file.suffix == rawSuffix:
+		case file.suffix == rawSuffix && (isOld || total > limitBytes && !file.mayBeOpen(now)):
 			err := thinFile(file, writer) // one that cannot be thinned stays as it is
 			slog.Debug("thin", "file", file.Path, "error", err)
-		case file.suffix != thinnedSuffix && file.suffix != indexSuffix:
+			if info, err := os.Stat(file.stem() + thinnedSuffix); err == nil {
+				total += info.Size() - file.Bytes
+			}
+		case isOld && strings.HasSuffix(file.suffix, draftSuffix):
 			if info, err := os.Stat(file.Path); err == nil && now.Sub(info.ModTime()) > fileSpan {
 				_ = os.Remove(file.Path) // the draft of a writer that was killed
 			}
 		}
 	}
+	if total > limitBytes {
+		f.removeOldest(now, limitBytes)
+	}
+}
+
+func (f Folder) removeOldest(now time.Time, limitBytes int64) {
+	files, _ := f.files()
+	total := totalBytes(files)
+	for _, file := range files {
+		if total <= limitBytes || file.mayBeOpen(now) {
+			return
+		}
+		if err := os.Remove(file.Path); err == nil || errors.Is(err, fs.ErrNotExist) {
+			total -= file.Bytes
+		}
+	}
+}
+
+func (f File) mayBeOpen(now time.Time) bool { return now.Sub(f.start) <= fileSpan }
+
+func totalBytes(files []File) int64 {
+	var total int64
+	for _, file := range files {
+		total += file.Bytes
+	}
+	return total
 }
 
 func thinFile(file File, writer string) error {
@@ -72,18 +98,20 @@ func thinRecording(packed io.Reader, to io.Writer) error {
 		return err
 	}
 	decoder := recording.NewDecoder(content)
-	writer := recording.NewWriter(to)
-	var kept []sample.Sample
-	t := thinner{keep: func(s sample.Sample) { kept = append(kept, s) }}
-	for {
+	packer := recording.NewPacker(to)
+	encoder := recording.NewEncoder(packer)
+	var writeErr error
+	t := thinner{keep: func(s sample.Sample) { writeErr = cmp.Or(writeErr, encoder.Encode(s)) }}
+	for writeErr == nil {
 		s, err := decoder.Next()
 		if errors.Is(err, io.EOF) {
 			t.flush()
-			return errors.Join(writer.Write(kept...), writer.Close())
+			break
 		}
 		if err != nil {
 			return err
 		}
 		t.add(s)
 	}
+	return errors.Join(writeErr, packer.Close())
 }

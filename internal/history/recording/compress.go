@@ -65,6 +65,15 @@ func (w *Writer) Close() error {
 	return err
 }
 
+// NewPacker returns a compressor for a recording that is written in one go. It packs better than a Writer.
+func NewPacker(w io.Writer) io.WriteCloser {
+	const packerWindowBytes = 256 << 10
+	compressor, _ := zstd.NewWriter(w, // it fails only on bad options
+		zstd.WithEncoderLevel(zstd.SpeedBetterCompression), zstd.WithWindowSize(packerWindowBytes),
+		zstd.WithEncoderConcurrency(1), zstd.WithLowerEncoderMem(true))
+	return compressor
+}
+
 // Unpack undoes zstd or gzip, telling them by content, and reports whether a recording is inside.
 func Unpack(r io.Reader) (content io.Reader, isRecording bool, err error) {
 	packed := &countingReader{r: r}

@@ -109,7 +109,7 @@ func (d *Decoder) take(text []byte) (s sample.Sample, isSample bool, err error) 
 	case latest == nil || l.UnixMillis == nil || *l.UnixMillis < 0 || *l.UnixMillis > latestMillis:
 		return s, false, errors.New("it is neither a header nor a sample")
 	case l.Err != "":
-		return sample.Sample{Time: time.UnixMilli(*l.UnixMillis), Host: sample.Host{Name: latest.Host.Name}, Err: clean(l.Err)}, true, nil
+		return sample.Sample{Time: time.UnixMilli(*l.UnixMillis), Host: sample.Host{Name: latest.Host.Name}, Err: maskAndClean(l.Err)}, true, nil
 	}
 	latest.Time = time.UnixMilli(*l.UnixMillis)
 	if l.Load != nil {
@@ -130,6 +130,9 @@ func clean(text string) string {
 	const maxBytes = 4096
 	return sanitize.Clip(sanitize.Clean(text), maxBytes)
 }
+
+// maskAndClean masks again, since the release that wrote the text may have known fewer secrets.
+func maskAndClean(text string) string { return clean(sanitize.Line(text)) }
 
 func size(bytes *int64) opt.Value[int64] {
 	value, known := opt.FromPointer(bytes).Get()
@@ -177,7 +180,7 @@ func (l *line) nextGPUs(before []sample.GPU) []sample.GPU {
 			Bytes: r.at(rowBytes), SMPercent: r.intAt(rowSM), Instance: r.intAt(rowInstance),
 		}
 		if i < len(l.RowNames) {
-			row.Name = clean(sanitize.Mask(l.RowNames[i]))
+			row.Name = maskAndClean(l.RowNames[i])
 		}
 		if position := r.intAt(rowGPU).Or(len(gpus)); position < len(gpus) {
 			gpus[position].Rows = append(gpus[position].Rows, row)
@@ -246,7 +249,7 @@ func (l *line) exits() []sample.Exit {
 	var exits []sample.Exit
 	for _, x := range l.Exits {
 		for i, text := range x.Log {
-			x.Log[i] = clean(sanitize.Mask(text))
+			x.Log[i] = maskAndClean(text)
 		}
 		exits = append(exits, sample.Exit{
 			ProcessID: sample.ProcessID{PID: x.PID, StartTicks: x.StartTicks},

@@ -6,35 +6,50 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/pytorch/launcher"
 )
 
-// Redactor keeps other people's command lines out of a recording.
+// Redactor keeps command lines out of a recording: other people's, and those of a job's ancestors.
 type Redactor struct {
+	// hosts has, for each Program of a host's latest Sample, the one that was stored.
 	hosts map[string]map[*sample.Program]*sample.Program
 }
 
 // Redact returns s with the command line of each process that is not shown reduced to what grouping needs.
+// A process that was shown once stays so, since its command line is in the recording already.
 func (r *Redactor) Redact(s sample.Sample, shown func(*sample.Program) bool) sample.Sample {
-	if !slices.ContainsFunc(s.Processes, func(p sample.Process) bool { return !shown(p.Program) }) {
+	if s.Err != "" {
 		return s
 	}
 	if r.hosts == nil {
 		r.hosts = map[string]map[*sample.Program]*sample.Program{}
 	}
 	before := r.hosts[s.Host.Name]
-	now := map[*sample.Program]*sample.Program{}
+	now := make(map[*sample.Program]*sample.Program, len(s.Processes))
+	var whole []*sample.Program
+	for _, p := range s.Processes {
+		if before[p.Program] == p.Program || shown(p.Program) {
+			now[p.Program] = p.Program
+			whole = append(whole, p.Program)
+		}
+	}
 	s.Processes = slices.Clone(s.Processes)
 	for i, p := range s.Processes {
-		if shown(p.Program) {
-			continue
-		}
-		// The same pointer each time, or it would be written out each time.
-		now[p.Program] = before[p.Program]
-		if now[p.Program] == nil {
+		// Forks are known by their equal command lines, and a copy of a shown one tells nothing more.
+		isCopy := func(other *sample.Program) bool { return other.UID == p.UID && slices.Equal(other.Args, p.Args) }
+		switch {
+		case now[p.Program] != nil:
+		case slices.ContainsFunc(whole, isCopy):
+			now[p.Program] = p.Program
+		case before[p.Program] != nil: // the same pointer each time, or it would be written out each time
+			now[p.Program] = before[p.Program]
+		default:
 			now[p.Program] = redacted(p.Program)
 		}
 		s.Processes[i].Program = now[p.Program]
@@ -43,38 +58,93 @@ func (r *Redactor) Redact(s sample.Sample, shown func(*sample.Program) bool) sam
 	return s
 }
 
-var layoutFlag = regexp.MustCompile(`^--((local.|node.|global.)?rank|world.size|n.gpus|num.gpus|nproc.per.node|nnodes)(=\d+)?$`)
+const hiddenMark = "(hidden-"
+
+// checksum keeps equal texts equal and others apart, and is too short to give any of them back.
+func checksum(texts ...string) string {
+	return fmt.Sprintf("%04x", crc32.ChecksumIEEE([]byte(strings.Join(texts, " ")))&0xffff)
+}
+
+func hidden(texts ...string) string { return hiddenMark + checksum(texts...) + ")" }
 
 func redacted(p *sample.Program) *sample.Program {
 	out := *p
-	if len(p.Args) == 0 {
-		return &out
-	}
-	program, rest := launcher.Invocation(p.Args)
-	out.Args = []string{p.Name}
-	switch {
-	case launcher.IsRetitled(p):
-		out.Args = []string{program}
-	case launcher.Starter(p) != nil || launcher.IdlesByDesign(p):
-		out.Args = []string{program}
-		if strings.Contains(program, "accelerate") {
-			out.Args = append(out.Args, "launch")
-		}
-		if launcher.IsPython(p) {
-			out.Args = slices.Insert(out.Args, 0, "python", "-m")
-		}
-	case launcher.IsPython(p):
-		out.Args = []string{path.Base(p.Args[0])}
-	}
-	// The checksum keeps equal command lines equal and others apart, which is how forked ranks are known.
-	out.Args = append(out.Args, fmt.Sprintf("(hidden-%04x)", crc32.ChecksumIEEE([]byte(strings.Join(p.Args, " ")))&0xffff))
-	for i, arg := range rest {
-		isValue := i > 0 && layoutFlag.MatchString(rest[i-1]) && strings.Trim(arg, "0123456789") == ""
-		if isValue || layoutFlag.MatchString(arg) || arg == "--multiprocessing-fork" {
-			out.Args = append(out.Args, arg)
-		}
+	isRedacted := slices.ContainsFunc(p.Args, func(arg string) bool { return strings.HasPrefix(arg, hiddenMark) })
+	if len(p.Args) > 0 && !isRedacted {
+		out.Args = slices.Concat(redactedProgram(p), layoutArgs(p))
 	}
 	return &out
+}
+
+// redactedProgram says what kind of program p runs, and ends in a checksum.
+func redactedProgram(p *sample.Program) []string {
+	program, rest := launcher.Invocation(p.Args)
+	all := hidden(p.Args...)
+	hasStartersName := launcher.Starter(&sample.Program{Name: p.Name}) != nil // though its arguments may say otherwise
+	isKnown := hasStartersName || launcher.Starter(p) != nil || launcher.IdlesByDesign(p) || launcher.IsShell(p)
+	switch {
+	case launcher.IsRetitled(p):
+		return []string{program, all}
+	case isKnown:
+		args := []string{program}
+		if launcher.IsPython(p) {
+			args = []string{"python", "-m", program}
+		}
+		if slices.Contains(rest, "launch") {
+			args = append(args, "launch")
+		}
+		return append(args, all)
+	case launcher.IsPython(p):
+		// A fork has the same command line, and a rank that Lightning starts only the same script.
+		return []string{path.Base(p.Args[0]), "-X" + checksum(p.Args...), hidden(program)}
+	}
+	return []string{p.Name, all}
+}
+
+var (
+	layoutFlag = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^--((local.|node.|global.)?rank|world.size|n.gpus|num.gpus|nproc.per.node|nnodes)$`)
+	})
+	// roleMarks are the arguments by which helpers are known.
+	roleMarks = map[state.Role]string{
+		state.CompileWorker: "_inductor.compile_worker",
+		state.Bookkeeper:    "multiprocessing.resource_tracker",
+	}
+)
+
+// layoutArgs returns the arguments that place a process in its job.
+func layoutArgs(p *sample.Program) []string {
+	var kept []string
+	for i, arg := range p.Args {
+		name, value, assigns := strings.Cut(arg, "=")
+		if !assigns && i+1 < len(p.Args) {
+			value = p.Args[i+1]
+		}
+		switch strings.ReplaceAll(name, "-", "_") {
+		case "__multiprocessing_fork":
+			kept = append(kept, name)
+		case "__group_name", "__dist_url":
+			kept = append(kept, name+"="+checksum(value))
+		default:
+			if strings.HasPrefix(name, "--") && layoutFlag().MatchString(name) {
+				kept = append(kept, name+"="+numberOrNothing(value))
+			}
+		}
+	}
+	if mark, found := roleMarks[launcher.HelperRole(p)]; found {
+		kept = append(kept, mark)
+	}
+	if launcher.ShowsPipeline(p) {
+		kept = append(kept, "--pipeline-parallel")
+	}
+	return kept
+}
+
+func numberOrNothing(value string) string {
+	if _, err := strconv.Atoi(value); err != nil {
+		return "?"
+	}
+	return value
 }
 
 // Narrow returns the part of s that concerns some processes: those, their rows and their exits, and their
