@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"slices"
 	"time"
@@ -117,6 +118,9 @@ func (c *checkRun) lastState(ctx context.Context, alerts monitor.Listener) (last
 	defer cancel()
 	interval := c.interval.value()
 	var end time.Time
+	// This ends the wait if the driver falls silent, so that no update comes to end it.
+	backstop := time.AfterFunc(math.MaxInt64, cancel)
+	defer backstop.Stop()
 	delays := c.delayNotices()
 	options := monitor.Options{Filter: c.own(), FirstTimeout: monitor.CallTimeout, Listeners: []monitor.Listener{alerts}}
 	for update, err := range c.watch(ctx, options) {
@@ -128,11 +132,12 @@ func (c *checkRun) lastState(ctx context.Context, alerts monitor.Listener) (last
 		}
 		if last == nil && update.State != nil {
 			end = time.Now().Add(c.span.value())
-			time.AfterFunc(c.span.value()+lastLookTimeout, cancel)
+			backstop.Reset(c.span.value() + lastLookTimeout)
 		}
 		last = cmp.Or(update.State, last)
 		stale = update.Cause.Err()
 		delays.tell(update)
+		// The look that lands nearest to the span's end is the last. One that is only a little late is waited for.
 		spanIsOver := last != nil && time.Until(end) <= min(interval, time.Second)/2
 		awaitsLook := update.State == nil && update.Stale < interval+lastLookTimeout
 		if spanIsOver && !awaitsLook {

@@ -68,11 +68,14 @@ func Command() *cobra.Command {
 	root.Flags().BoolVar(&w.noRecord, "no-record", false, "keep no history on disk")
 	w.addHosts(root)
 	addDebug(root)
-	for _, cmd := range []*cobra.Command{demoCommand(), checkCommand(), recordCommand(), replayCommand(), reportCommand(), serveCommand()} {
+	commands := []*cobra.Command{
+		demoCommand(), checkCommand(), recordCommand(), replayCommand(), reportCommand(), serveCommand(), doctorCommand(),
+	}
+	for _, cmd := range commands {
 		addDebug(cmd)
 		root.AddCommand(cmd)
 	}
-	root.AddCommand(smiCommand(), doctorCommand())
+	root.AddCommand(smiCommand())
 	return root
 }
 

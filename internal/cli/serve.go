@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -50,7 +51,7 @@ func (s *serveRun) run(ctx context.Context) error {
 	s.stops = &local.Stops{}
 	exporter := metrics.New(s.interval.value())
 	crash.Go(func() { stop(exporter.Serve(ctx, listener)) })
-	announcement := "serving http://" + listener.Addr().String() + "/metrics"
+	announce := sync.OnceFunc(func() { complain("serving http://" + listener.Addr().String() + "/metrics") })
 	var told complaints
 	delays := s.delayNotices()
 	for update, err := range s.watch(ctx, monitor.Options{Filter: s.shown()}) {
@@ -63,7 +64,8 @@ func (s *serveRun) run(ctx context.Context) error {
 		delays.tell(update)
 		if update.State != nil { // of a silence, the age of the sample tells
 			exporter.Update(update.State)
-			told.update(append([]string{announcement}, update.State.Problems...)...)
+			announce()
+			told.update(update.State.Problems...)
 		}
 	}
 	return untilStopped(context.Cause(ctx))

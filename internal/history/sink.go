@@ -162,10 +162,9 @@ func (s *fileSink) take(l look) error {
 	began := time.Now()
 	samples, err := s.trim.apply(l)
 	if err != nil {
-		s.problem.set("looks are being dropped: %v", err)
+		s.problem.set("looks were dropped: %v", err) // and stays set, since the recording has a hole
 		return nil
 	}
-	s.problem.clear()
 	err = s.out.Write(samples)
 	slog.Debug("recorder", "took", time.Since(began), "waiting", len(s.looks), "error", err)
 	return err

@@ -76,6 +76,10 @@ func orphanedRanks(j *state.Job, where []state.Place) state.Finding {
 		"Stop a job with Ctrl-C or TERM, not kill -9, so that its launcher can end the ranks.",
 	}}
 	f.Summary = fmt.Sprintf("%s has lost its launcher: %s %s.", jobName(j), humanize.Count(len(where), "rank"), stillHold(f))
+	if j.IdlesByDesign {
+		f.Summary = fmt.Sprintf("%s has lost its server: %s %s.", jobName(j), humanize.Count(len(where), "worker"), stillHold(f))
+		f.Advice = []string{"The server was killed, and nothing will use or free this memory now: x in the live view stops the workers."}
+	}
 	return f
 }
 
