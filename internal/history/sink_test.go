@@ -57,7 +57,8 @@ func TestAPanicInTrimmingCostsItsLookAndOneLine(t *testing.T) {
 					t.Errorf("the problem is %q", sink.Problem())
 				}
 				sink.Write([]sample.Sample{n.at(61).Sample()}, &state.State{})
-				if err := sink.Finish(nil); err != nil || sink.Problem() != "" {
+				// A named file is meant to be whole, so its hole is still told at the end.
+				if err := sink.Finish(nil); err != nil || (sink.Problem() != "") != (file != "") {
 					t.Errorf("after a sound look: %v, %q", err, sink.Problem())
 				}
 			})

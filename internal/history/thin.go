@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/ddptop/ddptop/internal/model/figure"
+	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
 )
 
@@ -115,18 +116,18 @@ func (t *thinner) closeWindow() {
 	for i := range first.GPUs {
 		a, b := &first.GPUs[i], &second.GPUs[i]
 		for _, f := range figure.All(figure.OfGPU) {
-			early, late := extremes(window, func(s *sample.Sample) int64 { return f.ThinningKey(&s.GPUs[i]) })
+			early, late := extremes(window, func(s *sample.Sample) opt.Value[int64] { return f.ThinningKey(&s.GPUs[i]) })
 			f.InGPU(a).Set(f.InGPU(&early.GPUs[i]).Get())
 			f.InGPU(b).Set(f.InGPU(&late.GPUs[i]).Get())
 		}
 		for row := range a.Rows {
-			early, late := extremes(window, func(s *sample.Sample) int64 { return s.GPUs[i].Rows[row].Bytes.Or(0) })
+			early, late := extremes(window, func(s *sample.Sample) opt.Value[int64] { return s.GPUs[i].Rows[row].Bytes })
 			a.Rows[row].Bytes = early.GPUs[i].Rows[row].Bytes
 			b.Rows[row].Bytes = late.GPUs[i].Rows[row].Bytes
 		}
 	}
 	for _, f := range figure.All(figure.OfHost) {
-		early, late := extremes(window, func(s *sample.Sample) int64 { return f.InHost(&s.Load).Get().Or(0) })
+		early, late := extremes(window, func(s *sample.Sample) opt.Value[int64] { return f.InHost(&s.Load).Get() })
 		f.InHost(&first.Load).Set(f.InHost(&early.Load).Get())
 		f.InHost(&second.Load).Set(f.InHost(&late.Load).Get())
 	}
@@ -134,15 +135,16 @@ func (t *thinner) closeWindow() {
 	t.keep(second)
 }
 
-// extremes returns the Samples in which a figure is least and most, the earlier first.
-func extremes(window []sample.Sample, valueOf func(*sample.Sample) int64) (early, late *sample.Sample) {
+// extremes returns the Samples in which a figure is least and most, the earlier first. Those in which it is
+// unknown count only if it is unknown in all.
+func extremes(window []sample.Sample, valueOf func(*sample.Sample) opt.Value[int64]) (early, late *sample.Sample) {
 	least, most := 0, 0
 	for i := range window {
-		value := valueOf(&window[i])
-		if value <= valueOf(&window[least]) {
+		value, known := valueOf(&window[i]).Get()
+		if known && value <= valueOf(&window[least]).Or(value) {
 			least = i
 		}
-		if value >= valueOf(&window[most]) {
+		if known && value >= valueOf(&window[most]).Or(value) {
 			most = i
 		}
 	}

@@ -24,7 +24,7 @@ type Figure struct {
 	Metric   Metric
 
 	// thinBy picks the two moments of a window whose values are kept. If nil, they are its own extremes.
-	thinBy func(*sample.GPU) int64
+	thinBy func(*sample.GPU) opt.Value[int64]
 	// One of these finds the figure, and so gives its Scope.
 	host func(*sample.Load) Field
 	gpu  func(*sample.GPU) Field
@@ -92,11 +92,11 @@ func (f *Figure) InGPU(gpu *sample.GPU) Field { return f.gpu(gpu) }
 func (f *Figure) InRank(rank *RankFigures) Field { return f.rank(rank) }
 
 // ThinningKey orders a GPU's readings. Thinning keeps the figure as it was at the least and at the most.
-func (f *Figure) ThinningKey(gpu *sample.GPU) int64 {
+func (f *Figure) ThinningKey(gpu *sample.GPU) opt.Value[int64] {
 	if f.thinBy != nil {
 		return f.thinBy(gpu)
 	}
-	return f.InGPU(gpu).Get().Or(0)
+	return f.InGPU(gpu).Get()
 }
 
 var byScope = indexTable()

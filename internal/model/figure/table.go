@@ -98,7 +98,9 @@ var table = [...]Figure{
 }
 
 // usedMemory keeps used and free memory from one moment, so that they still add up.
-func usedMemory(g *sample.GPU) int64 { return g.UsedBytes.Or(0) }
+func usedMemory(g *sample.GPU) opt.Value[int64] { return g.UsedBytes }
 
 // load keeps utilisation and power from one moment. Taken apart, a job that works in bursts could seem to spin.
-func load(g *sample.GPU) int64 { return int64(g.UtilPercent.Or(0)) * int64(g.PowerMilliW.Or(1)) }
+func load(g *sample.GPU) opt.Value[int64] {
+	return opt.If(int64(g.UtilPercent.Or(1))*int64(g.PowerMilliW.Or(1)), g.UtilPercent.Known() || g.PowerMilliW.Known())
+}
