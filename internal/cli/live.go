@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ddptop/ddptop/internal/history"
+	"github.com/ddptop/ddptop/internal/history/digest"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/monitor"
@@ -27,6 +28,9 @@ type liveFlags struct {
 func (l *liveFlags) watch(ctx context.Context, options monitor.Options) iter.Seq2[monitor.Update, error] {
 	options.Interval = l.interval.value()
 	options.CheckFirst = l.checkGPUs
+	if folder, ok := l.digests(); ok {
+		options.Recall = (&digest.Reader{Folder: folder}).Read
+	}
 	return monitor.Watch(ctx, l.open(), options)
 }
 

@@ -69,7 +69,13 @@ func (r *recordRun) run(ctx context.Context) error {
 	defer alerts.Wait(commandTimeout)
 	var told complaints
 	tell := func(troubles ...string) { told.update(append(troubles, sink.Problem(), alerts.Problem())...) }
-	err = r.untilDone(ctx, tell, alertListener(alerts.Observe), recordingListener(sink))
+	listeners := []monitor.Listener{alertListener(alerts.Observe), recordingListener(sink)}
+	if r.path == "" {
+		keepers, done := r.keepDigest()
+		defer done()
+		listeners = append(listeners, keepers...)
+	}
+	err = r.untilDone(ctx, tell, listeners...)
 	if errors.Is(err, context.Canceled) {
 		err = untilStopped(context.Cause(ctx))
 	}

@@ -70,7 +70,10 @@ func (w *watchRun) view(ctx context.Context, options monitor.Options, alerts *al
 	if hasHistory && !w.noRecord {
 		f.recorder = folder.Record(history.TrimTo(state.Filter{}, w.own()))
 		defer f.recorder.Close()
+		keepers, done := w.keepDigest()
+		defer done()
 		options.Listeners = append(options.Listeners, recordingListener(f.recorder))
+		options.Listeners = append(options.Listeners, keepers...)
 	}
 	if w.hub != nil {
 		w.hub.FirstTimeout = monitor.StaleAfter / 2 // the slower hosts join as they answer

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ddptop/ddptop/ddp"
 	"github.com/ddptop/ddptop/internal/crash"
+	"github.com/ddptop/ddptop/internal/model/prior"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 )
@@ -15,13 +16,14 @@ import (
 // pipeline is what every look goes through, in the source's goroutine.
 type pipeline struct {
 	tracker   *ddp.Tracker
+	recalling recollection
 	restoring *restoration // nil once that is over
 	listeners []Listener   // those that are still on
 	problems  []string
 }
 
 func newPipeline(options Options) *pipeline {
-	p := &pipeline{tracker: ddp.NewTracker(), listeners: options.Listeners}
+	p := &pipeline{tracker: ddp.NewTracker(), recalling: recollection{read: options.Recall}, listeners: options.Listeners}
 	if options.Restore != nil {
 		p.restoring = &restoration{play: options.Restore}
 	}
@@ -29,11 +31,16 @@ func newPipeline(options Options) *pipeline {
 }
 
 func (p *pipeline) observe(look []sample.Sample) *state.State {
+	known := &prior.Knowledge{}
+	if len(look) == 1 && look[0].Err == "" {
+		known = p.recalling.latest(look[0].Host)
+		p.tracker.Recall(known)
+	}
 	began := time.Now()
 	p.tracker.Observe(look...)
 	s := p.tracker.State()
 	if p.restoring != nil {
-		s = p.restore(look, s)
+		s = p.restore(look, s, known)
 	}
 	slog.Debug("tracker", "took", time.Since(began), "jobs", len(s.Jobs), "findings", len(s.Findings))
 	p.tellListeners(look, s)
@@ -46,8 +53,8 @@ func (p *pipeline) observe(look []sample.Sample) *state.State {
 }
 
 // restore returns the live State, until the tracker that knows the history is ready to take over.
-func (p *pipeline) restore(look []sample.Sample, live *state.State) *state.State {
-	restored, over, err := p.restoring.advance(look, live)
+func (p *pipeline) restore(look []sample.Sample, live *state.State, known *prior.Knowledge) *state.State {
+	restored, over, err := p.restoring.advance(look, live, known)
 	if err != nil {
 		p.problems = append(p.problems, fmt.Sprintf("Earlier history was not restored: %v.", err))
 	}
