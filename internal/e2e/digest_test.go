@@ -47,7 +47,7 @@ func TestOneLookAndASecondViewKnowWhatTheRecorderKnows(t *testing.T) {
 func BenchmarkOneLookWithHistory(b *testing.B) {
 	node, _ := sickJob(b)
 	node.Crowd(500)
-	recorder := node.Command("record", "--interval=0.02")
+	recorder := node.Command("record", "--interval=0.1")
 	if err := recorder.Start(); err != nil {
 		b.Fatal(err)
 	}
@@ -55,6 +55,7 @@ func BenchmarkOneLookWithHistory(b *testing.B) {
 	for i := range 32 {
 		job := node.Start(testnode.Torchrun(8, "short.py"))
 		node.Place(job.Children, 3000)
+		node.Publish()
 		testnode.Eventually(b, func() error {
 			paths, _ := filepath.Glob(filepath.Join(folder, "digests/*.digest"))
 			content, _ := os.ReadFile(strings.Join(paths, ""))
