@@ -156,6 +156,51 @@ func TestOneRealTorchrunJobOnTwoHostsOverRealSSH(t *testing.T) {
 	expect(t, "check with a host down", login.Run("check", "--for=0", "--hosts=alpha,beta").Code, 4)
 }
 
+func TestAnSSHConfigMadeForLoggingInDoesNoHarm(t *testing.T) {
+	t.Parallel()
+	address, key := sshd(t)
+	_, port, _ := net.SplitHostPort(address)
+	node, _ := healthyJob(t, 2)
+	dir, taken := t.TempDir(), listen(t).Addr().String()
+	var names []string
+	var config strings.Builder
+	config.WriteString("IgnoreUnknown UseKeychain\nUseKeychain yes\n") // as in a config that a Mac shares
+	for name, settings := range map[string]string{
+		"command":  "RemoteCommand exit 9",
+		"tty":      "RequestTTY force",
+		"forwards": fmt.Sprintf("ExitOnForwardFailure yes\nLocalForward %[1]s %[1]s\nRemoteForward %[1]s %[1]s\nDynamicForward %[1]s", taken),
+		"local":    "PermitLocalCommand yes\nLocalCommand touch " + dir + "/ran",
+		"tunnel":   "SessionType none\nStdinNull yes",
+		"shared":   "ControlMaster auto\nControlPersist 5\nControlPath " + node.Dir + "/shared",
+		"inner":    "ProxyJump forwards\nRemoteCommand exit 9",
+	} {
+		names = append(names, name)
+		fmt.Fprintf(&config, "Host %s\n%s\n", name, settings)
+	}
+	fmt.Fprintf(&config, "Host *\nHostName 127.0.0.1\nPort %s\nIdentityFile %s\nSetEnv %s\n"+
+		"StrictHostKeyChecking no\nUserKnownHostsFile /dev/null\nLogLevel ERROR\n", port, key, strings.Join(driverOf(node), " "))
+	configPath := write(t, filepath.Join(dir, "config"), config.String(), 0o600)
+	login := loginNode(t, fmt.Sprintf(`exec %s -F %s "$@"`, testnode.Need(t, "ssh"), configPath))
+
+	login.Follow("--hosts", strings.Join(names, ",")).Until("every host", func(d testnode.Doc) bool {
+		return len(d.Hosts) == len(names) && allAnswer(d)
+	})
+	for _, path := range []string{dir + "/ran", node.Dir + "/shared"} {
+		if _, err := os.Stat(path); err == nil {
+			t.Errorf("ssh made %s", path)
+		}
+	}
+}
+
+func allAnswer(doc testnode.Doc) bool {
+	for _, host := range doc.Hosts {
+		if host.Error != nil {
+			return false
+		}
+	}
+	return true
+}
+
 func TestEachBadHostSaysWhyAndHoldsUpNoOther(t *testing.T) {
 	t.Parallel()
 	node, _ := healthyJob(t, 2)

@@ -181,6 +181,8 @@ func (h *Hub) explainExit(host string, status error, lastWords string) string {
 	switch {
 	case errors.As(status, &exit) && exit.ExitCode() == exitNotFound:
 		return "ddptop is not installed there. Copy it: " + remedy
+	case isRefusedSrunFlag(lastWords):
+		return "--slurm needs Slurm " + oldestSlurm + " or later, and this srun refused a flag"
 	case strings.Contains(lastWords, "unknown command") || strings.Contains(lastWords, "unknown flag"):
 		return "its ddptop is too old. Copy this one: " + remedy
 	}
