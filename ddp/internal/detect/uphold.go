@@ -6,7 +6,6 @@ import (
 
 	"github.com/ddptop/ddptop/ddp/internal/threshold"
 	"github.com/ddptop/ddptop/internal/model/prior"
-	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 )
 
@@ -99,6 +98,6 @@ func (*gpuFault) Upholds(f *prior.Finding, g *state.GPU) Support {
 	if strings.Contains(f.Summary, "reported Xid") {
 		return Prevails.when(g.Err == "")
 	}
-	const slowed = sample.SoftwareThermal | sample.HardwareThermal | sample.PowerBrake | sample.HardwareSlowdown
-	return StandsIn.when(f.Severity == state.Warning && g.ClockReasons&slowed != 0)
+	_, slowed := slowdownFault(g.ClockReasons)
+	return StandsIn.when(f.Severity == state.Warning && slowed)
 }
