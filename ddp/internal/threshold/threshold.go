@@ -35,7 +35,8 @@ const (
 	// A launcher that is not elastic and outlives its ranks by this long is doing something else.
 	LauncherGrace = 30 * time.Second
 	// The clocks of a job's hosts differ by less than this.
-	ClockSpread = 30 * time.Second
+	ClockSpread       = 30 * time.Second
+	UtilizationWindow = time.Minute
 	// A passing event, such as a harmless step or a restart, is shown for this long.
 	NewsLasts = 10 * time.Minute
 )

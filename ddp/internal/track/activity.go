@@ -87,9 +87,24 @@ func (r *rank) measureHostUse(at state.Moment) {
 	}
 	total, _ := use.total.Get()
 	r.CPUPercent = use.cpuPercent
-	r.RSSBytes = opt.Of(total.RSSBytes)
+	r.HostRAMBytes = r.hostRAMBytes()
 	r.BusyOnHost = use.busy
 	r.Suspended = total.Suspended
+}
+
+// hostRAMBytes is unknown unless it is known of every worker, since a part of them would pass for the whole.
+func (r *rank) hostRAMBytes() opt.Value[int64] {
+	usage := r.host.usage(r.Program.PID)
+	if len(r.process.Workers) == 0 && usage.RSSBytes > 0 { // it has nobody to count a page twice with
+		return opt.Of(usage.OwnBytes.Or(usage.RSSBytes))
+	}
+	sum, known := usage.OwnBytes.Get()
+	for _, worker := range r.process.Workers {
+		own := r.host.usage(worker.PID).OwnBytes
+		sum += own.Or(0)
+		known = known && own.Known()
+	}
+	return opt.If(sum, known)
 }
 
 func (r *rank) totalUsage() sample.Usage {
@@ -97,7 +112,6 @@ func (r *rank) totalUsage() sample.Usage {
 	for _, worker := range r.process.Workers {
 		usage := r.host.usage(worker.PID)
 		total.CPUMillis += usage.CPUMillis
-		total.RSSBytes += usage.RSSBytes
 	}
 	return total
 }

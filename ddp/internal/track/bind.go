@@ -140,10 +140,10 @@ func (t *Tracker) forgetMistakenJobs() {
 
 func (t *Tracker) welcome(j *job) {
 	t.takeKnownID(j)
+	t.setBesideEarlierRuns(j)
 	if j.Lone {
 		return
 	}
-	j.Rescaled = t.rescaledRun(j)
 	j.Label = t.labelFor(j)
 	if j.Title == "" {
 		t.tell(j, j.Started, "started")

@@ -159,4 +159,9 @@ func (j *job) findStrays() {
 			j.Strays = append(j.Strays, h.context())
 		}
 	}
+	sum := opt.If[int64](0, len(j.Strays) == 0)
+	for i := range j.Strays {
+		sum = opt.Sum(sum, j.Strays[i].Bytes)
+	}
+	j.PeakStrayBytes = opt.Max(j.PeakStrayBytes, sum)
 }

@@ -28,6 +28,8 @@ type rank struct {
 	held []*holding // its contexts in this look, the largest first
 	main *holding
 
+	utilization utilization
+
 	life
 }
 
@@ -52,6 +54,7 @@ func (r *rank) forget() {
 	r.held = nil
 	r.main = nil
 	r.hostUse = hostUse{}
+	r.IdleSince = time.Time{}
 	r.History.Break()
 }
 
@@ -121,6 +124,7 @@ func (r *rank) measureOwn(at state.Moment) {
 		}
 	}
 	if fullest == nil {
+		r.IdleSince = time.Time{}
 		r.Bytes = opt.If[int64](0, !r.mayHoldUnseen())
 		return
 	}
@@ -135,15 +139,14 @@ func (r *rank) measureOwn(at state.Moment) {
 	r.Fullest = opt.Of(fullest.slot.public())
 	r.SizeBytes = fullest.Bytes
 	r.SMPercent = fullest.SMPercent
+	r.measureUtilization(at, fullest)
 	r.CardMemory = fullest.slot.card.MemoryOf(fullest.Instance)
 	r.FreeBytes = r.CardMemory.FreeBytes
 	r.CeilingBytes = opt.If(r.Bytes.Or(0)+r.FreeBytes.Or(0), r.Bytes.Known() && r.FreeBytes.Known())
 	if r.CardMemory.HasLessFree(threshold.HeadroomShare) {
 		r.nearFullAt = opt.Of(at.Watched)
 	}
-	if bytes, known := r.Bytes.Get(); known {
-		r.PeakBytes = opt.Of(max(bytes, r.PeakBytes.Or(0)))
-	}
+	r.PeakBytes = opt.Max(r.PeakBytes, r.Bytes)
 }
 
 // mayHoldUnseen is true where having no row does not prove that the rank holds nothing.
@@ -169,4 +172,5 @@ func (r *rank) measureStrays() {
 	if strays == 0 {
 		r.StrayBytes = opt.Of[int64](0)
 	}
+	r.PeakStrayBytes = opt.Max(r.PeakStrayBytes, r.StrayBytes)
 }

@@ -21,7 +21,7 @@ type Tracker struct {
 	byName     map[string]*host
 	live       []*job
 	ended      []*job
-	runs       []run
+	runs       []*state.Run
 	known      []prior.Job
 	labels     int
 	serials    int

@@ -58,6 +58,10 @@ type Metric struct {
 type RankFigures struct {
 	Bytes      opt.Value[int64] // on its own GPUs
 	StrayBytes opt.Value[int64] // with its workers'
+	// UtilPercent is its GPU's mean over the last minute. A lone process that shares a card has its own share.
+	UtilPercent  opt.Value[int]
+	CPUPercent   opt.Value[int]   // with its workers
+	HostRAMBytes opt.Value[int64] // with its workers; shared pages count once
 }
 
 // Scope is what a figure is of.

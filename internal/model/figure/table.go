@@ -23,11 +23,15 @@ const (
 	GPUSMClock
 	RankMemory
 	RankStray
+	RankUtilization
+	RankCPU
+	RankHostRAM
 )
 
 // Buckets of history for each doubling of age.
 const (
 	coarse = 32
+	medium = 64
 	fine   = 256
 )
 
@@ -67,11 +71,15 @@ var table = [...]Figure{
 	},
 	GPUTemperature: {
 		Title: "Temperature", Unit: Celsius, RecordingColumn: opt.Of(3), Detail: coarse,
-		gpu: func(g *sample.GPU) Field { return narrow(&g.TemperatureC) },
+		CSV:    CSVColumn{15, "temperature_celsius"},
+		Metric: Metric{"gpu_temperature_celsius", "Temperature of the GPU."},
+		gpu:    func(g *sample.GPU) Field { return narrow(&g.TemperatureC) },
 	},
 	GPUPower: {
 		Title: "Power", Unit: MilliWatts, RecordingColumn: opt.Of(4), Detail: coarse, thinBy: load,
-		gpu: func(g *sample.GPU) Field { return narrow(&g.PowerMilliW) },
+		CSV:    CSVColumn{14, "power_watts"},
+		Metric: Metric{"gpu_power_watts", "Power that the card draws."},
+		gpu:    func(g *sample.GPU) Field { return narrow(&g.PowerMilliW) },
 	},
 	GPUFan: {
 		Title: "Fan", Unit: Percent, RecordingColumn: opt.Of(5), Detail: coarse,
@@ -94,6 +102,24 @@ var table = [...]Figure{
 		CSV:    CSVColumn{9, "stray_mib"},
 		Metric: Metric{"rank_stray_bytes", "Memory that a rank and its workers hold on other GPUs."},
 		rank:   func(r *RankFigures) Field { return wide(&r.StrayBytes) },
+	},
+	RankUtilization: {
+		Title: "Utilisation", Unit: Percent, Detail: medium,
+		CSV:    CSVColumn{11, "utilization_percent"},
+		Metric: Metric{"rank_utilization_ratio", "Mean utilisation of a rank's GPU over the last minute."},
+		rank:   func(r *RankFigures) Field { return narrow(&r.UtilPercent) },
+	},
+	RankCPU: {
+		Title: "CPU", Unit: Percent, Detail: coarse,
+		CSV:    CSVColumn{12, "cpu_percent"},
+		Metric: Metric{"rank_cpu_ratio", "CPU time of a rank and its workers for each second. 1 is one core."},
+		rank:   func(r *RankFigures) Field { return narrow(&r.CPUPercent) },
+	},
+	RankHostRAM: {
+		Title: "Host RAM", Unit: Bytes, Recalled: Peak, Detail: medium,
+		CSV:    CSVColumn{13, "host_ram_mib"},
+		Metric: Metric{"rank_host_ram_bytes", "RAM of a rank and its workers, with shared pages counted once."},
+		rank:   func(r *RankFigures) Field { return wide(&r.HostRAMBytes) },
 	},
 }
 

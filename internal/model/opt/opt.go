@@ -53,3 +53,11 @@ func (v Value[T]) Pointer() *T {
 func Sum(a, b Value[int64]) Value[int64] {
 	return If(a.value+b.value, a.known || b.known)
 }
+
+// Max returns the greater of what is known. It is unknown only if both are.
+func Max(a, b Value[int64]) Value[int64] {
+	if !a.known || b.known && b.value > a.value {
+		return b
+	}
+	return a
+}

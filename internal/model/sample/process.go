@@ -27,9 +27,11 @@ type Process struct {
 // pointer tells a change of content.
 type Program struct {
 	ProcessID
-	Started    time.Time
-	Name       string // the kernel's comm
-	Args       []string
+	Started time.Time
+	Name    string // the kernel's comm
+	Args    []string
+	// Folder is its working folder, if that could be read.
+	Folder     string
 	Vars       Vars
 	VarsAccess VarsAccess
 	UID        int
@@ -61,6 +63,8 @@ const (
 type Usage struct {
 	CPUMillis int64 // since it started
 	RSSBytes  int64
+	// OwnBytes is its part of RSSBytes, with each shared page split between those that map it.
+	OwnBytes  opt.Value[int64]
 	IOBytes   opt.Value[int64] // read and written since it started
 	Suspended bool
 }

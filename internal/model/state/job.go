@@ -60,6 +60,8 @@ type Job struct {
 	End          *End
 	// Death is the failure that ended the job, or its latest attempt.
 	Death *Death
+	// Previous is the last ended run of the same user, folder and script.
+	Previous *Run
 	// Rescaled is the latest earlier run of the same command with another world size.
 	Rescaled *Run
 
@@ -68,7 +70,9 @@ type Job struct {
 	// job alone or holds memory.
 	Helpers []Helper
 	Strays  []Context
-	Missing []MissingRank
+	// PeakStrayBytes is the most that its strays have come to.
+	PeakStrayBytes opt.Value[int64]
+	Missing        []MissingRank
 	// Remnants are the workers that keep a dead rank's memory. That is counted with the first of each rank's.
 	Remnants []Place
 }
@@ -81,12 +85,6 @@ func (j *Job) PastWarmUp(watched time.Duration) bool {
 
 // Size is its world size, or else the number of its ranks.
 func (j *Job) Size() int { return j.WorldSize.Or(len(j.Ranks)) }
-
-// Run is what is kept of an ended job or lone process, to set later runs beside.
-type Run struct {
-	Size            int
-	MedianPeakBytes int64
-}
 
 // MissingRank is a rank that should have a process, and has none.
 type MissingRank struct {

@@ -87,6 +87,7 @@ func (r Rank) at(jobStarted, t time.Time) Rank {
 	past := r
 	past.Reading = Reading{}
 	past.FreeBytes = opt.Value[int64]{}
+	past.IdleSince = time.Time{}
 	past.Gone = false
 	past.Unreachable = false
 	past.Orphaned = false

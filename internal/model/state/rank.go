@@ -2,6 +2,7 @@ package state
 
 import (
 	"slices"
+	"time"
 
 	"github.com/ddptop/ddptop/internal/model/figure"
 	"github.com/ddptop/ddptop/internal/model/opt"
@@ -30,8 +31,13 @@ type Rank struct {
 	PeakBytes opt.Value[int64]
 	FreeBytes opt.Value[int64] // on its fullest GPU
 	// CeilingBytes is what it would hold if that GPU were full.
-	CeilingBytes opt.Value[int64]
-	History      figure.History
+	CeilingBytes   opt.Value[int64]
+	PeakStrayBytes opt.Value[int64]
+	// MeanUtilPercent is over all the time that it was seen.
+	MeanUtilPercent opt.Value[int]
+	// IdleSince is when it was last seen to compute, if it holds memory and has not since. Otherwise it is zero.
+	IdleSince time.Time
+	History   figure.History
 
 	Reading
 }
@@ -49,8 +55,6 @@ type Reading struct {
 	Peers      opt.Value[Comparison]
 	SMPercent  opt.Value[int]
 
-	CPUPercent opt.Value[int] // with its workers, as is RSSBytes
-	RSSBytes   opt.Value[int64]
 	// BusyOnHost is true while its CPU time or its I/O advances.
 	BusyOnHost bool
 	Suspended  bool

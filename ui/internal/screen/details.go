@@ -90,7 +90,7 @@ func (d *document) rankDetails() {
 	d.entry(draw.Muted, "memory", fmt.Sprintf("%s on GPU %s, peak %s, %s free, %s stray",
 		size(r.Bytes), humanize.GPUList(r.GPUs), size(r.PeakBytes), size(r.FreeBytes), size(r.StrayBytes)))
 	d.entry(draw.Muted, "load", fmt.Sprintf("SM %s; with its workers, host CPU %s and RAM %s",
-		percent(r.SMPercent), percent(r.CPUPercent), size(r.RSSBytes)))
+		percent(r.SMPercent), percent(r.CPUPercent), size(r.HostRAMBytes)))
 	for _, index := range r.GPUs {
 		if g := d.GPU(r.Host, index); g != nil {
 			d.gpuEntry(g)
