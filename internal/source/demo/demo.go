@@ -47,11 +47,15 @@ type stage struct {
 	down  *sim.Node
 	noise *rand.Rand
 	done  map[string]bool
+	// busy holds the processes that computed at the last look.
+	busy map[*sample.Program]bool
 }
 
 // Open prepares the scene so that its history ends at now.
 func (scene Scene) Open(now time.Time) *Show {
-	show := &Show{opened: now, stage: stage{began: now.Add(-scene.history), noise: rand.New(rand.NewPCG(1, 2)), done: map[string]bool{}}}
+	show := &Show{opened: now, stage: stage{
+		began: now.Add(-scene.history), noise: rand.New(rand.NewPCG(1, 2)), done: map[string]bool{}, busy: map[*sample.Program]bool{},
+	}}
 	show.play = scene.stage(&show.stage)
 	return show
 }
@@ -69,9 +73,7 @@ func (s *Show) History(observe func(...sample.Sample)) {
 // Look returns each node's Sample. Times must not go back.
 func (s *Show) Look(now time.Time) []sample.Sample {
 	for _, n := range s.nodes {
-		for i := range n.Processes {
-			n.Processes[i].Usage.CPUMillis += now.Sub(n.Now).Milliseconds() * int64(n.Load.CPUPercent.Or(0)) / 100
-		}
+		s.useHost(n, now.Sub(n.Now))
 		n.Now = now
 	}
 	s.play(now.Sub(s.began))
@@ -89,6 +91,8 @@ func (s *stage) node(name string, gpus int, card sim.Card) *sim.Node {
 	n := sim.NewNode(name, s.began, gpus, card)
 	ram := int64(gpus) * int64(card.TotalMiB) * 3 * sample.MiB
 	n.Load = sample.Load{CPUPercent: opt.Of(41), RAMUsedBytes: opt.Of(ram / 9), RAMTotalBytes: opt.Of(ram)}
+	n.Process(n.Shell).Folder = "/srv/project"
+	n.Host.ViewerUID = n.Process(n.Shell).UID
 	s.nodes = append(s.nodes, n)
 	return n
 }
@@ -105,8 +109,33 @@ func (s *stage) once(name string, due bool, event func()) {
 func (s *stage) train(n *sim.Node, pid, gpu, mib int) {
 	util := 91 + s.noise.IntN(10)
 	capWatts := n.GPUs[gpu].PowerCapMilliW.Or(0) / 1000
-	n.Hold(pid, gpu, mib).SMPercent = opt.Of(util)
+	s.compute(n, pid, gpu, mib, util)
 	n.Work(gpu, util, capWatts*(util-10+s.noise.IntN(5))/100)
+}
+
+// compute sets what a process takes of its GPU and of its host, and leaves the card's own load alone.
+func (s *stage) compute(n *sim.Node, pid, gpu, mib, utilPercent int) {
+	n.Hold(pid, gpu, mib).SMPercent = opt.Of(utilPercent)
+	p := n.Process(pid)
+	s.busy[p.Program] = utilPercent > 0
+	n.Reside(pid, 1900+mib/9+pid%7*40)
+}
+
+// useHost gives a core to each process that computes, and part of one and some RAM to each of its workers.
+func (s *stage) useHost(n *sim.Node, elapsed time.Duration) {
+	for i := range n.Processes {
+		p := &n.Processes[i]
+		parent := n.Process(p.Parent)
+		percent := 0
+		switch {
+		case s.busy[p.Program]:
+			percent = 99 + p.PID%5
+		case parent != nil && s.busy[parent.Program]:
+			percent = 31 + p.PID%9
+			n.Reside(p.PID, 880)
+		}
+		p.Usage.CPUMillis += elapsed.Milliseconds() * int64(percent) / 100
+	}
 }
 
 func idle(n *sim.Node, gpus ...int) {

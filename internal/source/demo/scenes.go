@@ -13,8 +13,10 @@ import (
 // Scenes lists every scene, the default first.
 func Scenes() []Scene {
 	return []Scene{
-		{"overview", "a stray, a heavy rank and a healthy second job", 29 * time.Minute, overview},
+		{"overview", "a stray, a heavy rank and a quiet second job", 29 * time.Minute, overview},
 		{"healthy", "one job with nothing wrong", 55 * time.Minute, healthy},
+		{"shared", "who is on which card, and which are free?", 350 * time.Minute, shared},
+		{"rerun", "did the change help?", 105 * time.Minute, rerun},
 		{"strays", "why are there so many processes on GPU 0?", 9 * time.Minute, strays},
 		{"imbalance", "why is GPU 1 always fuller?", 170 * time.Minute, imbalance},
 		{"full-card", "why does cuDNN fail on my desktop card?", 14 * time.Minute, fullCard},
@@ -66,6 +68,31 @@ func healthy(s *stage) func(time.Duration) {
 				mib += 528
 			}
 			s.train(n, pid, rank, mib)
+		}
+	}
+}
+
+// rerun is a script that is stopped, and run again with activation checkpointing.
+func rerun(s *stage) func(time.Duration) {
+	n := s.node("node7", 4, sim.H100())
+	launch := sim.Launch{Script: "train.py --config large.yaml", Ranks: 4}
+	job := n.Torchrun(launch)
+	sizeMiB := 61200
+	var began time.Duration
+	return func(age time.Duration) {
+		s.once("stop", age >= 58*time.Minute, func() {
+			n.Crash(sample.Exit{LogRead: true, Log: []string{"KeyboardInterrupt"}}, job.All()...)
+			idle(n, 0, 1, 2, 3)
+			job.Ranks = nil
+		})
+		s.once("relaunch", age >= 63*time.Minute, func() {
+			launch.Script += " --checkpoint-activations"
+			job = n.Torchrun(launch)
+			sizeMiB = 40900
+			began = age
+		})
+		for rank, pid := range job.Ranks {
+			s.train(n, pid, rank, warmed(age-began, sizeMiB+70*rank)+stairs(age-began, map[int]int{7: sizeMiB / 20}))
 		}
 	}
 }
@@ -203,8 +230,10 @@ func hang(s *stage) func(time.Duration) {
 			s.train(n, pid, rank, warmed(age, 52100+80*rank))
 			if age >= 20*time.Minute {
 				n.Load.CPUPercent = opt.Of(3)
+				s.busy[n.Process(pid).Program] = false
 				n.Work(rank, 100, 118+rank)
 				idle(n, 2)
+				n.GPUs[rank].Rows[0].SMPercent = n.GPUs[rank].UtilPercent
 			}
 		}
 	}

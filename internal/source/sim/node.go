@@ -63,7 +63,7 @@ func NewNode(name string, now time.Time, gpus int, card Card) *Node {
 	return n
 }
 
-// Process describes one to start. It inherits its parent's variables and user.
+// Process describes one to start. It inherits its parent's variables, user and folder.
 type Process struct {
 	Command    string
 	Name       string // python3 if empty
@@ -85,6 +85,7 @@ func (n *Node) Start(parent int, spec Process) int {
 	if above := n.Process(parent); above != nil && parent != 1 {
 		maps.Copy(p.Vars, above.Vars)
 		p.User, p.UID = above.User, above.UID
+		p.Folder = above.Folder
 		p.Container = above.Container + spec.Container
 		above.Children = opt.Of(above.Children.Or(0) + 1)
 	}
@@ -103,6 +104,14 @@ func (n *Node) Start(parent int, spec Process) int {
 		Program: p, Parent: parent, Session: p.PID, Children: opt.Of(0), Usage: sample.Usage{RSSBytes: 600 * sample.MiB},
 	})
 	return p.PID
+}
+
+// Reside sets a process's resident memory, of which it shares a part with others.
+func (n *Node) Reside(pid, mib int) {
+	const sharedMiB = 280
+	usage := &n.Process(pid).Usage
+	usage.RSSBytes = int64(mib) * sample.MiB
+	usage.OwnBytes = opt.Of(int64(max(mib-sharedMiB, mib/2)) * sample.MiB)
 }
 
 // Process returns a living process, or nil.
