@@ -112,6 +112,7 @@ func (j *job) measure(at state.Moment) {
 			j.beginWarmUp(r, at)
 		}
 	}
+	j.WarmedUp = j.PastWarmUp(at.Watched)
 	state.ComparePeers(list.Map(j.present, func(r *rank) *state.Rank { return &r.Rank }))
 	j.findStrays()
 	j.findMissing()

@@ -57,7 +57,9 @@ type Job struct {
 	// AttemptBegan and WarmUntil are on the job's watched clock; see Moment.
 	AttemptBegan time.Duration
 	WarmUntil    opt.Value[time.Duration]
-	End          *End
+	// WarmedUp is true if warm-up was over at the latest look.
+	WarmedUp bool
+	End      *End
 	// Death is the failure that ended the job, or its latest attempt.
 	Death *Death
 	// Previous is the last ended run of the same user, folder and script.
