@@ -137,6 +137,10 @@ func fieldsOf(path string, t reflect.Type) (lines []string) {
 		return []string{path + " " + t.String()}
 	}
 	for field := range t.Fields() {
+		if field.Anonymous { // JSON has its fields in line
+			lines = append(lines, fieldsOf(path, field.Type)...)
+			continue
+		}
 		lines = append(lines, fieldsOf(path+"."+field.Tag.Get("json"), field.Type)...)
 	}
 	return lines

@@ -55,6 +55,7 @@ func (r *rank) measureUtilization(at state.Moment, fullest *holding) {
 	if percent.Known() {
 		u.sum += percent.Or(0)
 		u.looks++
+		r.LastUtilPercent = u.recent.mean()
 	}
 	r.UtilPercent = opt.If(u.recent.mean().Or(0), percent.Known())
 	r.MeanUtilPercent = roundedMean(u.sum, u.looks)

@@ -220,6 +220,7 @@ func (l *line) nextProcesses(before []sample.Process) []sample.Process {
 		if at, found := slices.BinarySearchFunc(processes, u.intAt(usagePID).Or(0), byPID); found {
 			processes[at].Usage = sample.Usage{
 				CPUMillis: u.at(usageCPU).Or(0), RSSBytes: u.at(usageRSS).Or(0), IOBytes: u.at(usageIO), Suspended: u.at(usageSuspended).Known(),
+				OwnBytes: u.at(usageOwn),
 			}
 		}
 	}
@@ -231,7 +232,7 @@ func (p program) decoded() *sample.Program {
 		ProcessID: sample.ProcessID{PID: p.PID, StartTicks: p.StartTicks}, Started: time.UnixMilli(min(max(p.StartedMillis, 0), latestMillis)),
 		Name: clean(p.Name), VarsAccess: sample.VarsAccess(clean(p.VarsAccess)),
 		UID: p.UID, User: clean(p.User), Container: clean(p.Container), SlurmJob: clean(p.SlurmJob), OpensGPU: p.OpensGPU,
-		Defunct: p.Defunct,
+		Defunct: p.Defunct, Folder: maskAndClean(p.Folder),
 	}
 	if p.Args != nil {
 		out.Args = sanitize.Args(p.Args)

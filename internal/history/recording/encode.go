@@ -117,12 +117,12 @@ func (w *written) addProcesses(l *line, s sample.Sample) {
 		if isNew {
 			l.Programs = append(l.Programs, program{
 				p.PID, p.StartTicks, p.Started.UnixMilli(), p.Name, p.Args, p.Vars, string(p.VarsAccess),
-				p.UID, p.User, p.Container, p.SlurmJob, p.OpensGPU, p.Defunct,
+				p.UID, p.User, p.Container, p.SlurmJob, p.OpensGPU, p.Defunct, p.Folder,
 			})
 		}
 		moved = moved || isNew || before[0].Parent != p.Parent || before[0].Session != p.Session || before[0].Children != p.Children
 		if u := p.Usage; isNew || before[0].Usage != u {
-			l.Usage = append(l.Usage, numbers{known(p.PID), opt.Of(u.CPUMillis), opt.Of(u.RSSBytes), u.IOBytes, flag(u.Suspended)})
+			l.Usage = append(l.Usage, numbers{known(p.PID), opt.Of(u.CPUMillis), opt.Of(u.RSSBytes), u.IOBytes, flag(u.Suspended), u.OwnBytes})
 		}
 	}
 	w.processes = s.Processes

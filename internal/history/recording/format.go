@@ -97,6 +97,7 @@ type program struct {
 	SlurmJob      string            `json:"slurm_job,omitzero"`
 	OpensGPU      bool              `json:"opens_gpu,omitzero"`
 	Defunct       bool              `json:"defunct,omitzero"`
+	Folder        string            `json:"folder,omitzero"`
 }
 
 type exit struct {
@@ -136,6 +137,7 @@ const (
 	usageRSS
 	usageIO
 	usageSuspended
+	usageOwn
 )
 
 // numbers is a row of integers in which null is unknown. Unknowns at its end are left out.

@@ -15,7 +15,7 @@ import (
 	"github.com/ddptop/ddptop/internal/pytorch/launcher"
 )
 
-// Redactor keeps command lines out of a recording: other people's, and those of a job's ancestors.
+// Redactor keeps command lines and working folders out of a recording: other people's, and those of a job's ancestors.
 type Redactor struct {
 	// hosts has, for each Program of a host's latest Sample, the one that was stored.
 	hosts map[string]map[*sample.Program]*sample.Program
@@ -69,6 +69,7 @@ func hidden(texts ...string) string { return hiddenMark + checksum(texts...) + "
 
 func redacted(p *sample.Program) *sample.Program {
 	out := *p
+	out.Folder = ""
 	isRedacted := slices.ContainsFunc(p.Args, func(arg string) bool { return strings.HasPrefix(arg, hiddenMark) })
 	if len(p.Args) > 0 && !isRedacted {
 		out.Args = slices.Concat(redactedProgram(p), layoutArgs(p))

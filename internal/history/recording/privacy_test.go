@@ -70,6 +70,20 @@ func TestRedactedRerunsAreNoForks(t *testing.T) {
 	}
 }
 
+func TestOnlyAShownProcessKeepsItsFolder(t *testing.T) {
+	var s sample.Sample
+	for _, command := range []string{"python python train.py", "bash -bash", "x"} {
+		p := programOf(command)
+		p.Folder = "/home/demo/gpt"
+		s.Processes = append(s.Processes, sample.Process{Program: p})
+	}
+	for _, p := range new(Redactor).Redact(s, launcher.IsPython).Processes {
+		if (p.Folder != "") != (p.Name == "python") {
+			t.Errorf("%s has the folder %q", p.Name, p.Folder)
+		}
+	}
+}
+
 func FuzzRedactor(f *testing.F) {
 	for _, command := range commands {
 		f.Add(command)

@@ -31,6 +31,8 @@ func everyFact() []sample.Sample {
 	hidden := n.Start(1, sim.Process{Command: "ray::IDLE", VarsAccess: sample.VarsWiped, OpensGPU: true})
 	n.Process(hidden).SlurmJob = "812"
 	n.Process(hidden).Usage = sample.Usage{CPUMillis: 70, RSSBytes: 4096, IOBytes: opt.Of[int64](9), Suspended: true}
+	n.Process(hidden).Usage.OwnBytes = opt.Of[int64](2048)
+	n.Process(job.Ranks[0]).Folder = "/home/demo/gpt"
 	n.Hold(job.Ranks[0], 0, 21000).SMPercent = opt.Of(97)
 	n.Hold(job.Ranks[1], 1, 21000)
 	n.Hold(job.Ranks[1], 0, 520)

@@ -2,6 +2,7 @@ package proc
 
 import (
 	"errors"
+	"os"
 	"slices"
 	"time"
 
@@ -46,8 +47,21 @@ func newBounded() bounded {
 
 // read returns one of a process's files, or ErrBlocked. A later call takes the answer once it has come.
 func (f *FS) read(pid int, name string) ([]byte, error) {
+	return f.readWith(readFile, pid, name)
+}
+
+// readLink is read for where a link points. What it points to is not touched, so a stalled mount does not matter.
+func (f *FS) readLink(pid int, name string) (string, error) {
+	target, err := f.readWith(func(path string) ([]byte, error) {
+		target, err := os.Readlink(path)
+		return []byte(target), err
+	}, pid, name)
+	return string(target), err
+}
+
+func (f *FS) readWith(read func(path string) ([]byte, error), pid int, name string) ([]byte, error) {
 	got, answered := f.reads.files.Get(fileKey{pid, name}, func() fileText {
-		text, err := readFile(f.path(pid, name))
+		text, err := read(f.path(pid, name))
 		return fileText{text, err}
 	})
 	if !answered {

@@ -104,11 +104,13 @@ func (f *FS) Program(stat Stat) (p *sample.Program, complete bool) {
 	raw, cmdlineErr := f.read(stat.PID, memory+"cmdline")
 	environ, environErr := f.read(stat.PID, memory+"environ")
 	cgroups, cgroupErr := f.read(stat.PID, "cgroup")
+	folder, folderErr := f.readLink(stat.PID, memory+"cwd")
 	p = &sample.Program{
 		ProcessID: stat.ProcessID, Name: stat.Name, Defunct: stat.Defunct, UID: numberAfter(status, "\nUid:").Or(-1),
 		Started: f.booted.Add(time.Duration(stat.StartTicks) * tick),
 	}
 	p.User = f.userName(p.UID)
+	p.Folder = sanitize.Clip(sanitize.Line(strings.TrimSuffix(folder, " (deleted)")), maxArgBytes)
 	if len(bytes.Trim(raw, "\x00")) > 0 {
 		args := strings.Split(strings.TrimRight(string(raw), "\x00 "), "\x00")
 		p.Args = sanitize.Args(args[:min(len(args), maxArgs)])
@@ -130,7 +132,7 @@ func (f *FS) Program(stat Stat) (p *sample.Program, complete bool) {
 	if id := slurmJobID.FindSubmatch(cgroups); id != nil {
 		p.SlurmJob = string(id[1])
 	}
-	return p, !errors.Is(errors.Join(statusErr, cmdlineErr, environErr, cgroupErr), ErrBlocked)
+	return p, !errors.Is(errors.Join(statusErr, cmdlineErr, environErr, cgroupErr, folderErr), ErrBlocked)
 }
 
 // FirstArg returns the first word of a command line as it is, or the kernel's name for a process that does not

@@ -246,3 +246,18 @@ func TestFirstArg(t *testing.T) {
 	root.Block("proc/7/cmdline")
 	expect(t, "blocked", fs.FirstArg(7), "python3")
 }
+
+func TestFolder(t *testing.T) {
+	for target, want := range map[string]string{
+		"/home/demo/my runs":       "/home/demo/my runs",
+		"/home/demo/gpt (deleted)": "/home/demo/gpt",
+		"/tmp/\x1b[2J":             `/tmp/\x1b[2J`,
+	} {
+		root, fs := fixture(t, entry{PID: 7})
+		expect(t, "a folder that cannot be read", program(t, fs).Folder, "")
+		if err := os.Symlink(target, root.Root+"/proc/7/cwd"); err != nil {
+			t.Fatal(err)
+		}
+		expect(t, "folder", program(t, fs).Folder, want)
+	}
+}

@@ -35,6 +35,8 @@ type Rank struct {
 	PeakStrayBytes opt.Value[int64]
 	// MeanUtilPercent is over all the time that it was seen.
 	MeanUtilPercent opt.Value[int]
+	// LastUtilPercent is the latest UtilPercent that was known. It outlasts the process.
+	LastUtilPercent opt.Value[int]
 	// IdleSince is when it was last seen to compute, if it holds memory and has not since. Otherwise it is zero.
 	IdleSince time.Time
 	History   figure.History

@@ -11,7 +11,9 @@ import (
 )
 
 // Look describes one moment, with the findings that stand.
-func Look(s *state.State) Document {
+func Look(s *state.State) Document { return describe(s, presentUsage) }
+
+func describe(s *state.State, usageOf func(*state.Rank) usage) Document {
 	d := Document{
 		Schema: schemaVersion, Time: stamp(s.Time), Simulated: s.Origin == sample.FromSimulation,
 		GPUs: []gpu{}, Jobs: []job{}, OtherProcesses: []otherProcess{}, Notes: append([]string{}, s.Problems...),
@@ -29,7 +31,7 @@ func Look(s *state.State) Document {
 	}
 	for _, j := range s.Jobs {
 		if !j.Lone {
-			d.Jobs = append(d.Jobs, jobOf(j))
+			d.Jobs = append(d.Jobs, jobOf(j, usageOf))
 		}
 	}
 	return d
@@ -37,7 +39,7 @@ func Look(s *state.State) Document {
 
 // Report describes a span of time, with every finding that was raised and the lone processes that have ended.
 func Report(s *state.State, notes []string) Document {
-	d := Look(s)
+	d := describe(s, lastUsage)
 	d.Findings = each(s.EveryFinding(), func(f state.Finding) Finding { return FindingOf(s, f) })
 	d.Notes = append(d.Notes, notes...)
 	for _, j := range s.Jobs {
@@ -46,6 +48,7 @@ func Report(s *state.State, notes []string) Document {
 				d.OtherProcesses = append(d.OtherProcesses, otherProcess{
 					Host: r.Host, PID: r.PID.Pointer(), GPU: r.GPUs[0], PeakBytes: r.PeakBytes.Pointer(),
 					Type: sample.Compute.String(), User: text(j.User), Command: text(j.Command),
+					StartedAt: startOf(r.Program), Previous: runOf(j.Previous), usage: lastUsage(&r),
 				})
 			}
 		}
@@ -82,27 +85,78 @@ func gpuOf(g state.GPU) gpu {
 func otherProcessOf(s *state.State, g state.GPU, held state.Holding) otherProcess {
 	p := otherProcess{
 		Host: g.Host, PID: held.PID.Pointer(), GPU: g.Index, MemoryBytes: held.Bytes.Pointer(),
-		Type: held.Kinds.String(), SMPercent: held.SMPercent.Pointer(), Command: text(held.Command),
+		Type: held.Kinds.String(), SMPercent: held.SMPercent.Pointer(), Command: text(held.Command), StartedAt: startOf(held.Program),
 	}
 	if held.Program != nil {
 		p.User = text(held.Program.User)
 	}
-	if j := s.Job(held.JobID); j != nil && j.Lone && len(j.Ranks) == 1 && j.Ranks[0].PID == held.PID && len(j.Ranks[0].GPUs) == 1 {
-		p.PeakBytes = j.Ranks[0].PeakBytes.Pointer()
+	j := s.Job(held.JobID)
+	if j == nil || !j.Lone || len(j.Ranks) != 1 || j.Ranks[0].PID != held.PID {
+		return p
+	}
+	r := &j.Ranks[0]
+	if len(r.GPUs) == 1 {
+		p.PeakBytes = r.PeakBytes.Pointer()
+	}
+	p.Previous = runOf(j.Previous)
+	p.IdleSeconds = idleSeconds(r, s.Time).Pointer()
+	p.usage = presentUsage(r)
+	if len(r.GPUs) == 0 || r.GPUs[0] != g.Index { // utilisation is followed on its fullest GPU only
+		p.UtilizationPercent = nil
+		p.MeanUtilizationPercent = nil
 	}
 	return p
 }
 
-func jobOf(j state.Job) job {
+func startOf(p *sample.Program) *time.Time {
+	if p == nil {
+		return nil
+	}
+	return moment(p.Started)
+}
+
+func idleSeconds(r *state.Rank, now time.Time) opt.Value[int64] {
+	if r.IdleSince.IsZero() {
+		return opt.If[int64](0, r.UtilPercent.Known())
+	}
+	return opt.Of(int64(max(now.Sub(r.IdleSince), 0) / time.Second))
+}
+
+func presentUsage(r *state.Rank) usage {
+	return usage{
+		UtilizationPercent: r.UtilPercent.Pointer(), MeanUtilizationPercent: r.MeanUtilPercent.Pointer(),
+		CPUPercent: r.CPUPercent.Pointer(), HostRAMBytes: r.HostRAMBytes.Pointer(),
+	}
+}
+
+// lastUsage gives an ended rank the utilisation of its last minute.
+func lastUsage(r *state.Rank) usage {
+	u := presentUsage(r)
+	if r.Gone {
+		u.UtilizationPercent = r.LastUtilPercent.Pointer()
+	}
+	return u
+}
+
+func runOf(r *state.Run) *run {
+	if r == nil {
+		return nil
+	}
+	return &run{ID: r.ID, PeakBytes: r.PeakBytes, PeakStrayBytes: r.StrayBytes.Pointer()}
+}
+
+func jobOf(j state.Job, usageOf func(*state.Rank) usage) job {
 	out := job{
 		ID: j.ID, Label: j.Label, Launcher: j.Launcher, LauncherPID: j.LauncherPID.Pointer(),
 		User: text(j.User), Command: text(j.Command), Container: text(j.Container), SlurmJobID: text(j.SlurmJob),
 		WorldSize: j.WorldSize.Pointer(), Attempt: j.Attempt, State: string(j.Phase), StartedAt: stamp(j.Started),
+		PeakStrayBytes: j.PeakStrayBytes.Pointer(), Previous: runOf(j.Previous),
 		Ranks: each(j.Ranks, func(r state.Rank) rank {
 			return rank{
 				Host: r.Host, Rank: r.Number, LocalRank: r.Local.Pointer(), PID: r.PID.Pointer(),
 				RankInferred: r.Inferred, PIDInferred: r.PIDInferred, Gone: r.Gone, GPUs: r.SortedGPUs(),
 				MemoryBytes: r.Bytes.Pointer(), PeakBytes: r.PeakBytes.Pointer(), StrayBytes: r.StrayBytes.Pointer(), SMPercent: r.SMPercent.Pointer(),
+				PeakStrayBytes: r.PeakStrayBytes.Pointer(), usage: usageOf(&r),
 			}
 		}),
 	}

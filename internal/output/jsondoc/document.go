@@ -48,20 +48,30 @@ type gpu struct {
 }
 
 type job struct {
-	ID          string    `json:"id"`
-	Label       string    `json:"label"`
-	Launcher    string    `json:"launcher"`
-	LauncherPID *int      `json:"launcher_pid"`
-	User        *string   `json:"user"`
-	Command     *string   `json:"command"`
-	Container   *string   `json:"container"`
-	SlurmJobID  *string   `json:"slurm_job_id"`
-	WorldSize   *int      `json:"world_size"`
-	Attempt     int       `json:"attempt"`
-	State       string    `json:"state"`
-	StartedAt   time.Time `json:"started_at"`
-	End         *end      `json:"end"`
-	Ranks       []rank    `json:"ranks"`
+	ID             string    `json:"id"`
+	Label          string    `json:"label"`
+	Launcher       string    `json:"launcher"`
+	LauncherPID    *int      `json:"launcher_pid"`
+	User           *string   `json:"user"`
+	Command        *string   `json:"command"`
+	Container      *string   `json:"container"`
+	SlurmJobID     *string   `json:"slurm_job_id"`
+	WorldSize      *int      `json:"world_size"`
+	Attempt        int       `json:"attempt"`
+	State          string    `json:"state"`
+	StartedAt      time.Time `json:"started_at"`
+	End            *end      `json:"end"`
+	PeakStrayBytes *int64    `json:"peak_stray_bytes"`
+	Previous       *run      `json:"previous"`
+	Ranks          []rank    `json:"ranks"`
+}
+
+type run struct {
+	ID             string `json:"id"`
+	PeakBytes      int64  `json:"peak_bytes"`
+	PeakStrayBytes *int64 `json:"peak_stray_bytes"`
+	// SecondsPerStep is null while no pace is known.
+	SecondsPerStep *float64 `json:"seconds_per_step"`
 }
 
 type end struct {
@@ -72,30 +82,44 @@ type end struct {
 }
 
 type rank struct {
-	Host         string `json:"host"`
-	Rank         int    `json:"rank"`
-	LocalRank    *int   `json:"local_rank"`
-	PID          *int   `json:"pid"`
-	RankInferred bool   `json:"rank_inferred"`
-	PIDInferred  bool   `json:"pid_inferred"`
-	Gone         bool   `json:"gone"`
-	GPUs         []int  `json:"gpus"`
-	MemoryBytes  *int64 `json:"memory_bytes"`
-	PeakBytes    *int64 `json:"peak_bytes"`
-	StrayBytes   *int64 `json:"stray_bytes"`
-	SMPercent    *int   `json:"sm_percent"`
+	Host           string `json:"host"`
+	Rank           int    `json:"rank"`
+	LocalRank      *int   `json:"local_rank"`
+	PID            *int   `json:"pid"`
+	RankInferred   bool   `json:"rank_inferred"`
+	PIDInferred    bool   `json:"pid_inferred"`
+	Gone           bool   `json:"gone"`
+	GPUs           []int  `json:"gpus"`
+	MemoryBytes    *int64 `json:"memory_bytes"`
+	PeakBytes      *int64 `json:"peak_bytes"`
+	StrayBytes     *int64 `json:"stray_bytes"`
+	PeakStrayBytes *int64 `json:"peak_stray_bytes"`
+	SMPercent      *int   `json:"sm_percent"`
+	usage
+}
+
+// usage is how busy a rank or a lone process keeps its GPU and its host.
+type usage struct {
+	UtilizationPercent     *int   `json:"utilization_percent"`
+	MeanUtilizationPercent *int   `json:"mean_utilization_percent"`
+	CPUPercent             *int   `json:"cpu_percent"`
+	HostRAMBytes           *int64 `json:"host_ram_bytes"`
 }
 
 type otherProcess struct {
-	Host        string  `json:"host"`
-	PID         *int    `json:"pid"`
-	GPU         int     `json:"gpu"`
-	MemoryBytes *int64  `json:"memory_bytes"`
-	PeakBytes   *int64  `json:"peak_bytes"`
-	Type        string  `json:"type"`
-	SMPercent   *int    `json:"sm_percent"`
-	User        *string `json:"user"`
-	Command     *string `json:"command"`
+	Host        string     `json:"host"`
+	PID         *int       `json:"pid"`
+	GPU         int        `json:"gpu"`
+	MemoryBytes *int64     `json:"memory_bytes"`
+	PeakBytes   *int64     `json:"peak_bytes"`
+	Type        string     `json:"type"`
+	SMPercent   *int       `json:"sm_percent"`
+	User        *string    `json:"user"`
+	Command     *string    `json:"command"`
+	StartedAt   *time.Time `json:"started_at"`
+	IdleSeconds *int64     `json:"idle_seconds"`
+	Previous    *run       `json:"previous"`
+	usage
 }
 
 // Finding is also what --on-finding's command gets.

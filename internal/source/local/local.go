@@ -216,6 +216,7 @@ func (c *Collector) reread(f *followed, stat proc.Stat) {
 	if exiting {
 		program.Args = f.Args
 	}
+	program.Folder = cmp.Or(program.Folder, f.Folder)
 	program.OpensGPU = f.OpensGPU
 	if !reflect.DeepEqual(program, f.Program) { // a new pointer would have the host grouped and recorded anew
 		f.Program = program
