@@ -62,6 +62,15 @@ func everyFact() []sample.Sample {
 	return samples
 }
 
+// addLaterFacts adds what the first release did not record.
+func addLaterFacts(samples []sample.Sample) {
+	for i := range samples {
+		samples[i].Host.OnWSL = samples[i].Err == "" // a failed look knows only the host's name
+	}
+	samples[0].Processes[0].Program.Defunct = true // later Samples share the Program
+	samples[1].Blocked = []int{99, 4242}
+}
+
 func pack(t testing.TB, samples []sample.Sample) []byte {
 	t.Helper()
 	var file bytes.Buffer
@@ -103,6 +112,7 @@ func track(samples []sample.Sample) *state.State {
 
 func TestEveryFactSurvives(t *testing.T) {
 	want := everyFact()
+	addLaterFacts(want)
 	got, _, err := readAll(pack(t, want))
 	if err != nil || len(got) != len(want) {
 		t.Fatalf("%d of %d samples, %v", len(got), len(want), err)
