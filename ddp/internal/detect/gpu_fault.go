@@ -104,10 +104,11 @@ func (d *gpuFault) Detect(g *state.GPU, look *Look) []state.Finding {
 	}
 	name := look.slotName(state.Slot{Host: g.Host, GPU: g.Index})
 	return []state.Finding{{
-		Key:      strconv.Itoa(g.Index),
-		Severity: slices.Max(list.Map(faults, func(f fault) state.Severity { return f.severity })),
-		Summary:  name + " " + humanize.List(list.Map(faults, func(f fault) string { return f.what })) + ".",
-		Advice:   list.Map(faults, func(f fault) string { return f.advice }),
-		Where:    []state.Place{{Host: g.Host, GPU: opt.Of(g.Index), Note: "FAULT GPU " + faults[0].what}},
+		Key:       strconv.Itoa(g.Index),
+		Severity:  slices.Max(list.Map(faults, func(f fault) state.Severity { return f.severity })),
+		Summary:   name + " " + humanize.List(list.Map(faults, func(f fault) string { return f.what })) + ".",
+		Advice:    list.Map(faults, func(f fault) string { return f.advice }),
+		Where:     []state.Place{{Host: g.Host, GPU: opt.Of(g.Index), Note: "FAULT GPU " + faults[0].what}},
+		HeardOnce: d.faults.stands("xid"),
 	}}
 }

@@ -2,7 +2,6 @@ package detect
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/ddptop/ddptop/ddp/internal/threshold"
 	"github.com/ddptop/ddptop/internal/model/prior"
@@ -95,7 +94,7 @@ func (*orphan) Upholds(f *prior.Finding, j *state.Job) Support {
 
 // Upholds an Xid, of which the driver tells only those who listen at the time, and a slowing that goes on.
 func (*gpuFault) Upholds(f *prior.Finding, g *state.GPU) Support {
-	if strings.Contains(f.Summary, "reported Xid") {
+	if f.HeardOnce {
 		return Prevails.when(g.Err == "")
 	}
 	_, slowed := slowdownFault(g.ClockReasons)

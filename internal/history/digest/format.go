@@ -68,6 +68,7 @@ type finding struct {
 	FirstSeen   time.Time `json:"first_seen"`
 	FullAt      time.Time `json:"full_at,omitzero"`
 	Provisional bool      `json:"provisional,omitempty"`
+	HeardOnce   bool      `json:"heard_once,omitempty"`
 }
 
 type place struct {
@@ -101,7 +102,7 @@ func gpuOf(g prior.GPU) gpu { return gpu{watch(g.Watch), g.Index, list.Map(g.Fin
 func findingOf(f prior.Finding) finding {
 	out := finding{
 		Key: f.Key, Kind: string(f.Kind), Severity: f.Severity.String(), Summary: f.Summary, Advice: f.Advice,
-		FirstSeen: f.FirstSeen, FullAt: f.FullAt, Provisional: f.Provisional,
+		FirstSeen: f.FirstSeen, FullAt: f.FullAt, Provisional: f.Provisional, HeardOnce: f.HeardOnce,
 	}
 	for i, p := range f.Where {
 		out.Where = append(out.Where, place{
@@ -181,7 +182,8 @@ func (g gpu) decode() prior.GPU {
 func (f finding) decode() prior.Finding {
 	out := prior.Finding{Finding: state.Finding{
 		Key: sanitize.Clean(f.Key), Kind: state.Kind(f.Kind), Severity: severities[f.Severity], Summary: sanitize.Clean(f.Summary),
-		Advice: list.Map(f.Advice, sanitize.Clean), FirstSeen: f.FirstSeen.Local(), FullAt: f.FullAt.Local(), Provisional: f.Provisional,
+		Advice: list.Map(f.Advice, sanitize.Clean), FirstSeen: f.FirstSeen.Local(), FullAt: f.FullAt.Local(),
+		Provisional: f.Provisional, HeardOnce: f.HeardOnce,
 	}}
 	for _, p := range f.Where {
 		out.SizesBytes = append(out.SizesBytes, opt.FromPointer(p.SizeBytes))

@@ -55,6 +55,8 @@ type Finding struct {
 	FullAt              time.Time // zero without a forecast
 	// Provisional marks one that may yet prove wrong. If it ends while it is so, it is struck from the record.
 	Provisional bool
+	// HeardOnce marks one whose evidence came only to those who watched at the time, so that no later look can check it.
+	HeardOnce bool
 }
 
 // Place is one of the processes or GPUs that a finding is about.
