@@ -38,7 +38,8 @@ func TestASlowdownMustLast(t *testing.T) {
 			s.GPUs[1].ClockReasons = reasons
 			s.expect(span, want)
 		}
-		for range 3 { // the first is a first look
+		s.look()
+		for range 3 {
 			after(reason, time.Second, "")
 			after(0, 2*time.Second, "")
 		}
@@ -47,5 +48,24 @@ func TestASlowdownMustLast(t *testing.T) {
 		after(reason, time.Second, slowed)
 		after(0, 59*time.Second, slowed)
 		after(0, time.Second, "")
+	}
+}
+
+func TestOneLookReportsHeatAndThePowerBrake(t *testing.T) {
+	const slowed = "gpu_fault! GPU 1"
+	for reason, want := range map[sample.ClockReasons]string{
+		sample.HardwareSlowdown: "", sample.SoftwareThermal: slowed, sample.HardwareThermal: slowed, sample.PowerBrake: slowed,
+	} {
+		blip := newScene(t, 2)
+		blip.GPUs[1].ClockReasons = reason
+		blip.expect(time.Second, want)
+		blip.GPUs[1].ClockReasons = 0
+		equal(t, "findings kept of one sample", len(blip.expect(time.Second, "").Cleared), 0)
+
+		lasting := newScene(t, 2)
+		lasting.GPUs[1].ClockReasons = reason
+		lasting.expect(5*time.Second, slowed)
+		lasting.GPUs[1].ClockReasons = 0
+		equal(t, "findings kept of one that lasted", len(lasting.expect(2*time.Minute, "").Cleared), 1)
 	}
 }

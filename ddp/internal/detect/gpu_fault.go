@@ -13,12 +13,15 @@ import (
 	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
-// gpuFault finds a card that is lost, damaged or slowed. It clears slowly, and raises at once all but a slowdown.
+// gpuFault finds a card that is lost, damaged or slowed. It clears slowly. It raises at once all but a slowdown,
+// which must last, unless a first look gives its cause.
 type gpuFault struct {
 	faults latch[string, fault]
 	// The watched times at which the present run of slowed looks began, and was last seen.
 	slowedSince opt.Value[time.Duration]
 	slowedAt    time.Duration
+	// glimpsed is true while a slowdown rests on the first look, and has yet to last.
+	glimpsed bool
 }
 
 type fault struct {
@@ -99,16 +102,22 @@ func (d *gpuFault) Detect(g *state.GPU, look *Look) []state.Finding {
 		d.faults.see(atOnce, "slow", slowdown)
 	}
 	faults := d.faults.settle(atOnce, threshold.FaultClears)
+	const knownCauses = sample.SoftwareThermal | sample.HardwareThermal | sample.PowerBrake // no change of clock gives these
+	d.glimpsed = (look.First || d.glimpsed) && !lasts && g.ClockReasons&knownCauses != 0
+	if d.glimpsed {
+		faults = append(faults, slowdown)
+	}
 	if len(faults) == 0 {
 		return nil
 	}
 	name := look.slotName(state.Slot{Host: g.Host, GPU: g.Index})
 	return []state.Finding{{
-		Key:       strconv.Itoa(g.Index),
-		Severity:  slices.Max(list.Map(faults, func(f fault) state.Severity { return f.severity })),
-		Summary:   name + " " + humanize.List(list.Map(faults, func(f fault) string { return f.what })) + ".",
-		Advice:    list.Map(faults, func(f fault) string { return f.advice }),
-		Where:     []state.Place{{Host: g.Host, GPU: opt.Of(g.Index), Note: "FAULT GPU " + faults[0].what}},
-		HeardOnce: d.faults.stands("xid"),
+		Key:         strconv.Itoa(g.Index),
+		Severity:    slices.Max(list.Map(faults, func(f fault) state.Severity { return f.severity })),
+		Summary:     name + " " + humanize.List(list.Map(faults, func(f fault) string { return f.what })) + ".",
+		Advice:      list.Map(faults, func(f fault) string { return f.advice }),
+		Where:       []state.Place{{Host: g.Host, GPU: opt.Of(g.Index), Note: "FAULT GPU " + faults[0].what}},
+		Provisional: d.glimpsed && len(faults) == 1,
+		HeardOnce:   d.faults.stands("xid"),
 	}}
 }

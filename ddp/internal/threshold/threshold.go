@@ -49,7 +49,7 @@ const (
 	MissingSettles   = 20 * time.Second
 	HeadroomSettles  = 10 * time.Second
 	SkewSettles      = 30 * time.Second
-	SlowdownSettles  = 3 * time.Second // on a first look too
+	SlowdownSettles  = 3 * time.Second // on a first look too, unless that shows heat or a power brake
 	SlowdownLapses   = 2 * time.Second // a shorter break does not start that time again
 	FaultClears      = time.Minute
 )
