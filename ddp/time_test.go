@@ -223,3 +223,30 @@ func TestAnEventFromWarmUpFollowsItsFinding(t *testing.T) {
 	s.place(30000, job.Ranks...)
 	contains(t, lastEvent(s.pass(time.Minute)), "That passed in warm-up.")
 }
+
+func TestALightJobIsNoHang(t *testing.T) {
+	for name, c := range map[string]struct{ gpus, leastPercent, mostPercent int }{
+		"never fully busy": {2, 90, 97}, "fully busy at times": {2, 96, 100}, "with no peer to wait for": {1, 100, 100},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newGPULog(t, c.gpus, sim.H100())
+			dice := newDice(1)
+			s.play(30*time.Minute, 5*time.Second, func(time.Duration) { s.load(dice.between(c.leastPercent, c.mostPercent), 190) })
+			s.neverRaised()
+		})
+	}
+}
+
+func TestAnIdleRankShowsWhatItsPeersDrawAtRest(t *testing.T) {
+	for _, worksFor := range []time.Duration{0, 20 * time.Minute} {
+		l4 := sim.H100()
+		l4.CapWatts = 72
+		s := newGPULog(t, 2, l4)
+		s.load(99, 71)
+		s.wait(worksFor, 5*time.Second)
+		s.Work(0, 0, 30)
+		s.Work(1, 100, 40)
+		s.wait(15*time.Minute, 5*time.Second)
+		equal(t, "findings", describeFindings(s.tracker.State().Findings), "stall! rank 0 GPU 0")
+	}
+}

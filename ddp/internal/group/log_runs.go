@@ -87,17 +87,21 @@ func (r *logRuns) enrolBusy(now time.Time) {
 // enrolAwaited takes an idle GPU that holds about as much as those that spin for the rank that they wait for.
 // Any other idle GPU is a neighbour's.
 func (r *logRuns) enrolAwaited(now time.Time) {
-	someWork := slices.ContainsFunc(r.cards, func(c logCard) bool { return c.run == r.latest && !c.waits() })
-	if someWork || !r.isOpen(now) {
+	if !r.isOpen(now) {
 		return
 	}
 	peersBytes := r.fullestBytes()
+	var awaited []*logCard
 	for i := range r.cards {
 		c := &r.cards[i]
 		used := c.UsedBytes.Or(0)
-		if c.run == 0 && used >= threshold.LogHeldBytes && areAlike(used, peersBytes) {
-			c.run = r.latest
+		works := func(peer logCard) bool { return peer.run == r.latest && !peer.waitsFor(c) }
+		if c.run == 0 && used >= threshold.LogHeldBytes && areAlike(used, peersBytes) && !slices.ContainsFunc(r.cards, works) {
+			awaited = append(awaited, c)
 		}
+	}
+	for _, c := range awaited {
+		c.run = r.latest
 	}
 }
 
@@ -151,11 +155,12 @@ func (c *logCard) isBusy() bool {
 	return c.UsedBytes.Or(0) >= c.restBytes+sample.GiB
 }
 
-// waits is true of a GPU that reads busy but draws little, as one does that waits for a peer.
-func (c *logCard) waits() bool {
+// waitsFor is true of a GPU that reads busy but draws little more than an idle one, as if it waited for that.
+func (c *logCard) waitsFor(idle *logCard) bool {
 	if !c.PowerMilliW.Known() || !c.PowerCapMilliW.Known() || c.UtilPercent.Or(0) < threshold.SpinPercent {
 		return false
 	}
-	aboveIdle := float64(c.PowerMilliW.Or(0) - threshold.AssumedIdleMilliW)
-	return aboveIdle < threshold.SpinPowerShare*float64(c.PowerCapMilliW.Or(0)-threshold.AssumedIdleMilliW)
+	capMilliW := c.PowerCapMilliW.Or(0)
+	idleMilliW := min(max(idle.PowerMilliW.Or(0), threshold.AssumedIdleMilliW), capMilliW/2)
+	return float64(c.PowerMilliW.Or(0)-idleMilliW) < threshold.SpinPowerShare*float64(capMilliW-idleMilliW)
 }

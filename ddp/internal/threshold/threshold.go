@@ -98,7 +98,7 @@ const (
 // A stall.
 const (
 	IdlePercent    = 5
-	SpinPercent    = 90
+	SpinPercent    = 98 // a kernel that waits never ends, so it reads 100%
 	WorkingPercent = 50
 	// A card spins if it draws less than this share of the way from its idle to its working power.
 	SpinPowerShare    = 1.0 / 3

@@ -27,13 +27,16 @@ func (j *job) activityOf(c *card) state.Activity {
 	util, utilKnown := c.UtilPercent.Get()
 	if utilKnown && util <= threshold.IdlePercent {
 		d.learnIdle(c.PowerMilliW)
+		if milliW, known := d.idleMilliW.Get(); known {
+			j.idleMilliWByModel[c.Name] = milliW
+		}
 		return state.Idling
 	}
 	d.idleLooks = 0
 	milliW, powerKnown := c.PowerMilliW.Get()
 	switch {
 	case !powerKnown:
-	case util >= threshold.SpinPercent && float64(milliW) < d.spinsBelowMilliW(c.PowerCapMilliW):
+	case util >= threshold.SpinPercent && float64(milliW) < j.spinsBelowMilliW(c):
 		return state.Spinning
 	case util >= threshold.WorkingPercent:
 		d.learnWorking(milliW)
@@ -55,14 +58,20 @@ func (d *draw) learnWorking(milliW int) {
 	d.workingMilliW += (float64(milliW) - d.workingMilliW) / float64(min(d.workingLooks, meanOf))
 }
 
-// spinsBelowMilliW is a third of the way from the card's idle to its working power. The cap stands in for a
-// working power that has not been seen, and with neither nothing counts as spinning.
-func (d *draw) spinsBelowMilliW(capMilliW opt.Value[int]) float64 {
-	working := float64(capMilliW.Or(0))
-	if d.workingLooks >= threshold.WorkingMinLooks {
+// spinsBelowMilliW is a third of the way from the card's idle to its working power. A like card's idle power stands
+// in for its own, and the cap for a working power that has not been seen, but only if it has a peer to wait for.
+// With neither, nothing counts as spinning.
+func (j *job) spinsBelowMilliW(c *card) float64 {
+	d := j.draws[c]
+	var working float64
+	switch {
+	case d.workingLooks >= threshold.WorkingMinLooks:
 		working = d.workingMilliW
+	case j.WorldSize.Or(len(j.ranks)) > 1:
+		working = float64(c.PowerCapMilliW.Or(0))
 	}
-	idle := min(float64(max(d.idleMilliW.Or(0), threshold.AssumedIdleMilliW)), working/2)
+	seenIdle := d.idleMilliW.Or(j.idleMilliWByModel[c.Name])
+	idle := min(float64(max(seenIdle, threshold.AssumedIdleMilliW)), working/2)
 	return idle + threshold.SpinPowerShare*(working-idle)
 }
 

@@ -31,6 +31,8 @@ type job struct {
 
 	mainGPUs map[slot]bool
 	draws    map[*card]*draw // during this attempt
+	// idleMilliWByModel is what the last of its cards to idle drew, by their name.
+	idleMilliWByModel map[string]int
 
 	exits []exit
 	// survived is the evidence of the latest death that a restart followed.
