@@ -250,3 +250,25 @@ func TestAnIdleRankShowsWhatItsPeersDrawAtRest(t *testing.T) {
 		equal(t, "findings", describeFindings(s.tracker.State().Findings), "stall! rank 0 GPU 0")
 	}
 }
+
+func TestALeakSpansTheGapsOfALog(t *testing.T) {
+	s := newGPULog(t, 2, sim.H100())
+	began := s.Now
+	for range 10 {
+		s.Now = s.Now.Add(115 * time.Minute)
+		s.play(5*time.Minute, 5*time.Second, func(time.Duration) { s.UnlistedMiB[1] = 9000 + int(1000*s.Now.Sub(began).Hours()) })
+	}
+	st := s.tracker.State()
+	equal(t, "jobs", len(st.Jobs), 1)
+	contains(t, describeFindings(st.Findings), "creep! rank 1")
+}
+
+func TestALogWithIrregularIntervalsHasOneJob(t *testing.T) {
+	s := newGPULog(t, 1, sim.H100())
+	for range 10 {
+		for _, minutes := range []time.Duration{30, 1, 60, 5, 120, 10} {
+			s.wait(minutes*time.Minute, minutes*time.Minute)
+		}
+	}
+	equal(t, "jobs", len(s.tracker.State().Jobs), 1)
+}

@@ -2,6 +2,7 @@ package group
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 
@@ -10,14 +11,15 @@ import (
 )
 
 // logRuns finds the jobs in a log that has no processes: GPUs that get busy together are one job's ranks,
-// until their memory is released or the log has a long gap.
+// until their memory is released or the log has a long gap that no leak spans.
 type logRuns struct {
 	latest  int // the number of the latest run, from 1
 	started time.Time
 	cards   []logCard // by index
 	sampled time.Time
-	// interval is the time between the last two samples, or 0.
-	interval time.Duration
+	// steps counts the intervals since the last long gap, and stretch is their sum.
+	steps   int
+	stretch time.Duration
 }
 
 // logCard is a GPU as the log last had it, since a sample may have lost its row to a torn line.
@@ -27,19 +29,21 @@ type logCard struct {
 	peakBytes int64
 	// restBytes is the least that it has held since a run released it. That much is the run's tail, or a neighbour's.
 	restBytes int64
+	// When it joined its run, and what it held then and in the Sample before this one.
+	joined                 time.Time
+	joinedBytes, lastBytes int64
 }
 
 // next returns the runs as they are after a Sample.
 func (r logRuns) next(s *sample.Sample) logRuns {
 	r.cards = updatedCards(r.cards, s.GPUs)
-	step := s.Time.Sub(cmp.Or(r.sampled, s.Time)).Abs()
-	isLongGap := r.interval > 0 && step > max(threshold.LogLongGap, threshold.GapIntervals*r.interval)
+	isLongGap := r.noteStep(s.Time.Sub(cmp.Or(r.sampled, s.Time)).Abs())
+	endsRuns := isLongGap && !r.leakSpans(s.Time)
 	r.sampled = s.Time
-	r.interval = cmp.Or(step, r.interval)
 	for i := range r.cards {
 		c := &r.cards[i]
 		switch {
-		case isLongGap:
+		case endsRuns:
 			*c = logCard{GPU: c.GPU}
 		case c.run != 0 && c.wasReleased():
 			*c = logCard{GPU: c.GPU, restBytes: c.UsedBytes.Or(0)}
@@ -51,11 +55,51 @@ func (r logRuns) next(s *sample.Sample) logRuns {
 	r.enrolAwaited(s.Time)
 	for i := range r.cards {
 		c := &r.cards[i]
-		if c.run != 0 {
-			c.peakBytes = max(c.peakBytes, c.UsedBytes.Or(0))
+		if c.run == 0 {
+			continue
+		}
+		c.lastBytes = c.UsedBytes.Or(c.lastBytes)
+		c.peakBytes = max(c.peakBytes, c.lastBytes)
+		if c.joined.IsZero() {
+			c.joined = s.Time
+			c.joinedBytes = c.lastBytes
 		}
 	}
 	return r
+}
+
+// noteStep reports whether the time since the last Sample is a long gap. It goes by the mean interval, since a log
+// that cron or a person wrote has no one interval.
+func (r *logRuns) noteStep(step time.Duration) bool {
+	if r.steps > 0 && step > max(threshold.LogLongGap, threshold.GapIntervals*r.stretch/time.Duration(r.steps)) {
+		r.steps = 0
+		r.stretch = 0
+		return true
+	}
+	if step > 0 {
+		r.steps++
+		r.stretch += step
+	}
+	return false
+}
+
+// leakSpans reports whether the runs went on through a gap: some GPU has grown by what its rate foretold, and the
+// others hold what they did. A new run would not begin just there.
+func (r *logRuns) leakSpans(now time.Time) bool {
+	leaks := false
+	for _, c := range r.cards {
+		grownBytes := float64(c.UsedBytes.Or(0) - c.lastBytes)
+		if c.run == 0 || math.Abs(grownBytes) < float64(threshold.CreepFloorBytes) {
+			continue
+		}
+		bytesPerSecond := float64(c.lastBytes-c.joinedBytes) / max(r.sampled.Sub(c.joined).Seconds(), 1)
+		foretoldBytes := bytesPerSecond * now.Sub(r.sampled).Seconds()
+		if grownBytes < 0 || math.Abs(grownBytes-foretoldBytes) > threshold.LogLeakErrorShare*foretoldBytes {
+			return false
+		}
+		leaks = true
+	}
+	return leaks
 }
 
 func updatedCards(before []logCard, gpus []sample.GPU) []logCard {

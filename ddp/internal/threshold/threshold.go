@@ -134,6 +134,8 @@ const (
 	LogJoinsWithin = 5 * time.Minute
 	// A run does not span a gap of this length, unless the log is that sparse throughout.
 	LogLongGap = 30 * time.Minute
+	// A leak spans such a gap if it has grown by what its rate foretold, give or take this share.
+	LogLeakErrorShare = 0.25
 	// Two GPUs hold about as much if they differ by less than either of these.
 	LogAlikeShare = 0.15
 	LogAlikeBytes = 512 * sample.MiB
