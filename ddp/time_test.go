@@ -272,3 +272,13 @@ func TestALogWithIrregularIntervalsHasOneJob(t *testing.T) {
 	}
 	equal(t, "jobs", len(s.tracker.State().Jobs), 1)
 }
+
+func TestARankWhosePeersFellHasNotSteppedUp(t *testing.T) {
+	s, job := warmed(t)
+	for gpu := 1; gpu < len(job.Ranks); gpu++ {
+		s.Hold(job.Ranks[gpu], gpu, 10000)
+	}
+	if summary := s.expect(time.Minute, "skew! rank 0 GPU 0 10000").Findings[0].Summary; strings.Contains(summary, "stepped up") {
+		t.Errorf("it holds what it always did: %s", summary)
+	}
+}

@@ -16,6 +16,8 @@ import (
 type skew struct {
 	heavy  heavyRanks
 	onsets map[int]skewOnset // by serial
+	// levelBytes is what each rank held when it was last level with its peers, by serial.
+	levelBytes map[int]int64
 	// peersCaughtUp is true once a rank has been heavy until its peers drew level.
 	peersCaughtUp bool
 	// glimpsedAt is set while the finding rests on a first look, which does not wait for it to settle.
@@ -25,11 +27,13 @@ type skew struct {
 type skewOnset struct {
 	watched                  time.Duration
 	excessBytes, medianBytes int64
-	// stepped is true if the rank was seen level with its peers, after warm-up, before it became heavy.
+	// stepped is true if the rank was seen level with its peers, after warm-up, and then rose. Its peers may have fallen instead.
 	stepped bool
 }
 
-func newSkew() Detector[state.Job] { return &skew{onsets: map[int]skewOnset{}} }
+func newSkew() Detector[state.Job] {
+	return &skew{onsets: map[int]skewOnset{}, levelBytes: map[int]int64{}}
+}
 
 func (d *skew) Detect(j *state.Job, look *Look) []state.Finding {
 	wasQuiet := len(d.onsets) == 0
@@ -50,10 +54,16 @@ func (d *skew) Detect(j *state.Job, look *Look) []state.Finding {
 
 func (d *skew) noteOnsets(j *state.Job, heavy []heavyRank, look *Look) {
 	began := look.Watched - threshold.SkewSettles
-	stepped := began > j.AttemptBegan+2*threshold.SkewSettles && j.PastWarmUp(began)
+	wasLevel := began > j.AttemptBegan+2*threshold.SkewSettles && j.PastWarmUp(began)
+	for r := range j.PresentRanks {
+		if peers, hasPeers := r.Peers.Get(); hasPeers && !isHeavy(peers.ExcessBytes(), peers.MedianBytes, false) {
+			d.levelBytes[r.Serial] = peers.MedianBytes + peers.ExcessBytes()
+		}
+	}
 	for _, h := range heavy {
 		if _, known := d.onsets[h.serial]; !known {
-			d.onsets[h.serial] = skewOnset{max(began, 0), h.excessBytes, h.medianBytes, stepped}
+			rose := h.medianBytes+h.excessBytes-d.levelBytes[h.serial] >= h.excessBytes/2
+			d.onsets[h.serial] = skewOnset{max(began, 0), h.excessBytes, h.medianBytes, wasLevel && rose}
 		}
 	}
 }
