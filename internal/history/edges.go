@@ -1,6 +1,9 @@
 package history
 
-import "github.com/ddptop/ddptop/internal/model/sample"
+import (
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
+)
 
 // An edge is where a figure leaves a level that it has held, or comes to one that it will hold.
 
@@ -72,9 +75,8 @@ func markEdges(recent []candidate) {
 }
 
 func hasRisen(before, after []sample.GPU) bool {
-	const leastJumpBytes = 512 * sample.MiB
 	for i := range after {
-		if after[i].UsedBytes.Or(0)-before[i].UsedBytes.Or(0) >= leastJumpBytes {
+		if after[i].UsedBytes.Or(0)-before[i].UsedBytes.Or(0) >= state.JumpFloorBytes {
 			return true
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/ddptop/ddptop/internal/model/figure"
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
 )
 
 const (
@@ -82,8 +83,9 @@ func (t *thinner) windowAt(now time.Time, usual time.Duration) time.Duration {
 // isEvent reports whether anything changed but the figures.
 func isEvent(before, after sample.Sample) bool {
 	const trouble = sample.HardwareSlowdown | sample.SoftwareThermal | sample.HardwareThermal | sample.PowerBrake
-	const fullShare = 0.03 // a card with less free has a finding
-	sameFullness := func(a, b sample.Memory) bool { return a.HasLessFree(fullShare) == b.HasLessFree(fullShare) }
+	sameFullness := func(a, b sample.Memory) bool {
+		return a.HasLessFree(state.HeadroomShare) == b.HasLessFree(state.HeadroomShare)
+	}
 	sameInstance := func(a, b sample.Instance) bool { return a.ID == b.ID && sameFullness(a.Memory, b.Memory) }
 	sameProcess := func(a, b sample.Process) bool {
 		return a.Program == b.Program && a.Parent == b.Parent && a.Usage.Suspended == b.Usage.Suspended

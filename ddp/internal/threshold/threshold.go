@@ -62,13 +62,13 @@ const (
 	SkewClearShare      = 0.12
 	SkewClearFloorBytes = 384 * sample.MiB
 
-	HeadroomShare = 0.03
+	HeadroomShare = state.HeadroomShare
 )
 
 // A jump.
 const (
 	JumpShare      = 0.15
-	JumpFloorBytes = 512 * sample.MiB
+	JumpFloorBytes = state.JumpFloorBytes
 	JumpStays      = time.Minute
 	JumpMinLooks   = 5 // at the new size, before it is a warning
 	JumpBaseline   = 2 * time.Minute

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/sample"
 )
 
 // Severity is how much a finding matters.
@@ -21,6 +22,14 @@ func (s Severity) String() string { return [...]string{"info", "warning", "criti
 
 // Mark carries the severity where there is no colour.
 func (s Severity) Mark() string { return [...]string{"i", "!", "!!"}[s] }
+
+// The thresholds of findings that thinned history must respect too.
+const (
+	// HeadroomShare is the free share of a card below which it is full.
+	HeadroomShare = 0.03
+	// JumpFloorBytes is the least rise that can be a jump.
+	JumpFloorBytes = 512 * sample.MiB
+)
 
 // Kind names a finding, as JSON and flags spell it.
 type Kind string
