@@ -28,7 +28,7 @@ func TestEndCauses(t *testing.T) {
 		{"the log names none", 22000, logged("ValueError: bad batch\n"), state.Exception, "job_died!! rank 2 GPU 2"},
 		{"a rank of another host", 20000, logged("[rank9]: ValueError: bad batch\n"), state.Exception, "job_died!! rank 9"},
 		{"the cgroup counts a kill", 22000, sample.Exit{HostOOMKills: 1}, state.HostOOM, "job_died!! rank 2 GPU 2"},
-		{"no log and a rise to the top", 80500, sample.Exit{}, state.LikelyOOM, "job_died!! rank 2 GPU 2"},
+		{"no log and a rise to the top", 80500, sample.Exit{}, state.LikelyOOM, "job_died! rank 2 GPU 2"},
 		{"a clean log and a rise to the top", 80500, logged(""), state.UnknownCause, ""},
 		{"Ctrl-C on a full card", 80500, logged("KeyboardInterrupt\n"), state.Stopped, ""},
 		{"the stop key", 80500, sample.Exit{Stopped: true}, state.Stopped, ""},

@@ -61,6 +61,9 @@ func TestLikelyOOMNeedsARiseThatWasSeen(t *testing.T) {
 			s.wait(every, every)
 		}
 		equal(t, "cause with samples every "+every.String(), s.tracker.State().Jobs[0].End.Cause, want)
+		if want == state.LikelyOOM {
+			equal(t, "severity of a guess", s.tracker.State().Findings[0].Severity, state.Warning)
+		}
 	}
 }
 

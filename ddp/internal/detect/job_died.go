@@ -41,6 +41,9 @@ func (d *jobDied) Detect(j *state.Job, look *Look) []state.Finding {
 		Provisional: true, // the launcher's exit may yet show that it was a stop
 	}
 	f.Summary = fmt.Sprintf("%s %s at %s", jobName(j), humanize.Outcome(death.Cause), death.At.Format("15:04"))
+	if death.Cause == state.LikelyOOM { // it is a guess
+		f.Severity = state.Warning
+	}
 	if death.RestartedAt.Known() {
 		f.Severity = state.Warning
 		f.Provisional = false
