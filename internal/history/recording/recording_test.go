@@ -67,7 +67,7 @@ func addLaterFacts(samples []sample.Sample) {
 	for i := range samples {
 		samples[i].Host.OnWSL = samples[i].Err == "" // a failed look knows only the host's name
 	}
-	samples[0].Processes[0].Program.Defunct = true // later Samples share the Program
+	samples[0].Processes[0].Defunct = true // later Samples share the Program
 	samples[1].Blocked = []int{99, 4242}
 }
 
