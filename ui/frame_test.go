@@ -23,7 +23,7 @@ import (
 var opening = time.Date(2026, 3, 2, 6, 9, 0, 0, time.UTC)
 
 // everyKey has one key for each action.
-var everyKey = strings.Fields("up down pgup pgdown home end tab shift+tab enter e t esc left right [ ] + - 0 p s d x y space ? q ctrl+z")
+var everyKey = strings.Fields("up down pgup pgdown home end tab shift+tab enter e t esc left right [ ] + - 0 c p s d x y space ? q ctrl+z")
 
 func played(t testing.TB, name string) *state.State {
 	t.Helper()
@@ -171,15 +171,13 @@ func TestEveryRankIsVisibleInEveryPane(t *testing.T) {
 	}
 }
 
-func TestWhatCannotBeSeenIsNotCalledIdle(t *testing.T) {
+func TestWhatCannotBeSeenIsNotCalledFree(t *testing.T) {
 	n := sim.NewNode("node7", opening, 3, sim.H100())
 	n.Hold(999999, 0, 900)
 	n.Work(1, 97, 600)
 	m := viewOf(Options{First: look(n)}, 120, 40)
 	wantOnScreen(t, m, "not visible from here")
-	if strings.Count(m.screen(), "idle") != 1 {
-		t.Errorf("only GPU 2 is idle:\n%s", m.screen())
-	}
+	wantOnScreen(t, m, "free: GPU 2 ")
 }
 
 func TestSixtyFourRanksScroll(t *testing.T) {

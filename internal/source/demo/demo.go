@@ -105,12 +105,19 @@ func (s *stage) once(name string, due bool, event func()) {
 	}
 }
 
-// train has a rank hold memory and keep its GPU busy.
+// train has a rank hold memory and keep its GPU busy, but for a lighter spell of validation now and then.
 func (s *stage) train(n *sim.Node, pid, gpu, mib int) {
-	util := 91 + s.noise.IntN(10)
-	capWatts := n.GPUs[gpu].PowerCapMilliW.Or(0) / 1000
+	const epoch, validation = 8 * time.Minute, 70 * time.Second
+	util := 93 + gpu%3 + s.noise.IntN(5)
+	if n.Now.Sub(n.Process(pid).Started)%epoch > epoch-validation {
+		util -= 32
+	}
 	s.compute(n, pid, gpu, mib, util)
-	n.Work(gpu, util, capWatts*(util-10+s.noise.IntN(5))/100)
+	g := &n.GPUs[gpu]
+	before := g.TemperatureC.Or(0)
+	n.Work(gpu, util, g.PowerCapMilliW.Or(0)/1000*(util-10+s.noise.IntN(3))/100)
+	// A card takes time to warm and to cool, and some get less air than others.
+	g.TemperatureC = opt.Of(before + (g.TemperatureC.Or(0)+gpu%3-before)/3)
 }
 
 // compute sets what a process takes of its GPU and of its host, and leaves the card's own load alone.

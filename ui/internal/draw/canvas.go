@@ -1,6 +1,9 @@
 package draw
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Each braille character is a grid of dots.
 const (
@@ -20,26 +23,59 @@ type canvas struct {
 type cell struct {
 	glyph rune // drawn instead of dots
 	dots  uint8
-	style Style
+	pen
+	isWash bool
+}
+
+// pen is how a line is drawn. A marked one stands out in ASCII too.
+type pen struct {
+	style    Style
+	isMarked bool
 }
 
 func newCanvas(width, height int) *canvas { return &canvas{width, height, make([]cell, width*height)} }
 
 // dot counts y upward from the bottom. What lies outside is dropped.
-func (c *canvas) dot(x, y int, style Style) {
+func (c *canvas) dot(x, y int, with pen) {
+	if at := c.cellAt(x, y); at != nil {
+		*at = cell{dots: at.dots | dotBits[x%dotsAcross][y%dotsDown], pen: with}
+	}
+}
+
+func (c *canvas) cellAt(x, y int) *cell {
 	if x < 0 || y < 0 || x >= c.width*dotsAcross || y >= c.height*dotsDown {
-		return
+		return nil
 	}
 	row := c.height - 1 - y/dotsDown
-	at := &c.cells[row*c.width+x/dotsAcross]
-	*at = cell{dots: at.dots | dotBits[x%dotsAcross][y%dotsDown], style: style}
+	return &c.cells[row*c.width+x/dotsAcross]
+}
+
+// wash puts every other dot below a height, in the cells that hold nothing else.
+func (c *canvas) wash(x, below int, style Style) {
+	for y := x % 2; y < below; y += 2 {
+		at := c.cellAt(x, y)
+		if at != nil && (at.isWash || *at == cell{}) {
+			*at = cell{dots: at.dots | dotBits[x%dotsAcross][y%dotsDown], pen: pen{style: style}, isWash: true}
+		}
+	}
+}
+
+// isClear reports whether a label may cover part of a row: it has only washes, rules and dotted lines.
+func (c *canvas) isClear(from, to, row int) bool {
+	if from < 0 || to > c.width || row < 0 || row >= c.height {
+		return false
+	}
+	return !slices.ContainsFunc(c.cells[row*c.width+from:row*c.width+to], func(at cell) bool {
+		isBackdrop := at.isWash || at.style == Plain || at.style == Faint || at.style == Muted && at.glyph == 0
+		return !isBackdrop
+	})
 }
 
 // write puts narrow characters into a row, counted from the top.
 func (c *canvas) write(x, row int, style Style, content string) {
 	for _, r := range content {
 		if x >= 0 && x < c.width && row >= 0 && row < c.height {
-			c.cells[row*c.width+x] = cell{glyph: r, style: style}
+			c.cells[row*c.width+x] = cell{glyph: r, pen: pen{style: style}}
 		}
 		x++
 	}
@@ -78,8 +114,10 @@ func (c cell) rune(ascii bool) rune {
 		return blankBraille + rune(c.dots)
 	case c.dots&topDots != 0 && c.dots&bottomDots != 0:
 		return '|'
-	case c.style == Accent || c.style == Warning || c.style == Critical:
+	case c.isMarked:
 		return '*'
+	case c.style == Muted:
+		return '.'
 	case c.dots&(topDots|middleDots) == 0:
 		return '_'
 	}

@@ -1,43 +1,56 @@
 package draw
 
 import (
+	"cmp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
+	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/series"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
-// MaxChartLines is the most ranks that each get a line. Of a larger job, the ordinary ones are drawn as one band.
+// MaxChartLines is the most traces that each get a line. Of more, the ordinary ones are drawn as one band.
 const MaxChartLines = 12
 
-const (
-	chartFrameRows = 2 // its heading and its time axis
-	yAxisWidth     = 6
-)
-
-// Chart is one figure of a job's ranks over time. Its Scale says which figure: any row of their table.
+// Chart is one figure of some ranks or GPUs over time. Its Scale says which figure: any row of their table.
 type Chart struct {
-	State *state.State
-	Job   *state.Job
 	Scale Scale
+	Hue   Hue
 	Title *Line
-	// Marked are drawn on top of Ordinary, in their order.
-	Ordinary, Marked []Trace
+	// Noun is what a Trace is of, as in "rank 3".
+	Noun   string
+	Traces []Trace
+	// Previous is an earlier run, drawn as if it had begun at Started. It may be nil.
+	Previous *state.Run
+	// Started is when the Traces begin. A GPU's history goes back further than its rank.
+	Started time.Time
+	// Ahead is how far the time axis goes on after the Scale's end; see TimeAhead.
+	Ahead time.Duration
 	// ClockTimes labels the time axis by the clock. Otherwise it counts back from now, and is never redrawn.
-	ClockTimes    bool
-	Width, Height int
+	ClockTimes bool
+	// WithNames keeps a margin in which lines are named. WithTimeAxis adds a line below the Rows.
+	WithNames, WithTimeAxis bool
+	Width, Rows             int
 }
 
-// Trace is one rank's line.
+// Unnumbered is the Number of a Trace that needs no name.
+const Unnumbered = -1
+
+// Trace is the line of one rank or GPU.
 type Trace struct {
-	Rank  *state.Rank
-	Style Style
-	// FullAt is when it is forecast to fill its card, or zero.
-	FullAt time.Time
+	Number   int
+	History  series.Series
+	Now      opt.Value[int64]
+	Selected bool
+	// Flag is the style of a finding about it, or Plain. It shows where the line stands apart, or if FlagIsOfFigure.
+	Flag           Style
+	FlagIsOfFigure bool
+	// FullAt is when it is forecast to reach FullValue, or zero.
+	FullAt    time.Time
+	FullValue int64
 }
 
 // plot is a Chart while it is being drawn.
@@ -48,240 +61,240 @@ type plot struct {
 	axis   timeAxis
 	// pastDots is the part of the width that history takes. The rest is for the time ahead.
 	pastDots int
-	ahead    time.Duration
-	// bottom is the value in the middle of the lowest row, and perRow the step to the next.
-	bottom, perRow int64
+	// bottom and top are the values in the middle of the lowest and the highest row.
+	bottom, top int64
+	curves      []*curve
 }
 
-// Chart draws c in exactly its Height.
+// curve is a Trace as it is drawn.
+type curve struct {
+	Trace
+	style Style
+	// last is its latest value, which is unknown for one that ended earlier.
+	last opt.Value[int64]
+	// layer orders the drawing: the highest is on top.
+	layer int
+}
+
+// The layers.
+const (
+	ordinaryLayer = iota
+	apartLayer
+	selectedLayer
+)
+
+// Chart draws a heading and c.Rows rows, none wider than c.Width.
 func (t *Theme) Chart(c Chart) []*Line {
-	labelWidth := 0
-	if c.Width >= 60 {
-		labelWidth = 10 + len(strconv.Itoa(len(c.Job.Ranks)))
+	margin := 0
+	if c.WithNames {
+		margin = 1 + maxNameWidth
 	}
-	p := plot{Chart: c, theme: t, canvas: newCanvas(max(c.Width-yAxisWidth-labelWidth, 1), c.Height-chartFrameRows)}
+	p := plot{Chart: c, theme: t, canvas: newCanvas(max(c.Width-yAxisWidth-margin, 1), c.Rows)}
 	p.fitRows()
 	p.fitColumns()
+	p.makeCurves()
+	groups := p.groups()
+	p.styleCurves(groups)
 
 	p.drawCeiling()
-	traces := c.Marked
-	if p.hasBand() {
-		p.drawBand(c.Ordinary)
-	} else {
-		traces = slices.Concat(c.Ordinary, c.Marked)
+	p.drawPrevious()
+	p.drawCurves()
+	for _, c := range p.curves {
+		p.drawForecast(c)
 	}
-	for _, trace := range traces {
-		p.drawTrace(trace)
-	}
-	for _, trace := range traces {
-		p.drawForecast(trace)
-	}
+	p.labelCeiling()
+	p.labelPrevious()
 
-	labels := p.labels(traces)
+	names := p.names(groups)
 	lines := []*Line{p.heading()}
 	for row := range p.canvas.height {
 		l := p.yAxis(row)
 		p.canvas.appendRow(l, row, t.ASCII)
-		if labels[row] != nil && labelWidth > 0 {
-			l.Space(1).Join(labels[row].Cut(labelWidth-1, ""))
+		if names[row] != nil && c.WithNames {
+			l.Space(1).Join(names[row])
 		}
 		lines = append(lines, l)
 	}
-	return append(lines, p.xAxis())
+	if c.WithTimeAxis {
+		lines = append(lines, p.xAxis())
+	}
+	return lines
 }
 
-func (p *plot) hasBand() bool { return len(p.Job.Ranks) > MaxChartLines }
+func (p *plot) hasBand() bool { return len(p.Traces) > MaxChartLines }
 
-func (p *plot) history(t Trace) series.Series { return p.State.HistoryOf(t.Rank, p.Scale.Figure) }
+func (p *plot) makeCurves() {
+	lastColumns := p.Scale.End.Add(-2*p.axis.step - time.Second)
+	for _, t := range p.Traces {
+		c := &curve{Trace: t, last: t.Now}
+		if !c.last.Known() {
+			seen := t.History.Between(lastColumns, p.Scale.End)
+			c.last = opt.If(seen.High, seen.Known)
+		}
+		p.curves = append(p.curves, c)
+	}
+}
 
-// fitRows takes the least round step at which the rows cover the scale, so that their labels are evenly spaced.
-func (p *plot) fitRows() {
-	gaps := int64(max(p.canvas.height-1, 1))
-	perSymbol := p.Scale.unit().PerSymbol
-	for decade := perSymbol; ; decade *= 10 {
-		for _, tenths := range []int64{5, 6, 8, 10, 12, 15, 20, 30, 40} {
-			step := decade * tenths / 10
-			isRound := decade*tenths%10 == 0 && 2*step%perSymbol == 0 // in whole or half symbols
-			if !isRound {
-				continue
-			}
-			reach := step / 2 // a row reaches above and below its label
-			topRow := (p.Scale.High - reach + step) / step
-			bottom := max(topRow-gaps, 0) * step
-			if bottom-reach <= max(p.Scale.Low, p.Scale.least-step/4) {
-				p.bottom = bottom
-				p.perRow = step
+// styleCurves gives a line a colour of its own only where that tells something, and puts the lines in drawing order.
+func (p *plot) styleCurves(groups []group) {
+	const minGroupsToColour = 3
+	standsApart := map[*curve]bool{}
+	for _, g := range groups {
+		standsApart[g[0]] = len(g) == 1 && len(groups) > 1
+	}
+	flagged := 0
+	for _, c := range p.curves {
+		c.style = p.Hue.style(soft)
+		switch {
+		case c.Flag != Plain && (c.FlagIsOfFigure || standsApart[c]) && (c.Selected || flagged < MaxChartLines):
+			c.style = c.Flag
+			c.layer = apartLayer
+			flagged++
+		case c.Selected:
+			c.style = p.Hue.style(bright)
+		case standsApart[c] && len(groups) >= minGroupsToColour:
+			otherHue := (int(p.Hue) + 1 + max(c.Number, 0)%int(hueCount-1)) % int(hueCount)
+			c.style = Hue(otherHue).style(soft)
+			c.layer = apartLayer
+		case standsApart[c]:
+			c.layer = apartLayer
+		}
+		if c.Selected {
+			c.layer = selectedLayer
+		}
+	}
+	slices.SortStableFunc(p.curves, func(a, b *curve) int { return a.layer - b.layer })
+}
+
+func (p *plot) drawCurves() {
+	band := make([]series.Range, p.pastDots)
+	envelope := make([]series.Range, p.pastDots)
+	var lines []*curve
+	for _, c := range p.curves {
+		if p.hasBand() && c.layer == ordinaryLayer {
+			c.History.Widen(band, p.axis.from, p.axis.step)
+		} else {
+			lines = append(lines, c)
+		}
+	}
+	draw := func(columns []series.Range, style Style, isMarked bool) {
+		clear(columns[:min(max(p.x(p.Started), 0), len(columns))])
+		p.drawColumns(columns, pen{style, isMarked})
+		for x, column := range columns {
+			envelope[x] = envelope[x].Union(column)
+		}
+	}
+	draw(band, p.Hue.style(soft), false)
+	for _, c := range lines {
+		draw(c.History.Columns(p.axis.from, p.axis.step, p.pastDots), c.style, c.Selected || c.style == c.Flag)
+	}
+	if p.theme.washes {
+		p.drawWash(envelope)
+	}
+}
+
+// drawColumns joins each column to the one before, and shows its whole range so that no peak is lost.
+func (p *plot) drawColumns(columns []series.Range, with pen) {
+	var before series.Range
+	for x, column := range columns {
+		joined := column
+		if before.Known {
+			joined.Low = min(column.Low, before.High)
+			joined.High = max(column.High, before.Low)
+		}
+		before = column
+		top := p.y(joined.High)
+		for y := p.y(joined.Low); column.Known && y <= top; y++ {
+			p.canvas.dot(x, y, with)
+		}
+	}
+}
+
+// drawWash tints the area below the lowest line.
+func (p *plot) drawWash(envelope []series.Range) {
+	for x, column := range envelope {
+		if column.Known {
+			p.canvas.wash(x, p.y(column.Low), p.Hue.style(wash))
+		}
+	}
+}
+
+// previousAt is what the previous run held at the age that this one has in a column.
+func (p *plot) previousAt(x int) series.Range {
+	run := p.Previous
+	age := p.axis.from.Add(p.axis.step * time.Duration(x+1)).Sub(p.Started)
+	after, _ := slices.BinarySearchFunc(run.Curve, age, func(point state.CurvePoint, age time.Duration) int {
+		return cmp.Compare(point.Age, age)
+	})
+	if after == 0 || age-p.axis.step > run.Ended.Sub(run.Started) {
+		return series.Range{}
+	}
+	bytes := run.Curve[after-1].Bytes
+	return series.Range{Low: bytes, High: bytes, Known: true}
+}
+
+// drawPrevious is dotted, so that it needs no colour to be told from the present.
+func (p *plot) drawPrevious() {
+	if p.Previous == nil {
+		return
+	}
+	for x := 0; x < p.canvas.width*dotsAcross; x += dotsAcross {
+		if held := p.previousAt(x); held.Known {
+			p.canvas.dot(x, p.y(held.High), pen{style: Muted})
+		}
+	}
+}
+
+// labelPrevious writes on the latest stretch of that curve that no other line shares.
+func (p *plot) labelPrevious() {
+	const label = " last run "
+	if p.Previous == nil {
+		return
+	}
+	for _, rowsAbove := range []int{0, 1, -1} {
+		for end := p.canvas.width - 2; end >= len(label); end-- {
+			held := p.previousAt((end - len(label)/2) * dotsAcross)
+			row := p.rowOf(held.High) - rowsAbove
+			if held.Known && p.y(held.High) >= 0 && p.canvas.isClear(end-len(label), end, row) {
+				p.canvas.write(end-len(label), row, Muted, label)
 				return
 			}
 		}
 	}
 }
 
-// fitColumns shares the width between the window and the time up to the last forecast.
-func (p *plot) fitColumns() {
-	window := p.Scale.Window
-	var needed time.Duration
-	for _, t := range p.Marked {
-		if !t.FullAt.IsZero() {
-			needed = max(needed, t.FullAt.Sub(p.Scale.End)*11/10)
-		}
-	}
-	// In round steps, or the whole plot would be redrawn each time that the forecast moves.
-	third := window / 3
-	p.ahead = (min(needed, window) + third - 1) / third * third
-	dots := int64(p.canvas.width * dotsAcross)
-	p.pastDots = max(int(dots*int64(window/time.Second)/int64((window+p.ahead)/time.Second)), 1)
-	p.axis = axisEndingAt(p.Scale.End, window, p.pastDots)
-}
-
-// y is a dot's height. What lies below the scale is negative, and so not drawn.
-func (p *plot) y(value int64) int {
-	fromBottom := min(value, maxPlotted) - p.bottom + p.perRow/2
-	if fromBottom < 0 {
-		return -1
-	}
-	return int(min(fromBottom*dotsDown/p.perRow, int64(p.canvas.height*dotsDown-1)))
-}
-
-func (p *plot) rowOf(value int64) int { return p.canvas.height - 1 - max(p.y(value), 0)/dotsDown }
-
 func (p *plot) drawCeiling() {
-	if p.Scale.full == 0 {
-		return
+	if p.Scale.full > 0 {
+		p.canvas.write(0, p.rowOf(p.Scale.full), Faint, strings.Repeat(p.theme.dash, p.canvas.width))
 	}
+}
+
+// labelCeiling takes the longest wording that hides no line.
+func (p *plot) labelCeiling() {
 	row := p.rowOf(p.Scale.full)
-	p.canvas.write(0, row, Faint, strings.Repeat(p.theme.dash, p.canvas.width))
-	p.canvas.write(1, row, Muted, " card full: "+p.Scale.spell(p.Scale.full)+" ")
-}
-
-func (p *plot) drawColumn(x int, column series.Range, style Style) {
-	if !column.Known {
-		return
-	}
-	top := p.y(column.High)
-	for y := p.y(column.Low); y <= top; y++ {
-		p.canvas.dot(x, y, style)
-	}
-}
-
-// drawTrace joins each column to the one before, and shows its whole range so that no peak is lost.
-func (p *plot) drawTrace(t Trace) {
-	var before series.Range
-	for x, column := range p.history(t).Columns(p.axis.from, p.axis.step, p.pastDots) {
-		joined := column
-		if before.Known {
-			joined.Low = min(column.Low, before.High)
-			joined.High = max(column.High, before.Low)
+	for _, label := range p.Scale.ceilingLabels() {
+		if p.canvas.isClear(1, len(label)+3, row) {
+			p.canvas.write(1, row, Muted, " "+label+" ")
+			return
 		}
-		p.drawColumn(x, joined, t.Style)
-		before = column
 	}
 }
 
-func (p *plot) drawBand(traces []Trace) {
-	band := make([]series.Range, p.pastDots)
-	for _, t := range traces {
-		p.history(t).Widen(band, p.axis.from, p.axis.step)
-	}
-	for x, column := range band {
-		p.drawColumn(x, column, Peer)
-	}
-}
-
-func (p *plot) drawForecast(t Trace) {
+func (p *plot) drawForecast(c *curve) {
 	const dotSpacing = 3
-	now, known := p.State.FigureOf(t.Rank, p.Scale.Figure).Get()
-	if t.FullAt.IsZero() || !known {
+	now, known := c.Now.Get()
+	if c.FullAt.IsZero() || !known {
 		return
 	}
-	full := ceilingOf(t.Rank, p.Scale.Figure)
-	dots := max(int(t.FullAt.Sub(p.Scale.End)/p.axis.step), 1)
+	dots := max(int(c.FullAt.Sub(p.Scale.End)/p.axis.step), 1)
 	dotsInSight := min(dots, p.canvas.width*dotsAcross-p.pastDots)
 	for x := dotSpacing; x < dotsInSight; x += dotSpacing {
-		value := now + (full-now)*int64(x)/int64(dots)
-		p.canvas.dot(p.pastDots+x, p.y(value), t.Style)
+		value := now + (c.FullValue-now)*int64(x)/int64(dots)
+		p.canvas.dot(p.pastDots+x, p.y(value), pen{c.style, true})
 	}
 	crossAt := (p.pastDots + dots) / dotsAcross
 	if crossAt < p.canvas.width {
-		label := " " + humanize.Clock(t.FullAt, p.State.Time) + " "
-		p.canvas.write(crossAt-len(label), p.rowOf(full), t.Style, label+p.theme.cross)
+		label := " forecast " + humanize.Clock(c.FullAt, p.Scale.End) + " "
+		p.canvas.write(crossAt-len(label), p.rowOf(c.FullValue), c.style, label+p.theme.cross)
 	}
-}
-
-func (p *plot) heading() *Line {
-	legend := new(Line)
-	if p.hasBand() {
-		legend.Add(Muted, "band: all other ranks")
-	}
-	if p.ahead > 0 {
-		legend.Gap(2).Add(Muted, "dotted: forecast")
-	}
-	return p.theme.Ruled(p.Title.Clone(), legend, p.Width)
-}
-
-// labels names, for each row, the ranks whose lines end in it. The last trace has the first claim.
-func (p *plot) labels(traces []Trace) []*Line {
-	labels := make([]*Line, p.canvas.height)
-	counts := make([]int, p.canvas.height)
-	lastColumns := p.Scale.End.Add(-2*p.axis.step - time.Second)
-	for _, t := range slices.Backward(traces) {
-		last := p.history(t).Between(lastColumns, p.Scale.End)
-		if !last.Known {
-			continue
-		}
-		row := p.rowOf(last.High)
-		counts[row]++
-		if labels[row] != nil {
-			continue
-		}
-		label := p.Scale.spell(last.High)
-		if !p.Job.Lone {
-			label = "r" + strconv.Itoa(t.Rank.Number) + " " + label
-		}
-		labels[row] = Text(t.Style, label)
-	}
-	for row, count := range counts {
-		if count > 1 {
-			labels[row].Add(Muted, " +"+strconv.Itoa(count-1))
-		}
-	}
-	return labels
-}
-
-func (p *plot) yAxis(row int) *Line {
-	const maxLabels = 6 // beyond which every other row goes without
-	perSymbol := p.Scale.unit().PerSymbol
-	value := p.bottom + int64(p.canvas.height-1-row)*p.perRow
-	hasLabel := value%perSymbol == 0 && (p.canvas.height <= maxLabels || value/p.perRow%2 == 0)
-	if !hasLabel {
-		return Indent(yAxisWidth-1).Add(Faint, p.theme.axis)
-	}
-	label := strconv.FormatInt(value/perSymbol, 10)
-	return new(Line).Right(Muted, label, yAxisWidth-2).Space(1).Add(Faint, p.theme.tick)
-}
-
-func (p *plot) xAxis() *Line {
-	l := Indent(yAxisWidth-1).Add(Faint, p.theme.corner)
-	window := p.Scale.Window
-	end := yAxisWidth + p.canvas.width
-	for offset := -window; offset <= p.ahead; offset += window / 3 {
-		label := p.timeLabel(offset)
-		x := yAxisWidth + int(float64(p.pastDots)*float64(offset+window)/float64(window))/dotsAcross
-		start := min(max(x-len(label)/2-1, yAxisWidth), end-len(label)-2)
-		if start >= l.width {
-			l.Repeat(Faint, p.theme.rule, start-l.width).Add(Muted, " "+label+" ")
-		}
-	}
-	return l.Repeat(Faint, p.theme.rule, end-l.width)
-}
-
-func (p *plot) timeLabel(offset time.Duration) string {
-	at := p.Scale.End.Add(offset)
-	switch {
-	case !p.ClockTimes:
-		return relative(offset)
-	case p.Scale.Window < 6*time.Minute:
-		return at.Format(time.TimeOnly)
-	}
-	return humanize.Clock(at, p.Scale.End)
 }

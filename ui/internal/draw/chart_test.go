@@ -1,6 +1,7 @@
 package draw
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -30,14 +31,25 @@ func chartOf(f *figure.Figure, value int64, height int) []string {
 	case figure.OfRank:
 		rank.History = history
 	}
-	s := &state.State{Time: now, Hosts: []state.Host{host}, Jobs: []state.Job{{Started: now, Ranks: []state.Rank{rank}}}}
+	s := &state.State{Time: now, Hosts: []state.Host{host}, Jobs: []state.Job{{Started: now.Add(-time.Minute), Ranks: []state.Rank{rank}}}}
 	j := &s.Jobs[0]
 	theme := NewTheme(NoColour, true)
 	lines := theme.Chart(Chart{
-		State: s, Job: j, Scale: ScaleOf(s, j, f.ID, time.Minute), Title: Text(Plain, f.Title),
-		Marked: []Trace{{Rank: &j.Ranks[0], Style: Accent}}, Width: 80, Height: height,
+		Scale: ScaleOf(s, j, f.ID, time.Minute), Title: Text(Plain, f.Title), Noun: "rank", Started: j.Started,
+		Traces:    []Trace{{History: history.Of(f.ID), Selected: true}},
+		WithNames: true, WithTimeAxis: true, Width: 80, Rows: height - 2,
 	})
 	return strings.Split(ansi.Strip(strings.Join(theme.Render(lines, 80), "\n")), "\n")
+}
+
+// isRowOf reads the axis, and reports whether a value is nearer to one row than to any other.
+func isRowOf(lines []string, row int, value float64) bool {
+	var top, bottom float64
+	last := len(lines) - 2
+	_, topErr := fmt.Sscan(lines[1], &top)
+	_, bottomErr := fmt.Sscan(lines[last], &bottom)
+	step := (top - bottom) / float64(last-1)
+	return topErr == nil && bottomErr == nil && math.Abs(top-float64(row-1)*step-value) <= step/2
 }
 
 func TestEveryFigureIsDrawnAtItsValue(t *testing.T) {
@@ -47,7 +59,7 @@ func TestEveryFigureIsDrawnAtItsValue(t *testing.T) {
 		}
 		lines := chartOf(f, 80*f.Unit.PerSymbol, 8)
 		at := slices.IndexFunc(lines, func(l string) bool { return strings.Contains(l, "*") })
-		if at < 0 || !strings.HasPrefix(lines[at], "  80 +") || !strings.Contains(lines[at], "r0 80") {
+		if at < 0 || !strings.HasSuffix(lines[at], "* rank 0") || !strings.Contains(lines[0], "rank 0: 80") || !isRowOf(lines, at, 80) {
 			t.Errorf("no line at 80 %s:\n%s", f.Unit.Symbol, strings.Join(lines, "\n"))
 		}
 	}

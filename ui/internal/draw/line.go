@@ -133,9 +133,10 @@ func Wrapped(lead *Line, style Style, content string, width int) []*Line {
 	return lines
 }
 
+const shortestRule = 5 // with the blanks around it
+
 // Ruled is a section's heading: a title, a rule, and the legend if that fits.
 func (t *Theme) Ruled(title, legend *Line, width int) *Line {
-	const shortestRule = 5 // with the blanks around it
 	if legend.width > 0 && title.width+shortestRule+legend.width <= width {
 		title.Space(1)
 		title.Repeat(Faint, t.rule, width-title.width-legend.width-1)

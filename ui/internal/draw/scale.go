@@ -1,10 +1,13 @@
 package draw
 
 import (
+	"cmp"
 	"strconv"
 	"time"
 
 	"github.com/ddptop/ddptop/internal/model/figure"
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/series"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/text/humanize"
@@ -20,52 +23,136 @@ type Scale struct {
 	Low, High int64
 	End       time.Time
 	Window    time.Duration
-	// least is Low before rounding.
-	least int64
-	// full is where the first of the job's cards is full, or 0 if that is unknown or the figure has no such limit.
+	// least is Low before rounding, and top is High rounded for the top of an axis.
+	least, top int64
+	// full is what a rank holds with a full card, or 0 if that is unknown or the figure has no such limit.
 	full int64
+	// sharesCard is set where other processes keep full well below the card's size.
+	sharesCard bool
 }
 
 // ScaleOf fits a Scale to the last window of a job's history.
 func ScaleOf(s *state.State, j *state.Job, id figure.ID, window time.Duration) Scale {
 	_, end := j.Span(s.Time)
-	from := end.Add(-window)
-	// Warm-up climbs from nothing, and would squash all that follows.
-	warm := j.Started.Add(state.WarmUp)
-	if warm.After(from) && warm.Add(time.Minute).Before(end) {
-		from = warm
-	}
+	scale := Scale{Figure: id, End: end, Window: window}
+	from := scale.firstFitted(j.Started)
 	var seen series.Range
-	var full int64
+	var limit int64
 	for i := range j.Ranks {
 		r := &j.Ranks[i]
 		seen = seen.Union(s.HistoryOf(r, id).Between(from, end))
-		full = max(full, ceilingOf(r, id))
+		var card sample.GPU
+		if g := fullestGPU(s, r); g != nil {
+			card = g.GPU
+		}
+		limit = max(limit, limitOf(&card, id))
+		if ceiling := min(r.CeilingBytes.Or(0), maxPlotted); id == figure.RankMemory && ceiling > scale.full {
+			total := card.TotalBytes.Or(0)
+			scale.full = ceiling
+			scale.sharesCard = total-ceiling > max(sample.GiB, total/40) // more than the driver's own reserve
+		}
 	}
-
-	unit := figure.Get(id).Unit
-	high := min(seen.High, maxPlotted)
-	switch {
-	case unit == figure.Percent:
-		high = max(high, 100)
-	case full > 0:
-		high = max(high, full)
-	default:
-		high += high / 8
-	}
-	high = max(high, unit.PerSymbol)
-	highestLow := high * 3 / 4
-	step := roundStep(high/8, unit)
-	low := max(min(seen.Low-step/8, highestLow), 0) / step * step
-	return Scale{Figure: id, Low: low, High: high, End: end, Window: window, least: min(seen.Low, highestLow), full: full}
+	return scale.fit(seen, cmp.Or(scale.full, limit))
 }
 
-// ceilingOf is what a rank's figure would be with a full card, or 0.
-func ceilingOf(r *state.Rank, id figure.ID) int64 {
-	if id != figure.RankMemory {
+// ScaleOfHost fits a Scale to a figure of a host, or of all its GPUs.
+func ScaleOfHost(h *state.Host, id figure.ID, end time.Time, window time.Duration) Scale {
+	scale := Scale{Figure: id, End: end, Window: window}
+	from := end.Add(-window)
+	if figure.Get(id).Scope() == figure.OfHost {
+		total := opt.If(h.Load.RAMTotalBytes.Or(0), id == figure.HostRAMUsed)
+		return scale.fit(h.History.Of(id).Between(from, end), total.Or(0))
+	}
+	var seen series.Range
+	var limit int64
+	for i := range h.GPUs {
+		seen = seen.Union(h.GPUs[i].History.Of(id).Between(from, end))
+		limit = max(limit, limitOf(&h.GPUs[i].GPU, id))
+	}
+	return scale.fit(seen, limit)
+}
+
+func fullestGPU(s *state.State, r *state.Rank) *state.GPU {
+	if len(r.GPUs) == 0 {
+		return nil
+	}
+	return s.GPU(r.Host, r.GPUs[0])
+}
+
+// limitOf is the most that a card allows of a figure, or 0.
+func limitOf(card *sample.GPU, id figure.ID) int64 {
+	switch id {
+	case figure.GPUMemoryUsed, figure.RankMemory:
+		return card.TotalBytes.Or(0)
+	case figure.GPUPower:
+		return int64(card.PowerCapMilliW.Or(0))
+	default:
 		return 0
 	}
-	return min(r.CeilingBytes.Or(0), maxPlotted)
+}
+
+// firstFitted leaves out warm-up once that is over. It climbs from nothing, and would squash all that follows.
+func (s Scale) firstFitted(started time.Time) time.Time {
+	from := started
+	if warm := started.Add(state.WarmUp); warm.Add(time.Minute).Before(s.End) {
+		from = warm
+	}
+	if start := s.End.Add(-s.Window); start.After(from) {
+		return start
+	}
+	return from
+}
+
+// fit goes up to the limit, if there is one. Shares and power start at zero, since their level is what matters.
+func (s Scale) fit(seen series.Range, limit int64) Scale {
+	unit := s.unit()
+	high := min(seen.High, maxPlotted)
+	topStep := unit.PerSymbol
+	switch {
+	case unit == figure.Percent && high <= 100:
+		high = 100
+	case limit > 0:
+		high = min(max(high, limit), maxPlotted)
+	default:
+		high += high / 8
+		topStep = roundStep(high/10, unit)
+	}
+	s.High = max(high, unit.PerSymbol)
+	s.top = (s.High + topStep - 1) / topStep * topStep
+	if unit == figure.Percent || unit == figure.MilliWatts {
+		return s
+	}
+	highestLow := s.High * 3 / 4
+	step := roundStep(s.High/8, unit)
+	s.Low = max(min(seen.Low-step/8, highestLow), 0) / step * step
+	s.least = min(seen.Low, highestLow)
+	return s
+}
+
+// Holding widens a scale of memory for an earlier run, drawn as if it had begun at started.
+func (s Scale) Holding(run *state.Run, started time.Time) Scale {
+	firstAge, lastAge := s.firstFitted(started).Sub(started), s.End.Sub(started)
+	for i, point := range run.Curve {
+		isReplaced := i+1 < len(run.Curve) && run.Curve[i+1].Age <= firstAge
+		if !isReplaced && point.Age <= lastAge {
+			bytes := min(point.Bytes, maxPlotted)
+			s.least = min(s.least, bytes)
+			s.top = max(s.top, (bytes+sample.GiB-1)/sample.GiB*sample.GiB)
+		}
+	}
+	return s
+}
+
+// ceilingLabels say what the line at full is, the longest first.
+func (s Scale) ceilingLabels() []string {
+	switch {
+	case s.full == 0:
+		return nil
+	case s.sharesCard:
+		full := s.spell(s.full)
+		return []string{"room for " + full + ": other processes hold the rest of the card", "room for " + full + ": others hold the rest", "room for " + full}
+	}
+	return []string{"card full"}
 }
 
 // roundStep is the least of 1, 2, 5, 10, 20... of a unit's symbol that is not below atLeast.
@@ -88,6 +175,14 @@ func (s Scale) spell(value int64) string {
 		return humanize.GiB(value)
 	}
 	return strconv.FormatInt((value+unit.PerSymbol/2)/unit.PerSymbol, 10)
+}
+
+func (s Scale) spellRange(values series.Range) string {
+	low, high := s.spell(values.Low), s.spell(values.High)
+	if low == high {
+		return low
+	}
+	return low + "-" + high
 }
 
 // Sparkline draws a history in so many cells.

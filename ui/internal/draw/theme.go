@@ -7,6 +7,7 @@ import (
 	"charm.land/lipgloss/v2"
 	"github.com/charmbracelet/colorprofile"
 
+	"github.com/ddptop/ddptop/internal/model/figure"
 	"github.com/ddptop/ddptop/internal/model/state"
 )
 
@@ -28,7 +29,8 @@ const (
 	Warning
 	Critical
 	Alarm
-	styleCount
+	firstHueStyle
+	styleCount = firstHueStyle + Style(hueCount)*Style(shadeCount)
 )
 
 // StyleOf returns the style of a finding.
@@ -85,6 +87,7 @@ func (p Palette) styles() (styles [styleCount]lipgloss.Style, highlight lipgloss
 		Critical: colour(bold, pick("196", "203", "160", "1")),
 		Alarm:    colour(bold, pick("231", "231", "231", "1")),
 	}
+	p.addHues(&styles)
 	if p == NoColour {
 		styles[Warning] = bold
 	}
@@ -107,7 +110,9 @@ func (p Palette) styles() (styles [styleCount]lipgloss.Style, highlight lipgloss
 // Theme is how things look on one terminal. It is never changed once made.
 type Theme struct {
 	Glyphs
-	ASCII  bool
+	ASCII bool
+	// washes is set where there are colours faint enough to tint the area below a line.
+	washes bool
 	styles [styleCount]lipgloss.Style
 	// The styles are turned into escape codes once, since rendering each run of text through its style is slow.
 	codes, highlightedCodes [styleCount]string
@@ -115,9 +120,9 @@ type Theme struct {
 
 // Glyphs are the characters that differ between UTF-8 and ASCII.
 type Glyphs struct {
-	Bullet, Dot, Times, Ellipsis, Live, OK  string
-	Up, Down, Left, Right                   string
-	OwnCell, StrayCell, OtherCell, FreeCell string
+	Bullet, Dot, Times, Ellipsis, Live, OK            string
+	Up, Down, Left, Right                             string
+	OwnCell, UsedCell, StrayCell, OtherCell, FreeCell string
 
 	rule, dash, axis, tick, corner string
 	cursor, cross, degrees         string
@@ -129,7 +134,7 @@ func glyphsFor(ascii bool) Glyphs {
 		return Glyphs{
 			Bullet: "-", Dot: "|", Times: "x", Ellipsis: "~", Live: "*", OK: "ok",
 			Up: "^", Down: "v", Left: "<", Right: ">",
-			OwnCell: "#", StrayCell: "!", OtherCell: "o", FreeCell: ".",
+			OwnCell: "#", UsedCell: "=", StrayCell: "!", OtherCell: "o", FreeCell: ".",
 			rule: "-", dash: "-", axis: "|", tick: "+", corner: "+",
 			cursor: ">", cross: "X", degrees: "C", border: lipgloss.ASCIIBorder(),
 		}
@@ -137,7 +142,7 @@ func glyphsFor(ascii bool) Glyphs {
 	return Glyphs{
 		Bullet: "→", Dot: "·", Times: "×", Ellipsis: "…", Live: "●", OK: "✓",
 		Up: "↑", Down: "↓", Left: "←", Right: "→",
-		OwnCell: "■", StrayCell: "◆", OtherCell: "□", FreeCell: "·",
+		OwnCell: "■", UsedCell: "▪", StrayCell: "◆", OtherCell: "□", FreeCell: "·",
 		rule: "─", dash: "╌", axis: "│", tick: "┤", corner: "╰",
 		cursor: "▌", cross: "×", degrees: "°C", border: lipgloss.RoundedBorder(),
 	}
@@ -147,6 +152,7 @@ func glyphsFor(ascii bool) Glyphs {
 func NewTheme(palette Palette, ascii bool) *Theme {
 	styles, highlight := palette.styles()
 	t := &Theme{Glyphs: glyphsFor(ascii), ASCII: ascii, styles: styles}
+	t.washes = !ascii && palette < SixteenColours
 	for i, style := range styles {
 		t.codes[i] = escapeCode(style)
 		t.highlightedCodes[i] = escapeCode(style.Inherit(highlight))
@@ -163,6 +169,14 @@ func escapeCode(style lipgloss.Style) string {
 		return introducer + "0m"
 	}
 	return introducer + "0;" + parameters + "m"
+}
+
+// Symbol spells a unit.
+func (t *Theme) Symbol(unit figure.Unit) string {
+	if unit == figure.Celsius {
+		return t.degrees
+	}
+	return unit.Symbol
 }
 
 // Celsius spells a temperature.

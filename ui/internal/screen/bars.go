@@ -36,14 +36,19 @@ func (sc *Scene) waiting() []*draw.Line {
 
 func (sc *Scene) header() *draw.Line {
 	status := sc.status()
-	room := sc.width - status.Width()
 	l := draw.Text(draw.Accent, " ddptop")
+	const gap = 2
+	freeWidth := sc.width - l.Width() - status.Width() - 2*gap
+	if free := sc.freeGPUs(freeWidth); free.Width() > 0 && free.Width() <= freeWidth {
+		status = free.Space(gap).Join(status)
+	}
+	room := sc.width - status.Width()
 	for i, fact := range sc.hostFacts() {
 		next := draw.Text(draw.Muted, " "+sc.Dot+" "+fact)
 		if i == 0 {
 			next = draw.Text(draw.Strong, "  "+fact)
 		}
-		if l.Width()+next.Width()+2 > room {
+		if l.Width()+next.Width()+gap > room {
 			break
 		}
 		l.Join(next)

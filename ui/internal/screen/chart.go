@@ -1,67 +1,179 @@
 package screen
 
 import (
+	"slices"
 	"time"
 
 	"github.com/ddptop/ddptop/internal/model/figure"
+	"github.com/ddptop/ddptop/internal/model/series"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/text/humanize"
 	"github.com/ddptop/ddptop/ui/internal/draw"
 )
 
-// chart draws the selected job's ranks, for the figure that the scale is of.
-func (sc *Scene) chart(scale draw.Scale, height int) []*draw.Line {
-	ordinary, marked := sc.traces(scale.Figure)
-	return sc.Chart(draw.Chart{
-		State: sc.State, Job: sc.job, Scale: scale, Title: sc.chartTitle(scale.Figure),
-		Ordinary: ordinary, Marked: marked,
-		ClockTimes: sc.isPast() || sc.job.End != nil,
-		Width:      sc.width, Height: height,
-	})
+// topic is what one chart is about.
+type topic struct {
+	// ofJob is the figure that is drawn for a job's ranks, and ofMachine the one for the GPUs when no job is selected.
+	ofJob, ofMachine figure.ID
+	hue              draw.Hue
+	// spare marks one that only fills a large pane. The chart key passes over it.
+	spare bool
 }
 
-func (sc *Scene) chartTitle(id figure.ID) *draw.Line {
-	what := figure.Get(id).Unit.Symbol
-	if id != figure.RankMemory { // which is what the rows are about
-		what = figure.Get(id).Title + ", " + what
-	}
-	if sc.job.Lone {
-		return draw.Text(draw.Muted, " "+what+" of pid "+humanize.RankPID(&sc.job.Ranks[0]))
-	}
-	return draw.Text(draw.Strong, " "+sc.job.Label).Add(draw.Muted, "  "+what+" per rank")
+// topics are in order of worth.
+var topics = []topic{
+	{ofJob: figure.RankMemory, ofMachine: figure.GPUMemoryUsed, hue: draw.Blue},
+	{ofJob: figure.RankUtilization, ofMachine: figure.GPUUtilization, hue: draw.Green},
+	{ofJob: figure.GPUPower, ofMachine: figure.GPUPower, hue: draw.Violet},
+	{ofJob: figure.GPUTemperature, ofMachine: figure.GPUTemperature, hue: draw.Rose},
+	{ofJob: figure.RankHostRAM, ofMachine: figure.HostRAMUsed, hue: draw.Teal},
+	{ofJob: figure.RankCPU, ofMachine: figure.HostCPU, hue: draw.Olive, spare: true},
 }
 
-// traces returns the ordinary ranks, and those to draw on top of them, the selected one last.
-func (sc *Scene) traces(id figure.ID) (ordinary, marked []draw.Trace) {
-	var selected []draw.Trace
+func (sc *Scene) figureOf(t topic) figure.ID {
+	if sc.job == nil {
+		return t.ofMachine
+	}
+	return t.ofJob
+}
+
+// chartTopics returns those that have values, as indices of topics. The user's choice is first, and spare ones last.
+func (sc *Scene) chartTopics() []int {
+	var turning, spare []int
+	for i := range topics {
+		at := (sc.firstTopic + i) % len(topics)
+		switch {
+		case !sc.hasValues(sc.figureOf(topics[at])):
+		case topics[at].spare:
+			spare = append(spare, at)
+		default:
+			turning = append(turning, at)
+		}
+	}
+	return append(turning, spare...)
+}
+
+func (sc *Scene) hasValues(id figure.ID) bool {
+	hasBegun := func(history series.Series) bool {
+		_, begun := history.Start()
+		return begun
+	}
+	if sc.job == nil {
+		return slices.ContainsFunc(sc.machineTraces(id), func(t draw.Trace) bool { return hasBegun(t.History) })
+	}
+	for i := range sc.job.Ranks {
+		if hasBegun(sc.HistoryOf(&sc.job.Ranks[i], id)) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *Session) turnChart() {
+	if s.scene.State == nil {
+		return
+	}
+	order := s.scene.chartTopics()
+	if len(order) < 2 || topics[order[1]].spare {
+		s.message = "No other figure has values."
+		return
+	}
+	s.firstTopic = order[1]
+}
+
+// chartOf leaves the size, and the time ahead, to the grid.
+func (sc *Scene) chartOf(t topic, isFirst bool) draw.Chart {
+	id := sc.figureOf(t)
+	title := draw.Indent(1)
+	if isFirst && sc.job != nil && sc.job.Lone {
+		title.Add(draw.Strong, "pid "+humanize.RankPID(&sc.job.Ranks[0])).Space(2)
+	} else if isFirst && sc.job != nil {
+		title.Add(draw.Strong, sc.job.Label).Space(2)
+	}
+	title.Add(t.hue.Style(), figure.Get(id).Title).Add(draw.Muted, ", "+sc.Symbol(figure.Get(id).Unit))
+	c := draw.Chart{Hue: t.hue, Title: title, Noun: "GPU", ClockTimes: sc.isPast()}
+	if sc.job == nil {
+		c.Traces = sc.machineTraces(id)
+		c.Scale = draw.ScaleOfHost(sc.shownHost(), id, sc.Time, sc.window)
+		return c
+	}
+	c.Traces = sc.rankTraces(id)
+	c.Scale = draw.ScaleOf(sc.State, sc.job, id, sc.window)
+	c.Started = sc.job.Started
+	c.ClockTimes = c.ClockTimes || sc.job.End != nil
+	if !sc.job.Lone {
+		c.Noun = "rank"
+	}
+	if id == figure.RankMemory && sc.job.Previous != nil {
+		c.Previous = sc.job.Previous
+		c.Scale = c.Scale.Holding(c.Previous, c.Started)
+	}
+	return c
+}
+
+// machineTraces has one for each GPU, or one for the host.
+func (sc *Scene) machineTraces(id figure.ID) []draw.Trace {
+	h := sc.shownHost()
+	f := figure.Get(id)
+	if f.Scope() == figure.OfHost {
+		return []draw.Trace{{Number: draw.Unnumbered, History: h.History.Of(id), Now: f.InHost(&h.Load).Get(), Selected: true}}
+	}
+	selected := sc.selectedGPU()
+	traces := make([]draw.Trace, len(h.GPUs))
+	for i := range h.GPUs {
+		g := &h.GPUs[i]
+		isSelected := g.Index == selected || len(h.GPUs) == 1
+		traces[i] = draw.Trace{Number: g.Index, History: g.History.Of(id), Now: f.InGPU(&g.GPU).Get(), Selected: isSelected}
+	}
+	return traces
+}
+
+// selectedGPU is that of a selected process which is in no job, or -1.
+func (sc *Scene) selectedGPU() int {
+	if sc.selected < 0 || sc.rows[sc.selected].other == nil {
+		return -1
+	}
+	return sc.rows[sc.selected].other.gpus[0]
+}
+
+func (sc *Scene) rankTraces(id figure.ID) []draw.Trace {
+	var traces []draw.Trace
+	isOfCard := figure.Get(id).Scope() == figure.OfGPU
 	for i := range sc.job.Ranks {
 		r := &sc.job.Ranks[i]
+		if isOfCard && r.Gone && sc.job.End == nil { // its card's figures are no longer its own
+			continue
+		}
 		notes := sc.notes.Of(sc.job, r)
-		_, isOutlier := worstNote(notes)
-		t := draw.Trace{Rank: r, Style: draw.Peer}
+		t := draw.Trace{
+			Number: r.Number, History: sc.HistoryOf(r, id), Selected: r == sc.rank,
+			Flag: plotStyle(notes, draw.Plain), FlagIsOfFigure: id == figure.RankMemory,
+		}
+		if sc.job.End == nil {
+			t.Now = sc.FigureOf(r, id)
+		}
+		if sc.job.Lone {
+			t.Number = draw.Unnumbered
+		}
+		if sc.job.Lone && isOfCard && len(r.GPUs) > 0 {
+			t.Number = r.GPUs[0]
+		}
 		if id == figure.RankMemory && !sc.rewound { // only the latest forecast is kept
 			t.FullAt = forecast(notes, sc.Time)
+			t.FullValue = r.CeilingBytes.Or(0)
 		}
-		if isOutlier {
-			t.Style = plotStyle(notes, draw.Own)
-		}
-		switch {
-		case r == sc.rank:
-			t.Style = plotStyle(notes, draw.Accent)
-			selected = append(selected, t)
-		case isOutlier && len(marked) < draw.MaxChartLines:
-			marked = append(marked, t)
-		default:
-			ordinary = append(ordinary, t)
+		traces = append(traces, t)
+	}
+	// Where every rank is flagged, only the selected one is marked, or none would stand out.
+	if sc.rank != nil && !slices.ContainsFunc(traces, func(t draw.Trace) bool { return t.Flag == draw.Plain }) {
+		for i := range traces {
+			if !traces[i].Selected {
+				traces[i].Flag = draw.Plain
+				traces[i].FullAt = time.Time{}
+			}
 		}
 	}
-	// Where every rank is flagged, only the selected one is in the finding's colour, or none would stand out.
-	if len(ordinary) == 0 {
-		for i, t := range marked {
-			marked[i] = draw.Trace{Rank: t.Rank, Style: draw.Peer}
-		}
-	}
-	return ordinary, append(marked, selected...)
+	return traces
 }
 
 // forecast is when the worst note that looks ahead has the card full, or zero.

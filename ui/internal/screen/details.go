@@ -10,7 +10,6 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"github.com/ddptop/ddptop/internal/model/figure"
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
@@ -80,7 +79,7 @@ func (d *document) otherDetails(p *otherProcess) {
 func (d *document) rankDetails() {
 	j, r := d.job, d.rank
 	chartHeight := min(max(d.height*45/100, minChartHeight), 30)
-	d.add(d.chart(draw.ScaleOf(d.State, j, figure.RankMemory, d.window), chartHeight)...)
+	d.add(d.charts(chartHeight)...)
 	if j.Lone {
 		d.section("pid " + humanize.RankPID(r))
 	} else {

@@ -136,7 +136,7 @@ func (p findingsPanel) addTo(out *sheet, sc *Scene) {
 
 // eventLines has the latest events, the newest first.
 func (sc *Scene) eventLines(count int) []*draw.Line {
-	lines := []*draw.Line{sc.Ruled(draw.Text(draw.Muted, " events"), new(draw.Line), sc.width)}
+	lines := []*draw.Line{sc.Ruled(draw.Text(draw.Strong, " Events"), new(draw.Line), sc.width)}
 	for _, e := range slices.Backward(sc.Events[len(sc.Events)-count:]) {
 		l := draw.Text(draw.Muted, " "+humanize.Clock(e.At, sc.Time)+" ")
 		if e.Severity > state.Info {

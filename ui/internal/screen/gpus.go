@@ -6,14 +6,18 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/text/humanize"
 	"github.com/ddptop/ddptop/ui/internal/draw"
 )
 
-// minGPUColumnWidth fits an index, a short bar, the memory, the load and the temperature.
-const minGPUColumnWidth = 38
+const (
+	// minGPUColumnWidth fits an index, a short bar, the memory, the load, the temperature and an owner.
+	minGPUColumnWidth = 38
+	// fullGPUColumnWidth fits every figure.
+	fullGPUColumnWidth = 90
+	gpuIndexWidth      = 4
+)
 
 // shownHost is the host whose GPUs are shown: the selected rank's, or else the first.
 func (sc *Scene) shownHost() *state.Host {
@@ -30,168 +34,181 @@ func (sc *Scene) gpuBlockHeight(across int) int {
 	return 1 + (len(sc.shownHost().GPUs)+across-1)/across
 }
 
-// gpuBlock shows nvidia-smi's figures, and what fills each card. The GPUs go down each column in turn.
+// gpuColumns is what each GPU's line has room for.
+type gpuColumns struct {
+	barWidth, tenantsWidth  int
+	power, unit, clock, fan bool
+}
+
+// The widths of the figures.
+const (
+	gpuMemoryWidth = len(" 40.0/79.6")
+	gpuLoadWidth   = len(" 100%")
+	gpuHeatWidth   = len(" 66oC")
+	gpuPowerWidth  = len(" 304/700 W")
+	gpuClockWidth  = len("  1980 MHz")
+	gpuFanWidth    = len("  fan 100%")
+)
+
+// gpuColumnsFor hands out a width in order of worth.
+func gpuColumnsFor(h *state.Host, width, tenantsWidth int) gpuColumns {
+	const minBarWidth, goodBarWidth, maxBarWidth, ownerWidth = 6, 16, 80, 9
+	some := func(known func(g *state.GPU) bool) bool {
+		return slices.ContainsFunc(h.GPUs, func(g state.GPU) bool { return known(&g) })
+	}
+	room := budget(max(width-gpuIndexWidth-gpuMemoryWidth-gpuLoadWidth-gpuHeatWidth, 0))
+	var c gpuColumns
+	c.barWidth = room.upTo(minBarWidth)
+	c.tenantsWidth = room.upTo(ownerWidth)
+	if some(func(g *state.GPU) bool { return g.PowerMilliW.Known() }) {
+		c.power = room.take(gpuPowerWidth)
+	}
+	c.tenantsWidth += room.upTo(min(tenantsWidth-c.tenantsWidth, ownerWidth/2))
+	c.barWidth += room.upTo(goodBarWidth - c.barWidth)
+	c.unit = room.take(len(" GiB "))
+	if some(func(g *state.GPU) bool { return g.SMClockMHz.Known() }) {
+		c.clock = room.take(gpuClockWidth)
+	}
+	c.tenantsWidth += room.upTo(tenantsWidth - c.tenantsWidth)
+	if some(func(g *state.GPU) bool { return g.FanPercent.Known() }) {
+		c.fan = room.take(gpuFanWidth)
+	}
+	c.barWidth += room.upTo(maxBarWidth - c.barWidth)
+	return c
+}
+
+// gpuBlock shows nvidia-smi's figures, and who fills each card. The GPUs go down each column in turn.
 func (sc *Scene) gpuBlock(across int) []*draw.Line {
-	const gap = 2
+	const gap = 1
 	h := sc.shownHost()
 	width := (sc.width - gap*(across-1)) / across
-	hasFans := slices.ContainsFunc(h.GPUs, func(g state.GPU) bool { return g.FanPercent.Known() })
+	tenantsWidth := 0
+	fills := make([]fill, len(h.GPUs))
+	for i := range h.GPUs {
+		tenantsWidth = max(tenantsWidth, sc.tenants(&h.GPUs[i], width).Width())
+		fills[i] = sc.fillOf(h, &h.GPUs[i])
+	}
+	columns := gpuColumnsFor(h, width, tenantsWidth)
+	title := draw.Text(draw.Strong, " GPUs")
+	if len(sc.Hosts) > 1 {
+		title.Add(draw.Muted, " of "+h.Name)
+	}
+	lines := []*draw.Line{sc.Ruled(title, sc.fillLegend(fills), sc.width)}
 	down := sc.gpuBlockHeight(across) - 1
-	lines := []*draw.Line{sc.gpuHeading(h)}
 	for row := range down {
 		l := new(draw.Line)
 		for i := row; i < len(h.GPUs); i += down {
 			l.PadTo(i / down * (width + gap))
-			l.Join(sc.gpuLine(&h.GPUs[i], width, hasFans).Cut(width, sc.Ellipsis))
+			l.Join(sc.gpuLine(&h.GPUs[i], fills[i], columns).Cut(width, sc.Ellipsis))
 		}
 		lines = append(lines, l)
 	}
 	return lines
 }
 
-func (sc *Scene) gpuHeading(h *state.Host) *draw.Line {
-	title := draw.Text(draw.Muted, " GPUs")
-	if len(sc.Hosts) > 1 {
-		title.Add(draw.Muted, " of "+h.Name)
+func (sc *Scene) gpuLine(g *state.GPU, f fill, c gpuColumns) *draw.Line {
+	indexStyle := draw.Plain
+	if sc.rank != nil && !sc.rank.Gone && slices.Contains(sc.rank.GPUs, g.Index) {
+		indexStyle = draw.Accent
 	}
-	legend := draw.Text(draw.Own, sc.OwnCell).Add(draw.Muted, " own rank  ")
-	legend.Add(draw.Stray, sc.StrayCell).Add(draw.Muted, " strays  ")
-	legend.Add(draw.Muted, sc.OtherCell+" others  ")
-	legend.Add(draw.Faint, sc.FreeCell).Add(draw.Muted, " free")
-	return sc.Ruled(title, legend, sc.width)
-}
-
-func (sc *Scene) gpuLine(g *state.GPU, width int, hasFans bool) *draw.Line {
-	const (
-		maxBarWidth  = 64
-		tenantsWidth = 22 // in a column of 120 or more
-	)
-	l := new(draw.Line).Right(draw.Plain, strconv.Itoa(g.Index), 3).Space(1)
+	l := new(draw.Line).Right(indexStyle, strconv.Itoa(g.Index), gpuIndexWidth-1).Space(1)
 	if g.Err != "" {
 		return l.Add(draw.Critical, g.Err)
 	}
 	if g.Denied {
 		return l.Add(draw.Muted, "no permission")
 	}
-	figures := new(draw.Line).Right(draw.Plain, gib(g.UsedBytes), 6).Add(draw.Muted, "/"+gib(g.TotalBytes))
-	if width >= 56 {
-		figures.Add(draw.Muted, " GiB")
+	l.Join(sc.memoryBar(f, c.barWidth))
+	total := "/" + gib(g.TotalBytes)
+	l.Space(1).Right(draw.Plain, gib(g.UsedBytes), len(total)-1).Add(draw.Muted, total)
+	if c.unit {
+		l.Add(draw.Muted, " GiB ")
 	}
-	figures.Right(draw.Plain, percent(g.UtilPercent), 5)
-	figures.Right(draw.Muted, humanize.Maybe(g.TemperatureC, sc.Celsius), 6)
-	if width >= 48 {
-		figures.Right(draw.Muted, watts(g.PowerMilliW)+"/"+watts(g.PowerCapMilliW)+" W", 11)
+	l.Right(draw.Plain, percent(g.UtilPercent), gpuLoadWidth)
+	l.Right(draw.Muted, humanize.Maybe(g.TemperatureC, sc.Celsius), gpuHeatWidth)
+	if c.power {
+		l.Space(1).Right(draw.Muted, watts(g.PowerMilliW)+"/"+watts(g.PowerCapMilliW)+" W", gpuPowerWidth-1)
 	}
-	if hasFans && width >= 68 {
-		figures.Add(draw.Muted, "  fan").Right(draw.Muted, percent(g.FanPercent), 5)
+	if c.clock {
+		l.Right(draw.Muted, number(g.SMClockMHz)+" MHz", gpuClockWidth)
 	}
-	barWidth := width - l.Width() - figures.Width()
-	if width >= 78 {
-		barWidth -= tenantsWidth * min(width, 120) / 120
-		figures.Space(2).Join(sc.tenants(g))
+	if c.fan {
+		l.Add(draw.Muted, "  fan").Right(draw.Muted, percent(g.FanPercent), len(" 100%"))
 	}
-	return l.Join(sc.memoryBar(g, min(barWidth, maxBarWidth))).Join(figures)
+	return l.Join(sc.tenants(g, c.tenantsWidth))
 }
 
-func (sc *Scene) memoryBar(g *state.GPU, width int) *draw.Line {
-	total := g.UsedBytes.Or(0) + g.FreeBytes.Or(0)
-	if total == 0 || width <= 0 {
-		return draw.Indent(width)
-	}
-	cells := func(bytes int64) int { return int((bytes*int64(width) + total/2) / total) }
-	// Whatever is worth a word gets a cell, however small.
-	visibleCells := func(bytes int64) int {
-		if bytes >= sample.GiB/8 {
-			return max(cells(bytes), 1)
-		}
-		return cells(bytes)
-	}
-	ownBytes := sc.ownBytes(g)
-	strayBytes := g.Bytes(state.Stray)
-	otherBytes := max(g.UsedBytes.Or(0)-ownBytes-strayBytes, 0)
-	strays := min(visibleCells(strayBytes), width)
-	others := min(visibleCells(otherBytes), width-strays)
-	own := min(cells(ownBytes), width-strays-others)
-	bar := new(draw.Line).Repeat(draw.Own, sc.OwnCell, own)
-	bar.Repeat(draw.Stray, sc.StrayCell, strays)
-	bar.Repeat(draw.Muted, sc.OtherCell, others)
-	return bar.Repeat(draw.Faint, sc.FreeCell, width-bar.Width())
-}
-
-// ownBytes counts a lone process as the card's own rank. History does not say who held what.
-func (sc *Scene) ownBytes(g *state.GPU) int64 {
-	if g.RowsUnavailable && sc.isPast() {
-		return g.UsedBytes.Or(0)
-	}
-	bytes := g.Bytes(state.Own)
-	for _, held := range g.Holdings {
-		j := sc.Job(held.JobID)
-		if held.Use == state.Other && j != nil && j.Lone {
-			bytes += held.Bytes.Or(0)
-		}
-	}
-	return bytes
-}
-
-// tenants says in a few words who is on a card.
-func (sc *Scene) tenants(g *state.GPU) *draw.Line {
-	var names []string
+// tenants says who is on a card, after a gap. The owners come first, and what they run only where all of it fits.
+func (sc *Scene) tenants(g *state.GPU, width int) *draw.Line {
+	var owners, works []string
 	var strays, others int
 	for _, held := range g.Holdings {
 		j := sc.Job(held.JobID)
 		switch {
-		case held.Use == state.Own && j != nil:
-			names = append(names, j.Label+" r"+strconv.Itoa(held.Rank.Or(0)))
+		case held.Use == state.Own && j != nil && !j.Lone:
+			works = append(works, j.Label+" rank "+number(held.Rank))
 		case held.Use == state.Stray:
 			strays++
 		case j != nil && j.Lone:
-			names = append(names, cmp.Or(humanize.First(j.Title), "pid "+strconv.Itoa(held.PID.Or(0))))
+			works = append(works, cmp.Or(humanize.First(j.Title), "pid "+number(held.PID)))
 		case sc.IsOtherProcess(held):
 			others++
 		}
+		user, _ := sc.ownerOf(held)
+		if held.Kinds.Computes() && user != "" && !slices.Contains(owners, user) {
+			owners = append(owners, user)
+		}
 	}
-	l := new(draw.Line)
+	l := draw.Indent(1)
 	for _, note := range sc.notes.OfGPU(g.Host, g.Index) {
-		l.Add(draw.StyleOf(note.Severity), headword(note.Note)).Space(1)
+		l.Space(1).Add(draw.StyleOf(note.Severity), headword(note.Note))
 	}
-	if len(g.Instances) > 0 {
-		l.Add(draw.Muted, "MIG "+sc.Times+strconv.Itoa(len(g.Instances))).Space(1)
+	if len(owners) > 0 {
+		l.Space(1).Add(draw.Plain, strings.Join(owners, ", "))
 	}
-	l.Add(draw.Muted, strings.Join(names, ", "))
-	if strays > 0 {
-		l.Gap(1).Add(draw.Stray, "+"+humanize.Count(strays, "stray"))
+	if sc.isFree(g) {
+		l.Space(1).Add(draw.Good, "free")
 	}
-	if others > 0 {
-		l.Gap(1).Add(draw.Muted, "+"+humanize.Count(others, "other"))
+	add := func(applies bool, style draw.Style, content string) {
+		if applies && l.Width()+1+humanize.Width(content) <= width {
+			l.Space(1).Add(style, content)
+		}
 	}
-	if l.Width() == 0 && isIdle(g) {
-		l.Add(draw.Good, "idle")
-	}
-	return l
+	add(len(g.Instances) > 0, draw.Muted, "MIG "+sc.Times+strconv.Itoa(len(g.Instances)))
+	add(len(works) > 0 && (width >= minWorksWidth || len(owners) == 0), draw.Muted, " "+strings.Join(slices.Compact(works), ", "))
+	add(strays > 0, draw.Stray, "+"+humanize.Count(strays, "stray"))
+	add(others > 0, draw.Muted, "+"+humanize.Count(others, "other"))
+	return l.Cut(width, sc.Ellipsis)
 }
 
-// isIdle reports whether a GPU is free to take. A desktop leaves it so; work from another container does not.
-func isIdle(g *state.GPU) bool {
+// minWorksWidth keeps a narrow column for owners alone.
+const minWorksWidth = 16
+
+// isFree is never true on figures that are not current, or of a card at work for someone unseen.
+func (sc *Scene) isFree(g *state.GPU) bool {
 	const busyPercent = 50
-	computes := slices.ContainsFunc(g.Holdings, func(held state.Holding) bool { return held.Kinds.Computes() })
-	return !computes && g.UsedBytes.Or(sample.GiB) < sample.GiB && g.UtilPercent.Or(0) < busyPercent
+	return g.IsFree() && g.UtilPercent.Or(0) < busyPercent && sc.stale <= 0 && sc.Host(g.Host).Err == ""
 }
 
-// idleGPUs is the line that stands in for the GPU block where that has no room. It is nil if all are in use.
-func (sc *Scene) idleGPUs() *draw.Line {
-	var idle []int
+// freeGPUs names them, or counts them if that would be wider than a width. It is empty if there are none.
+func (sc *Scene) freeGPUs(width int) *draw.Line {
+	if sc.State == nil {
+		return new(draw.Line)
+	}
+	var free []int
 	for _, h := range sc.Hosts {
 		for i := range h.GPUs {
-			if isIdle(&h.GPUs[i]) {
-				idle = append(idle, h.GPUs[i].Index)
+			if sc.isFree(&h.GPUs[i]) {
+				free = append(free, h.GPUs[i].Index)
 			}
 		}
 	}
-	switch {
-	case len(idle) == 0:
-		return nil
-	case len(sc.Hosts) > 1:
-		return draw.Text(draw.Good, " idle: ").Add(draw.Muted, humanize.Count(len(idle), "GPU"))
+	if len(free) == 0 {
+		return new(draw.Line)
 	}
-	return draw.Text(draw.Good, " idle: ").Add(draw.Muted, humanize.Numbered("GPU", idle))
+	named := "free: " + humanize.Numbered("GPU", free)
+	if len(sc.Hosts) > 1 || len(named) > width {
+		return draw.Text(draw.Good, humanize.Count(len(free), "GPU")+" free")
+	}
+	return draw.Text(draw.Good, named)
 }

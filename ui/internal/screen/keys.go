@@ -97,6 +97,7 @@ var (
 	keyZoomOut = bind("-", "_").
 			changes(func(s *Session) { s.zoomOut(1) })
 
+	keyChart   = bind("c").explained("c", "next chart: memory, utilisation, power, temperature, host RAM").changes((*Session).turnChart)
 	keyNow     = bind("0").explained("0", "back to now").changes((*Session).returnToNow)
 	keyPause   = bind("p").explained("p", "pause, and release the mouse so that text can be copied").changes((*Session).togglePause)
 	keySave    = bind("s").explained("s", "save a plain-text report in the current folder").does((*Session).save)
@@ -116,7 +117,7 @@ func detailBindings() []binding { return []binding{keyVariables, keyTree} }
 
 func sessionBindings() []binding {
 	return []binding{
-		keyEarlier, keyLater, keyEarlierEvent, keyLaterEvent, keyZoomIn, keyZoomOut, keyNow,
+		keyChart, keyEarlier, keyLater, keyEarlierEvent, keyLaterEvent, keyZoomIn, keyZoomOut, keyNow,
 		keyPause, keySave, keyDismiss, keyStop,
 	}
 }

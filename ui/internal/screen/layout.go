@@ -22,7 +22,7 @@ func (b *budget) upTo(count int) int {
 // plan is how the overview's height is shared out.
 type plan struct {
 	header, headings, keyBar bool
-	idle, quiet              bool // the line of idle GPUs, and the quiet line
+	free, quiet              bool // the line of free GPUs, and the quiet line
 	spaced                   bool // a blank line parts the sections
 	findings                 findingsPanel
 	rows, chart, events      int // in lines
@@ -30,10 +30,9 @@ type plan struct {
 }
 
 const (
-	minChartHeight = 7
-	maxChartHeight = 32
-	maxEvents      = 6
-	maxAdvice      = 3 // pieces for one finding
+	usualEvents = 4
+	maxEvents   = 12
+	maxAdvice   = 3 // pieces for one finding
 )
 
 // planner hands out lines in order of worth. So as the pane shrinks the events go, then the GPUs and the chart,
@@ -42,10 +41,12 @@ type planner struct {
 	plan
 	scene *Scene
 	room  budget
+	// topics is how many charts there are to show.
+	topics int
 }
 
 func planOf(sc *Scene) plan {
-	p := planner{scene: sc, room: budget(sc.height)}
+	p := planner{scene: sc, room: budget(sc.height), topics: len(sc.chartTopics())}
 	p.takeEssentials()
 	p.takeFigures()
 	p.takeComforts()
@@ -78,8 +79,8 @@ func (p *planner) takeEssentials() {
 	if len(sc.quietNotes()) > 0 {
 		p.quiet = p.room.take(1)
 	}
-	if sc.idleGPUs() != nil {
-		p.idle = p.room.take(1)
+	if !p.header && sc.freeGPUs(sc.width).Width() > 0 {
+		p.free = p.room.take(1)
 	}
 }
 
@@ -88,16 +89,15 @@ func (p *planner) takeFigures() {
 	sc := p.scene
 	if sc.job == nil {
 		p.takeGPUs()
-	} else if len(sc.job.Ranks) > 0 {
-		p.takeChart()
 	}
+	p.takeChart()
 	p.rows += p.room.upTo(min(len(sc.rows)-p.rows, 4))
 	p.findings.takeAllAdvice(&p.room, 1)
 	if len(sc.findings) == 1 {
 		p.findings.takeCurrentAdvice(&p.room, maxAdvice)
 	}
 	p.takeGPUs()
-	p.growChart(2)
+	p.growCharts(minChartHeight + 1)
 	p.rows += p.room.upTo(len(sc.rows) - p.rows)
 }
 
@@ -108,30 +108,42 @@ func (p *planner) takeComforts() {
 		sectionsBelow := 1 + min(len(p.findings.shown), 1) + min(p.chart, 1) + min(p.gpusAcross, 1)
 		p.spaced = p.room.take(sectionsBelow)
 	}
-	p.takeEvents()
-	p.growChart(3)
-	p.widenGPUs()
+	p.growCharts(grid{down: 2, rows: stackedChartRows}.height())
 	p.findings.takeCurrentAdvice(&p.room, maxAdvice)
-	if p.events > 0 {
-		p.events += p.room.upTo(min(len(sc.Events), maxEvents) - p.events)
-	}
-	p.growChart(maxChartHeight - p.chart)
+	p.takeEvents()
+	p.growCharts(grid{down: 2, rows: stackedChartRows + 1}.height())
+	p.widenGPUs()
+	p.growCharts(grid{down: 3, rows: stackedChartRows}.height())
+	p.growEvents(usualEvents)
+	p.growCharts(sc.height)
+	p.growEvents(maxEvents)
 }
 
 func (p *planner) takeChart() {
+	if p.topics == 0 {
+		return
+	}
 	fits := p.room.take(minChartHeight)
 	if fits {
 		p.chart = minChartHeight
 	}
 }
 
-func (p *planner) growChart(lines int) {
+// growCharts takes what the charts can use of a height.
+func (p *planner) growCharts(height int) {
 	if p.chart > 0 {
-		p.chart += p.room.upTo(lines)
+		g := gridFor(p.topics, p.scene.width, min(height, p.chart+int(p.room)))
+		p.chart += p.room.upTo(g.height() - p.chart)
 	}
 }
 
-// takeGPUs starts with the most compact block that the width allows. It replaces the line of idle GPUs.
+func (p *planner) growEvents(count int) {
+	if p.events > 0 {
+		p.events += p.room.upTo(min(len(p.scene.Events), count) - p.events)
+	}
+}
+
+// takeGPUs starts with the most compact block that the width allows. It replaces the line of free GPUs.
 func (p *planner) takeGPUs() {
 	gpus := len(p.scene.shownHost().GPUs)
 	if p.gpusAcross > 0 || gpus == 0 {
@@ -142,19 +154,19 @@ func (p *planner) takeGPUs() {
 		across = 2
 	}
 	needed := p.scene.gpuBlockHeight(across)
-	if p.idle {
+	if p.free {
 		needed--
 	}
 	fits := p.room.take(needed)
 	if fits {
 		p.gpusAcross = across
-		p.idle = false
+		p.free = false
 	}
 }
 
-// widenGPUs gives each GPU a line of its own.
+// widenGPUs gives each GPU a line of its own, unless half a line holds all its figures.
 func (p *planner) widenGPUs() {
-	if p.gpusAcross <= 1 {
+	if p.gpusAcross <= 1 || p.scene.width/p.gpusAcross >= fullGPUColumnWidth {
 		return
 	}
 	fits := p.room.take(p.scene.gpuBlockHeight(1) - p.scene.gpuBlockHeight(p.gpusAcross))

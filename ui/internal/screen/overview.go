@@ -48,6 +48,7 @@ func (overview) hints(sc *Scene) []key.Binding {
 		keyEnter.hint("details"),
 		keyDismiss.hintIf(phase == state.Ended && !sc.replay, "dismiss"),
 		keyStop.hintIf(phase == state.Orphaned && sc.canStop, "stop"),
+		keyChart.hint("chart"),
 		keyEarlier.hint("time"),
 		keyZoomIn.hint("zoom"),
 		keyStop.hintIf(phase == state.Running && sc.canStop, "stop"),
@@ -60,6 +61,9 @@ func (overview) hints(sc *Scene) []key.Binding {
 func (o overview) Update(s *Session, message tea.Msg) (Screen, Effect) {
 	switch message := message.(type) {
 	case tea.KeyPressMsg:
+		if key.Matches(message, keyChart.Binding) && o.plan.chart == 0 {
+			s.message = "No room for a chart here. Enter shows one."
+		}
 		return o, press(s, message, o.bindings())
 	case tea.MouseClickMsg:
 		return o, o.click(s, message.Y)
@@ -178,7 +182,7 @@ func (o overview) layOut(sc *Scene) *sheet {
 	p.findings.addTo(out, sc)
 	o.addTable(out, t)
 	if p.chart > 0 {
-		out.addSection(sc.chart(t.memoryOf(sc.job).scale, p.chart)...)
+		out.addSection(sc.charts(p.chart)...)
 	}
 	if p.gpusAcross > 0 {
 		out.addSection(sc.gpuBlock(p.gpusAcross)...)
@@ -229,7 +233,7 @@ func (o overview) addTable(out *sheet, t *table) {
 	if len(t.rows) == 0 {
 		out.add(draw.Text(draw.Muted, " No process is using a GPU. Jobs appear here as they start."))
 	}
-	if o.plan.idle {
-		out.add(t.idleGPUs())
+	if o.plan.free {
+		out.add(draw.Indent(1).Join(t.freeGPUs(t.width - 1)))
 	}
 }

@@ -30,6 +30,8 @@ type Scene struct {
 	job      *state.Job  // of the selected row, or nil
 	rank     *state.Rank // likewise
 	window   time.Duration
+	// firstTopic is the chart that comes first, in topics.
+	firstTopic int
 }
 
 // Settle makes the Scene, and moves the selection to a row that is in it.
@@ -38,7 +40,7 @@ func (s *Session) Settle() *Scene {
 		State: s.present(), Theme: s.Theme, width: s.width, height: s.height,
 		replay: s.config.Replay, paused: s.Paused(), canStop: s.config.Stop != nil,
 		stale: s.stale, cause: s.cause, notice: s.notice, message: s.message,
-		tagged: s.tagged, selected: -1, window: draw.WindowFor(0),
+		tagged: s.tagged, selected: -1, window: draw.WindowFor(0), firstTopic: s.firstTopic,
 	}
 	s.scene = sc
 	if sc.State == nil {
@@ -67,6 +69,8 @@ func (s *Session) Settle() *Scene {
 	case sc.job != nil: // the window grows with the job's age, since a run can die after days
 		from, to := sc.job.Span(sc.Time)
 		sc.window = draw.WindowFor(to.Sub(from))
+	default:
+		sc.window = draw.WindowFor(sc.Time.Sub(sc.Since))
 	}
 	return sc
 }

@@ -61,6 +61,8 @@ type Session struct {
 	dismissed map[string]bool // by job id
 	cursor    time.Time       // zero when live
 	zoom      time.Duration   // zero to fit the job's age
+	// firstTopic is the chart that comes first, in topics.
+	firstTopic int
 
 	// scene is what the user is looking at, and so what a key acts on.
 	scene *Scene

@@ -1,0 +1,114 @@
+package draw
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/ddptop/ddptop/internal/text/humanize"
+)
+
+const yAxisWidth = 6
+
+// fitRows hangs the rows from the top of the scale, so that the axis never goes past a full card. It takes the
+// least round step at which they reach down to the lowest value, and stops at zero.
+func (p *plot) fitRows() {
+	perSymbol := p.Scale.unit().PerSymbol
+	p.top = p.Scale.top
+	for decade := perSymbol; ; decade *= 10 {
+		for _, tenths := range []int64{5, 6, 8, 10, 12, 15, 20, 25, 30, 40} {
+			step := decade * tenths / 10
+			isRound := decade*tenths%10 == 0 && 2*step%perSymbol == 0 // in whole or half symbols
+			// A row reaches a little below its label.
+			p.bottom = max(p.top-p.gaps()*step, 0)
+			if isRound && p.bottom <= max(p.Scale.least+step/4, 0) {
+				return
+			}
+		}
+	}
+}
+
+func (p *plot) gaps() int64 { return int64(max(p.canvas.height-1, 1)) }
+
+// TimeAhead is the time that a chart needs after its window, for the last of its forecasts.
+func TimeAhead(traces []Trace, scale Scale) time.Duration {
+	var needed time.Duration
+	for _, t := range traces {
+		if !t.FullAt.IsZero() {
+			needed = max(needed, t.FullAt.Sub(scale.End)*11/10)
+		}
+	}
+	// In round steps, or the whole plot would be redrawn each time that the forecast moves.
+	third := scale.Window / 3
+	return (min(needed, scale.Window) + third - 1) / third * third
+}
+
+// fitColumns shares the width between the window and the time ahead.
+func (p *plot) fitColumns() {
+	window := p.Scale.Window
+	dots := int64(p.canvas.width * dotsAcross)
+	p.pastDots = max(int(dots*int64(window/time.Second)/int64((window+p.Ahead)/time.Second)), 1)
+	p.axis = axisEndingAt(p.Scale.End, window, p.pastDots)
+}
+
+// x is the column of dots that holds a time.
+func (p *plot) x(at time.Time) int { return int(at.Sub(p.axis.from) / p.axis.step) }
+
+// y is a dot's height. What lies below the scale is negative, and so not drawn.
+func (p *plot) y(value int64) int {
+	span := p.top - p.bottom
+	scaled := (min(max(value, -maxPlotted), maxPlotted)-p.bottom)*p.gaps()*dotsDown + span*dotsDown/2
+	if scaled < 0 {
+		return -1
+	}
+	return int(min(scaled/span, int64(p.canvas.height*dotsDown-1)))
+}
+
+func (p *plot) rowOf(value int64) int { return p.canvas.height - 1 - max(p.y(value), 0)/dotsDown }
+
+// yAxis labels evenly spaced rows, if their values are whole.
+func (p *plot) yAxis(row int) *Line {
+	perSymbol := p.Scale.unit().PerSymbol
+	timesGaps := p.top*p.gaps() - (p.top-p.bottom)*int64(row)
+	isWhole := timesGaps%(perSymbol*p.gaps()) == 0
+	if !isWhole || int64(row)%p.rowsPerLabel() != 0 {
+		return Indent(yAxisWidth-1).Add(Faint, p.theme.axis)
+	}
+	label := strconv.FormatInt(timesGaps/p.gaps()/perSymbol, 10)
+	return new(Line).Right(Muted, label, yAxisWidth-2).Space(1).Add(Faint, p.theme.tick)
+}
+
+// rowsPerLabel is the least above one that divides the axis into whole steps.
+func (p *plot) rowsPerLabel() int64 {
+	for rows := int64(2); rows < p.gaps(); rows++ {
+		if p.gaps()%rows == 0 && (p.top-p.bottom)*rows%(p.Scale.unit().PerSymbol*p.gaps()) == 0 {
+			return rows
+		}
+	}
+	return p.gaps()
+}
+
+func (p *plot) xAxis() *Line {
+	l := Indent(yAxisWidth-1).Add(Faint, p.theme.corner)
+	window := p.Scale.Window
+	end := yAxisWidth + p.canvas.width
+	for offset := -window; offset <= p.Ahead; offset += window / 3 {
+		label := p.timeLabel(offset)
+		x := yAxisWidth + int(float64(p.pastDots)*float64(offset+window)/float64(window))/dotsAcross
+		start := min(max(x-len(label)/2-1, yAxisWidth), end-len(label)-2)
+		if start >= l.width {
+			l.Repeat(Faint, p.theme.rule, start-l.width).Add(Muted, " "+label+" ")
+		}
+	}
+	return l.Repeat(Faint, p.theme.rule, end-l.width)
+}
+
+func (p *plot) timeLabel(offset time.Duration) string {
+	at := p.Scale.End.Add(offset)
+	switch {
+	case !p.ClockTimes:
+		return relative(offset)
+	case p.Scale.Window < 6*time.Minute:
+		return at.Format(time.TimeOnly)
+	}
+	return humanize.Clock(at, p.Scale.End)
+}

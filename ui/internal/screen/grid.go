@@ -1,0 +1,78 @@
+package screen
+
+import (
+	"time"
+
+	"github.com/ddptop/ddptop/ui/internal/draw"
+)
+
+// Each chart has a heading and some rows. Those of one column share the time axis at its foot.
+const (
+	minChartRows     = 4
+	stackedChartRows = 5 // the fewest for one chart to go below another
+	roomyChartRows   = 7
+	maxChartRows     = 11
+	minChartWidth    = 48
+	minNamesWidth    = 56 // for a chart to name its lines
+	maxChartsWide    = 3
+	chartGap         = 1
+	minChartHeight   = 1 + minChartRows + 1
+)
+
+// grid is how charts share an area. It has no empty place.
+type grid struct{ across, down, rows int }
+
+// gridFor shows as many of count charts as fit, and only then makes them taller.
+func gridFor(count, width, height int) grid {
+	var best grid
+	for across := min(max(width/minChartWidth, 1), maxChartsWide, count); across >= 1; across-- {
+		down := max(min(count/across, (height-1)/(1+stackedChartRows)), 1)
+		g := grid{across, down, min((height-1)/down-1, maxChartRows)}
+		if g.count() > best.count() || g.count() == best.count() && g.rows >= roomyChartRows {
+			best = g
+		}
+	}
+	return best
+}
+
+func (g grid) count() int { return g.across * g.down }
+
+func (g grid) height() int { return g.down*(1+g.rows) + 1 }
+
+// charts draws the selected job, or else the machine, in at most a height.
+func (sc *Scene) charts(height int) []*draw.Line {
+	order := sc.chartTopics()
+	g := gridFor(len(order), sc.width, height)
+	if g.count() == 0 {
+		return nil
+	}
+	charts := make([]draw.Chart, g.count())
+	var ahead time.Duration
+	hasSeveralLines := false
+	for i := range charts {
+		charts[i] = sc.chartOf(topics[order[i]], i == 0)
+		ahead = max(ahead, draw.TimeAhead(charts[i].Traces, charts[i].Scale))
+		hasSeveralLines = hasSeveralLines || len(charts[i].Traces) > 1
+	}
+	lines := make([]*draw.Line, g.height())
+	for i := range lines {
+		lines[i] = new(draw.Line)
+	}
+	pitch := (sc.width + chartGap) / g.across
+	for i, c := range charts {
+		column, row := i%g.across, i/g.across
+		c.Width = pitch - chartGap
+		c.Rows = g.rows
+		c.Ahead = ahead
+		c.WithNames = hasSeveralLines && c.Width >= minNamesWidth
+		c.WithTimeAxis = row == g.down-1
+		left := column * pitch
+		if column > 0 { // so that the last ends at the pane's edge
+			left += (sc.width + chartGap) % g.across
+		}
+		for y, l := range sc.Chart(c) {
+			lines[row*(1+g.rows)+y].PadTo(left).Join(l.Cut(c.Width, ""))
+		}
+	}
+	return lines
+}
