@@ -107,7 +107,7 @@ func (s *stage) once(name string, due bool, event func()) {
 
 // train has a rank hold memory and keep its GPU busy, but for a lighter spell of validation now and then.
 func (s *stage) train(n *sim.Node, pid, gpu, mib int) {
-	const epoch, validation = 8 * time.Minute, 70 * time.Second
+	const epoch, validation = 13 * time.Minute, 2 * time.Minute
 	util := 93 + gpu%3 + s.noise.IntN(5)
 	if n.Now.Sub(n.Process(pid).Started)%epoch > epoch-validation {
 		util -= 32

@@ -17,7 +17,8 @@ func (p *plot) fitRows() {
 	for decade := perSymbol; ; decade *= 10 {
 		for _, tenths := range []int64{5, 6, 8, 10, 12, 15, 20, 25, 30, 40} {
 			step := decade * tenths / 10
-			isRound := decade*tenths%10 == 0 && 2*step%perSymbol == 0 // in whole or half symbols
+			isWhole := decade*tenths%10 == 0 && 2*step%perSymbol == 0 // or half a symbol
+			isRound := isWhole && (step < 5*perSymbol || step%(5*perSymbol) == 0 || p.top%step == 0)
 			// A row reaches a little below its label.
 			p.bottom = max(p.top-p.gaps()*step, 0)
 			if isRound && p.bottom <= max(p.Scale.least+step/4, 0) {
@@ -77,10 +78,13 @@ func (p *plot) yAxis(row int) *Line {
 	return new(Line).Right(Muted, label, yAxisWidth-2).Space(1).Add(Faint, p.theme.tick)
 }
 
-// rowsPerLabel is the least above one that divides the axis into whole steps.
+// rowsPerLabel is the least that divides the axis into a few whole steps.
 func (p *plot) rowsPerLabel() int64 {
-	for rows := int64(2); rows < p.gaps(); rows++ {
-		if p.gaps()%rows == 0 && (p.top-p.bottom)*rows%(p.Scale.unit().PerSymbol*p.gaps()) == 0 {
+	const maxSteps = 5
+	for rows := int64(1); rows < p.gaps(); rows++ {
+		isWhole := (p.top-p.bottom)*rows%(p.Scale.unit().PerSymbol*p.gaps()) == 0
+		isCrowded := p.gaps()/rows > maxSteps || rows == 1 && p.gaps()%2 == 0
+		if p.gaps()%rows == 0 && isWhole && !isCrowded {
 			return rows
 		}
 	}

@@ -46,7 +46,7 @@ func (p *plot) names(groups []group) []*Line {
 			break
 		}
 		style := Muted
-		if len(g) == 1 {
+		if !slices.ContainsFunc(g, func(c *curve) bool { return c.style != g[0].style || c.layer == ordinaryLayer }) {
 			style = g[0].style
 		}
 		names[row] = Text(style, p.nameOf(g, len(groups))).Cut(maxNameWidth, "")

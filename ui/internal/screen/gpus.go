@@ -65,7 +65,7 @@ func gpuColumnsFor(h *state.Host, width, tenantsWidth int) gpuColumns {
 	}
 	c.tenantsWidth += room.upTo(min(tenantsWidth-c.tenantsWidth, ownerWidth/2))
 	c.barWidth += room.upTo(goodBarWidth - c.barWidth)
-	c.unit = room.take(len(" GiB "))
+	c.unit = room.take(len(" GiB") + 3) // and a blank more between the figures
 	if some(func(g *state.GPU) bool { return g.SMClockMHz.Known() }) {
 		c.clock = room.take(gpuClockWidth)
 	}
@@ -79,7 +79,7 @@ func gpuColumnsFor(h *state.Host, width, tenantsWidth int) gpuColumns {
 
 // gpuBlock shows nvidia-smi's figures, and who fills each card. The GPUs go down each column in turn.
 func (sc *Scene) gpuBlock(across int) []*draw.Line {
-	const gap = 1
+	const gap = 2
 	h := sc.shownHost()
 	width := (sc.width - gap*(across-1)) / across
 	tenantsWidth := 0
@@ -121,13 +121,15 @@ func (sc *Scene) gpuLine(g *state.GPU, f fill, c gpuColumns) *draw.Line {
 	l.Join(sc.memoryBar(f, c.barWidth))
 	total := "/" + gib(g.TotalBytes)
 	l.Space(1).Right(draw.Plain, gib(g.UsedBytes), len(total)-1).Add(draw.Muted, total)
+	gap := 0
 	if c.unit {
-		l.Add(draw.Muted, " GiB ")
+		l.Add(draw.Muted, " GiB")
+		gap = 1
 	}
-	l.Right(draw.Plain, percent(g.UtilPercent), gpuLoadWidth)
-	l.Right(draw.Muted, humanize.Maybe(g.TemperatureC, sc.Celsius), gpuHeatWidth)
+	l.Space(gap).Right(draw.Plain, percent(g.UtilPercent), gpuLoadWidth)
+	l.Space(gap).Right(draw.Muted, humanize.Maybe(g.TemperatureC, sc.Celsius), gpuHeatWidth)
 	if c.power {
-		l.Space(1).Right(draw.Muted, watts(g.PowerMilliW)+"/"+watts(g.PowerCapMilliW)+" W", gpuPowerWidth-1)
+		l.Space(gap+1).Right(draw.Muted, watts(g.PowerMilliW)+"/"+watts(g.PowerCapMilliW)+" W", gpuPowerWidth-1)
 	}
 	if c.clock {
 		l.Right(draw.Muted, number(g.SMClockMHz)+" MHz", gpuClockWidth)
@@ -175,7 +177,9 @@ func (sc *Scene) tenants(g *state.GPU, width int) *draw.Line {
 		}
 	}
 	add(len(g.Instances) > 0, draw.Muted, "MIG "+sc.Times+strconv.Itoa(len(g.Instances)))
-	add(len(works) > 0 && (width >= minWorksWidth || len(owners) == 0), draw.Muted, " "+strings.Join(slices.Compact(works), ", "))
+	work := strings.Join(slices.Compact(works), ", ")
+	add(work != "" && len(owners) > 0 && width >= minWorksWidth, draw.Muted, " "+work)
+	add(work != "" && len(owners) == 0, draw.Muted, work)
 	add(strays > 0, draw.Stray, "+"+humanize.Count(strays, "stray"))
 	add(others > 0, draw.Muted, "+"+humanize.Count(others, "other"))
 	return l.Cut(width, sc.Ellipsis)

@@ -15,19 +15,27 @@ const (
 	minChartWidth    = 48
 	minNamesWidth    = 56 // for a chart to name its lines
 	maxChartsWide    = 3
-	chartGap         = 1
+	chartGap         = 2
 	minChartHeight   = 1 + minChartRows + 1
 )
 
 // grid is how charts share an area. It has no empty place.
-type grid struct{ across, down, rows int }
+type grid struct {
+	across, down, rows int
+	blanks             int // lines between one chart and the one below
+}
 
 // gridFor shows as many of count charts as fit, and only then makes them taller.
 func gridFor(count, width, height int) grid {
 	var best grid
 	for across := min(max(width/minChartWidth, 1), maxChartsWide, count); across >= 1; across-- {
 		down := max(min(count/across, (height-1)/(1+stackedChartRows)), 1)
-		g := grid{across, down, min((height-1)/down-1, maxChartRows)}
+		g := grid{across: across, down: down, rows: height/down - 2, blanks: 1}
+		if g.rows <= stackedChartRows {
+			g.rows = (height-1)/down - 1
+			g.blanks = 0
+		}
+		g.rows = min(g.rows, maxChartRows)
 		if g.count() > best.count() || g.count() == best.count() && g.rows >= roomyChartRows {
 			best = g
 		}
@@ -37,7 +45,9 @@ func gridFor(count, width, height int) grid {
 
 func (g grid) count() int { return g.across * g.down }
 
-func (g grid) height() int { return g.down*(1+g.rows) + 1 }
+func (g grid) pitch() int { return 1 + g.rows + g.blanks }
+
+func (g grid) height() int { return g.down*g.pitch() - g.blanks + 1 }
 
 // charts draws the selected job, or else the machine, in at most a height.
 func (sc *Scene) charts(height int) []*draw.Line {
@@ -47,11 +57,11 @@ func (sc *Scene) charts(height int) []*draw.Line {
 		return nil
 	}
 	charts := make([]draw.Chart, g.count())
-	var ahead time.Duration
+	ahead := make([]time.Duration, g.across) // by column
 	hasSeveralLines := false
 	for i := range charts {
 		charts[i] = sc.chartOf(topics[order[i]], i == 0)
-		ahead = max(ahead, draw.TimeAhead(charts[i].Traces, charts[i].Scale))
+		ahead[i%g.across] = max(ahead[i%g.across], draw.TimeAhead(charts[i].Traces, charts[i].Scale))
 		hasSeveralLines = hasSeveralLines || len(charts[i].Traces) > 1
 	}
 	lines := make([]*draw.Line, g.height())
@@ -63,7 +73,7 @@ func (sc *Scene) charts(height int) []*draw.Line {
 		column, row := i%g.across, i/g.across
 		c.Width = pitch - chartGap
 		c.Rows = g.rows
-		c.Ahead = ahead
+		c.Ahead = ahead[column]
 		c.WithNames = hasSeveralLines && c.Width >= minNamesWidth
 		c.WithTimeAxis = row == g.down-1
 		left := column * pitch
@@ -71,7 +81,7 @@ func (sc *Scene) charts(height int) []*draw.Line {
 			left += (sc.width + chartGap) % g.across
 		}
 		for y, l := range sc.Chart(c) {
-			lines[row*(1+g.rows)+y].PadTo(left).Join(l.Cut(c.Width, ""))
+			lines[row*g.pitch()+y].PadTo(left).Join(l.Cut(c.Width, ""))
 		}
 	}
 	return lines
