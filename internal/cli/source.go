@@ -26,7 +26,7 @@ const hostTimeout = 12 * time.Second
 type sourceFlags struct {
 	interval period
 	scene    *demo.Scene
-	// stops is set where exits are watched, which a single look has no use for.
+	// stops is set where exits and RAM are watched, which a single look has no use for.
 	stops *local.Stops
 
 	hostList, slurmJob, remoteCommand string
@@ -105,6 +105,7 @@ func (s *sourceFlags) watchThisHost(ctx context.Context, pulse *source.Pulse, ob
 	collector := local.New(driver, fs)
 	if s.stops != nil {
 		collector.WatchExits(s.stops)
+		collector.WatchRAM()
 	}
 	collector.Watch(ctx, s.interval.value(), func(look ...sample.Sample) {
 		look[0].SlowDriver = pulse.EndLook()

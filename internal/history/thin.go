@@ -122,6 +122,8 @@ func (t *thinner) closeWindow() {
 			f.InGPU(a).Set(f.InGPU(&early.GPUs[i]).Get())
 			f.InGPU(b).Set(f.InGPU(&late.GPUs[i]).Get())
 		}
+		a.MeanUtilPercent = meanUtilPercent(window[:len(window)/2], i)
+		b.MeanUtilPercent = meanUtilPercent(window[len(window)/2:], i)
 		for row := range a.Rows {
 			early, late := extremes(window, func(s *sample.Sample) opt.Value[int64] { return s.GPUs[i].Rows[row].Bytes })
 			a.Rows[row].Bytes = early.GPUs[i].Rows[row].Bytes
@@ -133,8 +135,43 @@ func (t *thinner) closeWindow() {
 		f.InHost(&first.Load).Set(f.InHost(&early.Load).Get())
 		f.InHost(&second.Load).Set(f.InHost(&late.Load).Get())
 	}
+	early, late := extremes(window, totalRAMBytes)
+	first.Processes = withRAMOf(first.Processes, early.Processes)
+	second.Processes = withRAMOf(second.Processes, late.Processes)
 	t.keep(first)
 	t.keep(second)
+}
+
+// meanUtilPercent is kept beside the least and the most, whose own mean would take one dip for half of the time.
+func meanUtilPercent(samples []sample.Sample, gpu int) opt.Value[int] {
+	sum, count := 0, 0
+	for i := range samples {
+		g := &samples[i].GPUs[gpu]
+		if percent, known := g.UtilPercent.Get(); known {
+			sum += g.MeanUtilPercent.Or(percent)
+			count++
+		}
+	}
+	return opt.If((sum+count/2)/max(count, 1), count > 0)
+}
+
+// totalRAMBytes only picks the Samples to keep RAM from. A rank's figure follows both of these.
+func totalRAMBytes(s *sample.Sample) opt.Value[int64] {
+	var total int64
+	for _, p := range s.Processes {
+		total += p.Usage.RSSBytes + p.Usage.OwnBytes.Or(0)
+	}
+	return opt.Of(total)
+}
+
+// withRAMOf takes every process's RAM from one moment, so that their shares of a page still add up.
+func withRAMOf(processes, source []sample.Process) []sample.Process {
+	processes = slices.Clone(processes)
+	for i := range processes {
+		processes[i].Usage.RSSBytes = source[i].Usage.RSSBytes
+		processes[i].Usage.OwnBytes = source[i].Usage.OwnBytes
+	}
+	return processes
 }
 
 // extremes returns the Samples in which a figure is least and most, the earlier first. Those in which it is

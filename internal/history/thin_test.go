@@ -154,3 +154,31 @@ func TestTheCapThinsBeforeItRemoves(t *testing.T) {
 		t.Errorf("%d bytes of %d in %q", f.bytes(), limit, suffixes)
 	}
 }
+
+func TestThinningKeepsMeanUtilizationAndPeakRAM(t *testing.T) {
+	n := sim.NewNode("node7", time.UnixMilli(1_772_488_800_000), 2, sim.H100())
+	job := n.Torchrun(sim.Launch{Ranks: 2})
+	tracker := ddp.NewHistoryTracker()
+	var peakBytes int64
+	thin := thinner{keep: func(s sample.Sample) {
+		tracker.Observe(s)
+		peakBytes = max(peakBytes, tracker.State().Jobs[0].Ranks[0].HostRAMBytes.Or(0))
+	}}
+	for second := range 1200 {
+		for gpu, pid := range job.Ranks {
+			n.Hold(pid, gpu, 9000)
+			n.Work(gpu, min(second%10, 1)*100, 600) // one look in ten finds it idle
+		}
+		n.Process(job.Ranks[0]).Usage.RSSBytes = sample.GiB
+		if second == 613 {
+			n.Process(job.Ranks[0]).Usage.RSSBytes = 5 * sample.GiB
+		}
+		thin.add(n.Sample())
+		n.Now = n.Now.Add(time.Second)
+	}
+	thin.flush()
+	mean := tracker.State().Jobs[0].Ranks[0].MeanUtilPercent.Or(0)
+	if mean < 89 || mean > 91 || peakBytes != 5*sample.GiB {
+		t.Errorf("a mean of %d%% and a peak of %d bytes, want 90%% and 5 GiB", mean, peakBytes)
+	}
+}

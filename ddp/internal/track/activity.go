@@ -1,11 +1,8 @@
 package track
 
 import (
-	"time"
-
 	"github.com/ddptop/ddptop/ddp/internal/threshold"
 	"github.com/ddptop/ddptop/internal/model/opt"
-	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 )
 
@@ -73,68 +70,4 @@ func (j *job) spinsBelowMilliW(c *card) float64 {
 	seenIdle := d.idleMilliW.Or(j.idleMilliWByModel[c.Name])
 	idle := min(float64(max(seenIdle, threshold.AssumedIdleMilliW)), working/2)
 	return idle + threshold.SpinPowerShare*(working-idle)
-}
-
-// hostUseWindow is long enough for CPU time, which comes in ticks of 10 ms, to give a steady rate.
-const hostUseWindow = 5 * time.Second
-
-// hostUse follows what a rank and its workers take from the host.
-type hostUse struct {
-	since      time.Duration
-	total      opt.Value[sample.Usage] // at since
-	cpuPercent opt.Value[int]
-	busy       bool
-}
-
-func (r *rank) measureHostUse(at state.Moment) {
-	if r.Program == nil {
-		return
-	}
-	use := &r.hostUse
-	if !use.total.Known() || at.Gap || at.Watched-use.since >= hostUseWindow {
-		use.advance(at, r.totalUsage())
-	}
-	total, _ := use.total.Get()
-	r.CPUPercent = use.cpuPercent
-	r.HostRAMBytes = r.hostRAMBytes()
-	r.BusyOnHost = use.busy
-	r.Suspended = total.Suspended
-}
-
-// hostRAMBytes is unknown unless it is known of every worker, since a part of them would pass for the whole.
-func (r *rank) hostRAMBytes() opt.Value[int64] {
-	usage := r.host.usage(r.Program.PID)
-	if len(r.process.Workers) == 0 && usage.RSSBytes > 0 { // it has nobody to count a page twice with
-		return opt.Of(usage.OwnBytes.Or(usage.RSSBytes))
-	}
-	sum, known := usage.OwnBytes.Get()
-	for _, worker := range r.process.Workers {
-		own := r.host.usage(worker.PID).OwnBytes
-		sum += own.Or(0)
-		known = known && own.Known()
-	}
-	return opt.If(sum, known)
-}
-
-func (r *rank) totalUsage() sample.Usage {
-	total := r.host.usage(r.Program.PID)
-	for _, worker := range r.process.Workers {
-		usage := r.host.usage(worker.PID)
-		total.CPUMillis += usage.CPUMillis
-	}
-	return total
-}
-
-func (u *hostUse) advance(at state.Moment, total sample.Usage) {
-	before, known := u.total.Get()
-	elapsed := at.Watched - u.since
-	workerEnded := total.CPUMillis < before.CPUMillis
-	if known && !at.Gap && !workerEnded {
-		cpuPercent := int(100 * (total.CPUMillis - before.CPUMillis) / elapsed.Milliseconds())
-		ioBytes := total.IOBytes.Or(0) - before.IOBytes.Or(total.IOBytes.Or(0))
-		u.cpuPercent = opt.Of(cpuPercent)
-		u.busy = cpuPercent >= threshold.BusyCPUPercent || float64(ioBytes) >= threshold.BusyIOBytesPerSecond*elapsed.Seconds()
-	}
-	u.since = at.Watched
-	u.total = opt.Of(total)
 }

@@ -39,6 +39,7 @@ type life struct {
 	opened     map[slot]time.Time
 	nearFullAt opt.Value[time.Duration]
 	hostUse    hostUse
+	hasIdled   bool
 }
 
 func (r *rank) launch() launch { return launch{r.process.Launch, r.host} }
@@ -54,7 +55,7 @@ func (r *rank) forget() {
 	r.held = nil
 	r.main = nil
 	r.hostUse = hostUse{}
-	r.IdleSince = time.Time{}
+	r.pauseUtilization()
 	r.History.Break()
 }
 
@@ -124,7 +125,7 @@ func (r *rank) measureOwn(at state.Moment) {
 		}
 	}
 	if fullest == nil {
-		r.IdleSince = time.Time{}
+		r.pauseUtilization()
 		r.Bytes = opt.If[int64](0, !r.mayHoldUnseen())
 		return
 	}

@@ -9,76 +9,102 @@ import (
 	"github.com/ddptop/ddptop/internal/model/state"
 )
 
-// recentMean is the mean of the values of the last UtilizationWindow, or of as much of it as was seen.
-type recentMean struct {
-	values []timedValue // the oldest first
-	sum    int
+// timeMean weighs each value by the time that it stands for, since looks in old history are far from even.
+type timeMean struct{ sum, millis int64 }
+
+func (m *timeMean) add(percent int, span time.Duration) {
+	m.sum += int64(percent) * span.Milliseconds()
+	m.millis += span.Milliseconds()
 }
 
-type timedValue struct {
-	elapsed time.Duration
-	value   int
+func (m *timeMean) get() opt.Value[int] {
+	return opt.If(int((m.sum+m.millis/2)/max(m.millis, 1)), m.millis > 0)
 }
 
-func (m *recentMean) add(at state.Moment, value opt.Value[int]) {
-	for len(m.values) > 0 && at.Elapsed-m.values[0].elapsed >= threshold.UtilizationWindow {
-		m.sum -= m.values[0].value
-		m.values = m.values[1:]
-	}
-	if known, ok := value.Get(); ok {
-		m.values = append(m.values, timedValue{at.Elapsed, known})
-		m.sum += known
-	}
-}
-
-func (m *recentMean) mean() opt.Value[int] { return roundedMean(m.sum, len(m.values)) }
-
-func roundedMean(sum, count int) opt.Value[int] {
-	return opt.If((sum+count/2)/max(count, 1), count > 0)
+// stretch is a utilisation that stands for the time up to a look.
+type stretch struct {
+	until, span time.Duration
+	percent     int
 }
 
 // utilization follows how busy one rank keeps its GPU.
 type utilization struct {
-	recent     recentMean
-	sum, looks int // over its whole life
+	recent     []stretch // those that end within UtilizationWindow, the oldest first
+	recentMean timeMean
+	wholeMean  timeMean // over all the time that it was seen
+	// measuredAt is the job's watched time at the previous look, if the rank had a GPU then.
+	measuredAt opt.Value[time.Duration]
+}
+
+func (u *utilization) add(at state.Moment, value opt.Value[int]) {
+	span := time.Second // for a look that no other leads up to
+	if before, known := u.measuredAt.Get(); known && !at.Gap {
+		span = at.Watched - before
+	}
+	u.measuredAt = opt.Of(at.Watched)
+	for len(u.recent) > 0 && at.Elapsed-u.recent[0].until >= threshold.UtilizationWindow {
+		u.recentMean.add(u.recent[0].percent, -u.recent[0].span)
+		u.recent = u.recent[1:]
+	}
+	if percent, known := value.Get(); known && span > 0 {
+		u.recent = append(u.recent, stretch{at.Elapsed, span, percent})
+		u.recentMean.add(percent, span)
+		u.wholeMean.add(percent, span)
+	}
+}
+
+// pauseUtilization is for a look in which the rank has no GPU.
+func (r *rank) pauseUtilization() {
+	r.utilization.measuredAt = opt.Value[time.Duration]{}
+	r.IdleSince = time.Time{}
 }
 
 // measureUtilization takes the rank's row on its fullest GPU.
 func (r *rank) measureUtilization(at state.Moment, fullest *holding) {
-	own := fullest.ownUtilPercent()
-	percent := fullest.slot.card.UtilPercent
-	if r.job.Lone { // lone processes often share a card
-		percent = own
+	percent := fullest.SMPercent
+	if fullest.hasCardsUtilization() || !r.job.Lone && !fullest.Instance.Known() { // a rank has its GPU's, shared or not
+		card := fullest.slot.card
+		percent = opt.If(card.MeanUtilPercent.Or(card.UtilPercent.Or(0)), card.UtilPercent.Known())
 	}
 	u := &r.utilization
-	u.recent.add(at, percent)
+	u.add(at, percent)
+	r.MeanUtilPercent = u.wholeMean.get()
 	if percent.Known() {
-		u.sum += percent.Or(0)
-		u.looks++
-		r.LastUtilPercent = u.recent.mean()
+		r.UtilPercent = u.recentMean.get()
+		r.LastUtilPercent = r.UtilPercent
 	}
-	r.UtilPercent = opt.If(u.recent.mean().Or(0), percent.Known())
-	r.MeanUtilPercent = roundedMean(u.sum, u.looks)
 
-	isIdle := own.Known() && !slices.ContainsFunc(r.held, func(h *holding) bool { return h.use == state.Own && !h.idles() })
+	isIdle := !slices.ContainsFunc(r.held, func(h *holding) bool { return h.use == state.Own && !h.idles() })
 	switch {
 	case !isIdle:
 		r.IdleSince = time.Time{}
-	case r.IdleSince.IsZero() || at.Gap:
+	case r.IdleSince.IsZero() || at.Gap || !r.hasIdled:
 		r.IdleSince = at.Now
+		r.hasIdled = true
 	}
 }
 
-// ownUtilPercent is the card's figure for its only CUDA process. For one of several it is the driver's estimate.
-func (h *holding) ownUtilPercent() opt.Value[int] {
-	isNeighbour := func(other *holding) bool { return other != h && other.IsContext() && other.use != state.Stray }
-	if slices.ContainsFunc(h.slot.card.rows, isNeighbour) && h.slot.card.UtilPercent != opt.Of(0) {
-		return h.SMPercent
+// hasCardsUtilization reports whether the card's figure is the process's too. If not, there is only the driver's
+// estimate for each process, which some cards lack.
+func (h *holding) hasCardsUtilization() bool {
+	card := h.slot.card
+	if h.Instance.Known() {
+		return false
 	}
-	return h.slot.card.UtilPercent
+	if card.UtilPercent == opt.Of(0) && card.MeanUtilPercent.Or(0) == 0 {
+		return true
+	}
+	isNeighbour := func(other *holding) bool {
+		if other.IsContext() {
+			return other != h && other.use != state.Stray
+		}
+		return h.SMPercent.Known() // a desktop's work is too little to give up the figure for
+	}
+	return !slices.ContainsFunc(card.rows, isNeighbour)
 }
 
+// idles is true where the process is known to do next to nothing on this GPU.
 func (h *holding) idles() bool {
-	percent, known := h.ownUtilPercent().Get()
-	return known && percent <= threshold.IdlePercent
+	isIdle := func(percent opt.Value[int]) bool { return percent.Known() && percent.Or(0) <= threshold.IdlePercent }
+	return !h.Instance.Known() && isIdle(h.slot.card.UtilPercent) || !h.hasCardsUtilization() && isIdle(h.SMPercent)
 }

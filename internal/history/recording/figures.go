@@ -34,6 +34,9 @@ func encodeFigures(g *sample.GPU) numbers {
 			row = row.with(column, f.InGPU(g).Get())
 		}
 	}
+	if g.MeanUtilPercent.Known() {
+		row = row.with(meanUtilColumn, wide(g.MeanUtilPercent))
+	}
 	const knownReasons = 1<<32 - 1 // a higher bit would pass the largest number that a row may hold
 	return row.with(clockReasonsColumn, opt.If(int64(g.ClockReasons&knownReasons), g.ClockReasons != 0))
 }
@@ -44,5 +47,6 @@ func decodeFigures(row numbers, g *sample.GPU) {
 			f.InGPU(g).Set(row.at(column))
 		}
 	}
+	g.MeanUtilPercent = row.intAt(meanUtilColumn)
 	g.ClockReasons = sample.ClockReasons(row.at(clockReasonsColumn).Or(0))
 }

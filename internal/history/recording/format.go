@@ -109,8 +109,11 @@ type exit struct {
 	Stopped      bool     `json:"stopped,omitzero"`
 }
 
-// clockReasonsColumn is the one place in a GPU's row that package figure does not fill.
-const clockReasonsColumn = 6
+// The places in a GPU's row that package figure does not fill.
+const (
+	clockReasonsColumn = 6
+	meanUtilColumn     = 8
+)
 
 // The columns of the other kinds of numbers.
 const (

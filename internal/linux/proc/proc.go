@@ -176,7 +176,7 @@ func parseVars(raw []byte) (sample.Vars, sample.VarsAccess) {
 }
 
 // Children lists the processes that a process's main thread started, which is the one that most launchers use.
-// It returns false on a kernel that keeps no such list.
+// It returns false on a kernel that keeps no such list. Any goroutine may call it.
 func (f *FS) Children(pid int) ([]int, bool) { return f.childrenOfThread(pid, strconv.Itoa(pid)) }
 
 // AllChildren lists the processes that any of a process's threads started. It costs a read for each thread.

@@ -13,7 +13,9 @@ type GPU struct {
 	// Denied marks a card that the user may not open. That is no error, but none of its figures is known.
 	Denied bool
 	Memory
-	UtilPercent     opt.Value[int]
+	UtilPercent opt.Value[int]
+	// MeanUtilPercent is set where thinning has made one Sample of several. UtilPercent is then their least or most.
+	MeanUtilPercent opt.Value[int]
 	TemperatureC    opt.Value[int]
 	FanPercent      opt.Value[int]
 	PowerMilliW     opt.Value[int]

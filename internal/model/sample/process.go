@@ -63,7 +63,8 @@ const (
 type Usage struct {
 	CPUMillis int64 // since it started
 	RSSBytes  int64
-	// OwnBytes is its part of RSSBytes, with each shared page split between those that map it.
+	// OwnBytes is its part of RSSBytes, with each shared page split between those that map it. It is read
+	// seldom, for a holder and all its workers at once, and is unknown again once any of them has come or gone.
 	OwnBytes  opt.Value[int64]
 	IOBytes   opt.Value[int64] // read and written since it started
 	Suspended bool

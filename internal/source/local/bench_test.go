@@ -31,6 +31,7 @@ func BenchmarkTick(b *testing.B) {
 			}
 			collector, now := New(&driver, fs), time.Now()
 			collector.WatchExits(&Stops{})
+			collector.WatchRAM()
 			clock := func() time.Time { now = now.Add(time.Second); return now }
 			if found := len(collector.Sample(clock).Processes); found < len(job.Tree()) {
 				b.Fatalf("found only %d processes", found)

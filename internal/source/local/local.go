@@ -43,6 +43,7 @@ type Collector struct {
 	followed map[int]*followed
 	owners   map[int]owner // by the driver's pid
 	exits    *exitWatch    // nil where nobody would see an exit
+	ram      *ramWatch     // nil for a single look
 	kin      kinSearch
 	scans    scanSchedule
 
@@ -126,6 +127,7 @@ func (c *Collector) readProcesses(gpus []sample.GPU, now time.Time) sample.Sampl
 	}
 	if slow || unsettled {
 		c.findKin(now)
+		c.ram.findFamilies(c.followed)
 		c.exits.watch(c.followed, now)
 	}
 	if slow {
@@ -143,6 +145,7 @@ func (c *Collector) readProcesses(gpus []sample.GPU, now time.Time) sample.Sampl
 		processes = append(processes, f.Process)
 	}
 	slices.SortFunc(processes, func(a, b sample.Process) int { return cmp.Compare(a.PID, b.PID) })
+	c.ram.attach(processes, now)
 	return sample.Sample{Time: now, Host: c.host, Load: c.load, GPUs: gpus, Processes: processes, Exits: exits, Blocked: c.blocked()}
 }
 

@@ -1,0 +1,122 @@
+package local
+
+import (
+	"slices"
+	"time"
+
+	"github.com/ddptop/ddptop/internal/linux/proc"
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/pytorch/launcher"
+)
+
+// These are the shortest times between reads of one family. The budget stretches them for large ones.
+const (
+	ramPeriod      = 30 * time.Second
+	ramRetryPeriod = 2 * time.Second // while there is no reading of its present members
+)
+
+// ramWatch follows the proportional memory (PSS) of GPU holders and their workers.
+type ramWatch struct {
+	fs       *proc.FS
+	reader   *slowReader[sample.ProcessID, ownBytes]
+	families map[sample.ProcessID]family
+}
+
+// family is a holder with its workers. Each one's share of a page depends on who else maps it, so their figures
+// add up only if they were read together, and only while the same ones live.
+type family struct {
+	holder  int
+	members []sample.ProcessID // the holder among them
+	// children counts the holder's, followed or not.
+	children opt.Value[int]
+}
+
+// ownBytes is one reading of a whole family. It is nil if any member could not be read.
+type ownBytes map[sample.ProcessID]int64
+
+// WatchRAM makes later Samples say how much RAM each holder and worker has to itself.
+func (c *Collector) WatchRAM() {
+	budget := cpuBudget{perSecond: 1500 * time.Microsecond, allowance: 500 * time.Millisecond}
+	c.ram = &ramWatch{fs: c.fs, reader: newSlowReader[sample.ProcessID, ownBytes]("ram", budget)}
+}
+
+// findFamilies is called whenever the process tree has been read.
+func (w *ramWatch) findFamilies(all map[int]*followed) {
+	if w == nil {
+		return
+	}
+	w.families = map[sample.ProcessID]family{}
+	for _, f := range all {
+		if holder := holderOf(f, all); holder != nil {
+			members := append(w.families[holder.ProcessID].members, f.ProcessID)
+			w.families[holder.ProcessID] = family{holder.PID, members, holder.Children}
+		}
+	}
+}
+
+// holderOf returns the nearest of a process and its ancestors that holds a GPU and is no worker, or nil.
+func holderOf(f *followed, all map[int]*followed) *followed {
+	for range maxAncestors {
+		if f == nil {
+			return nil
+		}
+		if f.holds && launcher.HelperRole(f.Program) == state.NoRole {
+			return f
+		}
+		f = all[f.Parent]
+	}
+	return nil
+}
+
+// attach fills in the latest readings that still hold, and has the next ones made. The processes are in pid order.
+func (w *ramWatch) attach(processes []sample.Process, now time.Time) {
+	if w == nil {
+		return
+	}
+	tasks := make(map[sample.ProcessID]slowTask[ownBytes], len(w.families))
+	for holder, f := range w.families {
+		period := ramRetryPeriod
+		if reading := w.reader.latest(holder).value; reading.isOf(f) {
+			period = ramPeriod
+			reading.fillIn(processes)
+		}
+		tasks[holder] = slowTask[ownBytes]{period, func() ownBytes { return f.read(w.fs) }}
+	}
+	w.reader.schedule(now, tasks)
+}
+
+func (f family) read(fs *proc.FS) ownBytes {
+	reading := ownBytes{}
+	for _, member := range f.members {
+		bytes, known := fs.OwnBytes(member.PID).Get()
+		if !known {
+			return nil
+		}
+		reading[member] = bytes
+	}
+	// A worker that is not followed yet has taken its share out of the others' figures.
+	children, _ := fs.Children(f.holder)
+	if len(children) > f.children.Or(len(children)) {
+		return nil
+	}
+	return reading
+}
+
+func (r ownBytes) isOf(f family) bool {
+	isUnread := func(member sample.ProcessID) bool {
+		_, read := r[member]
+		return !read
+	}
+	return len(r) == len(f.members) && !slices.ContainsFunc(f.members, isUnread)
+}
+
+func (r ownBytes) fillIn(processes []sample.Process) {
+	for member, bytes := range r {
+		at, found := slices.BinarySearchFunc(processes, member.PID, func(p sample.Process, pid int) int { return p.PID - pid })
+		if found && processes[at].ProcessID == member {
+			processes[at].Usage.OwnBytes = opt.Of(bytes)
+		}
+	}
+}

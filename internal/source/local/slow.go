@@ -1,0 +1,151 @@
+package local
+
+import (
+	"log/slog"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ddptop/ddptop/internal/crash"
+)
+
+// stuckAfter is how long one slow read may hold up the others.
+const stuckAfter = 10 * time.Second
+
+// cpuBudget limits a slowReader, whatever its reads turn out to cost.
+type cpuBudget struct {
+	perSecond time.Duration
+	// allowance is what it starts with, and the most that it can save up.
+	allowance time.Duration
+}
+
+// slowTask is one thing to read again and again.
+type slowTask[T any] struct {
+	period time.Duration
+	// read may block for good, so it must share nothing with its caller.
+	read func() T
+}
+
+// slowResult is what a task last gave.
+type slowResult[T any] struct {
+	value T
+	// at is the time of the last look before the read began. It is zero while there is no value.
+	at time.Time
+}
+
+// slowReader does what is too dear for a look, or may block, in a goroutine that no look waits for. It reads one
+// thing at a time, the stalest first. The goroutine ends when nothing is due or the budget is spent.
+type slowReader[K comparable, T any] struct {
+	name   string
+	budget cpuBudget
+	// cpuClock gives the CPU time of the calling thread.
+	cpuClock func() time.Duration
+
+	lock    sync.Mutex
+	now     time.Time // of the latest look
+	credit  time.Duration
+	entries map[K]*slowEntry[T]
+	current *slowEntry[T] // nil while no goroutine is at work, but for stuck ones
+}
+
+type slowEntry[T any] struct {
+	slowTask[T]
+	result slowResult[T]
+	// began is zero unless a read is under way.
+	began time.Time
+}
+
+func newSlowReader[K comparable, T any](name string, budget cpuBudget) *slowReader[K, T] {
+	return &slowReader[K, T]{name: name, budget: budget, cpuClock: threadCPUTime, credit: budget.allowance, entries: map[K]*slowEntry[T]{}}
+}
+
+// latest returns a task's last result.
+func (r *slowReader[K, T]) latest(key K) slowResult[T] {
+	r.lock.Lock()
+	defer r.lock.Unlock()
+	if entry := r.entries[key]; entry != nil {
+		return entry.result
+	}
+	return slowResult[T]{}
+}
+
+// schedule replaces the tasks, and starts on those that are due. Call it once a look.
+func (r *slowReader[K, T]) schedule(now time.Time, tasks map[K]slowTask[T]) {
+	r.lock.Lock()
+	defer r.lock.Unlock()
+	if !r.now.IsZero() {
+		earned := time.Duration(max(now.Sub(r.now), 0).Seconds() * float64(r.budget.perSecond))
+		r.credit = min(r.credit+earned, r.budget.allowance)
+	}
+	r.now = now
+	for key := range r.entries {
+		if _, wanted := tasks[key]; !wanted {
+			delete(r.entries, key)
+		}
+	}
+	for key, task := range tasks {
+		if r.entries[key] == nil {
+			r.entries[key] = &slowEntry[T]{}
+		}
+		r.entries[key].slowTask = task
+	}
+	if r.current != nil && now.Sub(r.current.began) < stuckAfter {
+		return
+	}
+	if first := r.takeNext(); first != nil {
+		crash.Go(func() { r.work(first) })
+	}
+}
+
+// takeNext makes the stalest entry that is due the current one, if the budget allows. The lock must be held.
+func (r *slowReader[K, T]) takeNext() *slowEntry[T] {
+	var due []*slowEntry[T]
+	for _, entry := range r.entries {
+		if entry.began.IsZero() && entry.result.at.Before(r.now) && r.now.Sub(entry.result.at) >= entry.period {
+			due = append(due, entry)
+		}
+	}
+	r.current = nil
+	if len(due) > 0 && r.credit > 0 {
+		r.current = slices.MinFunc(due, func(a, b *slowEntry[T]) int { return a.result.at.Compare(b.result.at) })
+		r.current.began = r.now
+	}
+	return r.current
+}
+
+func (r *slowReader[K, T]) work(entry *slowEntry[T]) {
+	runtime.LockOSThread() // so that the thread's CPU time is that of the reads
+	defer runtime.UnlockOSThread()
+	for entry != nil {
+		r.lock.Lock()
+		read := entry.read
+		r.lock.Unlock()
+		before := r.cpuClock()
+		value := read()
+		spent := r.cpuClock() - before
+		slog.Debug(r.name, "cpu", spent)
+		entry = r.finish(entry, value, spent)
+	}
+}
+
+// finish returns the next entry to read, or nil.
+func (r *slowReader[K, T]) finish(entry *slowEntry[T], value T, spent time.Duration) *slowEntry[T] {
+	r.lock.Lock()
+	defer r.lock.Unlock()
+	r.credit -= spent
+	entry.result = slowResult[T]{value, entry.began}
+	entry.began = time.Time{}
+	if r.current != entry { // it was given up as stuck
+		return nil
+	}
+	return r.takeNext()
+}
+
+func threadCPUTime() time.Duration {
+	var spent unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &spent) // it fails only for an unknown clock
+	return time.Duration(spent.Nano())
+}
