@@ -27,7 +27,6 @@ type stretch struct {
 	percent     int
 }
 
-// utilization follows how busy one rank keeps its GPU.
 type utilization struct {
 	recent     []stretch // those that end within UtilizationWindow, the oldest first
 	recentMean timeMean

@@ -38,7 +38,7 @@ type ownBytes map[sample.ProcessID]int64
 
 // WatchRAM makes later Samples say how much RAM each holder and worker has to itself.
 func (c *Collector) WatchRAM() {
-	budget := cpuBudget{perSecond: 1500 * time.Microsecond, allowance: 500 * time.Millisecond}
+	budget := cpuBudget{perSecond: 1500 * time.Microsecond, allowance: time.Second}
 	c.ram = &ramWatch{fs: c.fs, reader: newSlowReader[sample.ProcessID, ownBytes]("ram", budget)}
 }
 
@@ -50,8 +50,8 @@ func (w *ramWatch) findFamilies(all map[int]*followed) {
 	w.families = map[sample.ProcessID]family{}
 	for _, f := range all {
 		if holder := holderOf(f, all); holder != nil {
-			members := append(w.families[holder.ProcessID].members, f.ProcessID)
-			w.families[holder.ProcessID] = family{holder.PID, members, holder.Children}
+			members := w.families[holder.ProcessID].members
+			w.families[holder.ProcessID] = family{holder.PID, append(members, f.ProcessID), holder.Children}
 		}
 	}
 }
@@ -77,12 +77,13 @@ func (w *ramWatch) attach(processes []sample.Process, now time.Time) {
 	}
 	tasks := make(map[sample.ProcessID]slowTask[ownBytes], len(w.families))
 	for holder, f := range w.families {
-		period := ramRetryPeriod
+		task := slowTask[ownBytes]{period: ramRetryPeriod, urgent: true, read: func() ownBytes { return f.read(w.fs) }}
 		if reading := w.reader.latest(holder).value; reading.isOf(f) {
-			period = ramPeriod
+			task.period = ramPeriod
+			task.urgent = false
 			reading.fillIn(processes)
 		}
-		tasks[holder] = slowTask[ownBytes]{period, func() ownBytes { return f.read(w.fs) }}
+		tasks[holder] = task
 	}
 	w.reader.schedule(now, tasks)
 }

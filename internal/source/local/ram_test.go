@@ -39,6 +39,7 @@ func newHostWatchingRAM(t *testing.T) *host {
 	}
 	h.look()
 	h.collector.WatchRAM()
+	h.collector.ram.reader.cpuClock = func() time.Duration { return 0 }
 	return h
 }
 

@@ -18,13 +18,14 @@ const stuckAfter = 10 * time.Second
 // cpuBudget limits a slowReader, whatever its reads turn out to cost.
 type cpuBudget struct {
 	perSecond time.Duration
-	// allowance is what it starts with, and the most that it can save up.
+	// allowance is what it may spend ahead, on reads that are urgent or long overdue.
 	allowance time.Duration
 }
 
 // slowTask is one thing to read again and again.
 type slowTask[T any] struct {
 	period time.Duration
+	urgent bool
 	// read may block for good, so it must share nothing with its caller.
 	read func() T
 }
@@ -100,20 +101,32 @@ func (r *slowReader[K, T]) schedule(now time.Time, tasks map[K]slowTask[T]) {
 	}
 }
 
-// takeNext makes the stalest entry that is due the current one, if the budget allows. The lock must be held.
+// takeNext makes the stalest entry that is due the current one. The lock must be held.
 func (r *slowReader[K, T]) takeNext() *slowEntry[T] {
 	var due []*slowEntry[T]
 	for _, entry := range r.entries {
-		if entry.began.IsZero() && entry.result.at.Before(r.now) && r.now.Sub(entry.result.at) >= entry.period {
+		if r.isDue(entry) {
 			due = append(due, entry)
 		}
 	}
 	r.current = nil
-	if len(due) > 0 && r.credit > 0 {
+	if len(due) > 0 {
 		r.current = slices.MinFunc(due, func(a, b *slowEntry[T]) int { return a.result.at.Compare(b.result.at) })
 		r.current.began = r.now
 	}
 	return r.current
+}
+
+func (r *slowReader[K, T]) isDue(entry *slowEntry[T]) bool {
+	const overduePeriods = 10
+	age := r.now.Sub(entry.result.at)
+	if !entry.began.IsZero() || age <= 0 || age < entry.period {
+		return false
+	}
+	if entry.urgent || age >= overduePeriods*entry.period {
+		return r.credit > 0
+	}
+	return r.credit == r.budget.allowance
 }
 
 func (r *slowReader[K, T]) work(entry *slowEntry[T]) {

@@ -27,8 +27,9 @@ func TestSlowReadsKeepToTheirPeriodAndBudget(t *testing.T) {
 		cost     time.Duration
 		min, max int64 // reads of each
 	}{
-		{time.Millisecond, 100, 100},
-		{100 * time.Millisecond, 3, 4}, // 1,300 ms to spend
+		{0, 100, 100},
+		{5 * time.Millisecond, 49, 52}, // what it earns, with the allowance kept
+		{100 * time.Millisecond, 3, 4}, // that and the allowance
 	} {
 		var spent atomic.Int64
 		var reads [subjects]atomic.Int64
@@ -36,7 +37,7 @@ func TestSlowReadsKeepToTheirPeriodAndBudget(t *testing.T) {
 		reader.cpuClock = func() time.Duration { return time.Duration(spent.Load()) }
 		tasks := map[int]slowTask[int64]{}
 		for i := range subjects {
-			tasks[i] = slowTask[int64]{10 * time.Second, func() int64 {
+			tasks[i] = slowTask[int64]{period: 10 * time.Second, read: func() int64 {
 				spent.Add(int64(c.cost))
 				return reads[i].Add(1)
 			}}
@@ -62,13 +63,13 @@ func TestAStuckSlowReadHoldsUpNoLookAndIsNotRepeated(t *testing.T) {
 	reader := newSlowReader[string, bool]("test", cpuBudget{perSecond: time.Second, allowance: time.Hour})
 	release := make(chan bool)
 	var stuckReads atomic.Int64
-	tasks := map[string]slowTask[bool]{"stuck": {time.Second, func() bool {
+	tasks := map[string]slowTask[bool]{"stuck": {period: time.Second, read: func() bool {
 		stuckReads.Add(1)
 		return <-release
 	}}}
 	began := time.Now()
 	reader.schedule(began, tasks)
-	tasks["sound"] = slowTask[bool]{time.Second, func() bool { return true }}
+	tasks["sound"] = slowTask[bool]{period: time.Second, read: func() bool { return true }}
 	reader.schedule(began.Add(stuckAfter), tasks)
 	eventually(t, "the other read", func() bool { return reader.latest("sound").value })
 	reader.schedule(began.Add(3*stuckAfter), tasks)
