@@ -17,8 +17,8 @@ func (p *plot) fitRows() {
 	for decade := perSymbol; ; decade *= 10 {
 		for _, tenths := range []int64{5, 6, 8, 10, 12, 15, 20, 25, 30, 40} {
 			step := decade * tenths / 10
-			isWhole := decade*tenths%10 == 0 && 2*step%perSymbol == 0 // or half a symbol
-			isRound := isWhole && (step < 5*perSymbol || step%(5*perSymbol) == 0 || p.top%step == 0)
+			isWhole := decade*tenths%10 == 0 && step*p.gaps()%perSymbol == 0 && 2*step%perSymbol == 0 // or half a symbol
+			isRound := isWhole && (step <= 2*perSymbol || step%(5*perSymbol) == 0 || p.top%step == 0)
 			// A row reaches a little below its label.
 			p.bottom = max(p.top-p.gaps()*step, 0)
 			if isRound && p.bottom <= max(p.Scale.least+step/4, 0) {
@@ -78,17 +78,20 @@ func (p *plot) yAxis(row int) *Line {
 	return new(Line).Right(Muted, label, yAxisWidth-2).Space(1).Add(Faint, p.theme.tick)
 }
 
-// rowsPerLabel is the least that divides the axis into a few whole steps.
+// rowsPerLabel is the least that gives a few whole steps, and if possible ends on the lowest row.
 func (p *plot) rowsPerLabel() int64 {
 	const maxSteps = 5
-	for rows := int64(1); rows < p.gaps(); rows++ {
-		isWhole := (p.top-p.bottom)*rows%(p.Scale.unit().PerSymbol*p.gaps()) == 0
-		isCrowded := p.gaps()/rows > maxSteps || rows == 1 && p.gaps()%2 == 0
-		if p.gaps()%rows == 0 && isWhole && !isCrowded {
-			return rows
+	gaps := p.gaps()
+	for _, mustDivide := range []bool{true, false} {
+		for rows := int64(1); rows < gaps; rows++ {
+			isWhole := (p.top-p.bottom)*rows%(p.Scale.unit().PerSymbol*gaps) == 0
+			isCrowded := gaps/rows > maxSteps || rows == 1 && gaps%2 == 0
+			if isWhole && !isCrowded && (gaps%rows == 0 || !mustDivide) {
+				return rows
+			}
 		}
 	}
-	return p.gaps()
+	return gaps
 }
 
 func (p *plot) xAxis() *Line {

@@ -50,9 +50,9 @@ func (c *canvas) cellAt(x, y int) *cell {
 	return &c.cells[row*c.width+x/dotsAcross]
 }
 
-// wash puts every other dot below a height, in the cells that hold nothing else.
-func (c *canvas) wash(x, below int, style Style) {
-	for y := x % 2; y < below; y += 2 {
+// wash puts staggered dots below a height, in the cells that hold nothing else.
+func (c *canvas) wash(x, below, spacing int, style Style) {
+	for y := x % 2 * spacing / 2; y < below; y += spacing {
 		at := c.cellAt(x, y)
 		if at != nil && (at.isWash || *at == cell{}) {
 			*at = cell{dots: at.dots | dotBits[x%dotsAcross][y%dotsDown], pen: pen{style: style}, isWash: true}

@@ -188,7 +188,7 @@ func (p *plot) drawCurves() {
 	for _, c := range lines {
 		draw(c.History.Columns(p.axis.from, p.axis.step, p.pastDots), c.style, c.Selected || c.style == c.Flag)
 	}
-	if p.theme.washes {
+	if p.theme.washSpacing > 0 {
 		p.drawWash(envelope)
 	}
 }
@@ -214,7 +214,7 @@ func (p *plot) drawColumns(columns []series.Range, with pen) {
 func (p *plot) drawWash(envelope []series.Range) {
 	for x, column := range envelope {
 		if column.Known {
-			p.canvas.wash(x, p.y(column.Low), p.Hue.style(wash))
+			p.canvas.wash(x, p.y(column.Low), p.theme.washSpacing, p.Hue.style(wash))
 		}
 	}
 }

@@ -111,9 +111,9 @@ func (p Palette) styles() (styles [styleCount]lipgloss.Style, highlight lipgloss
 type Theme struct {
 	Glyphs
 	ASCII bool
-	// washes is set where there are colours faint enough to tint the area below a line.
-	washes bool
-	styles [styleCount]lipgloss.Style
+	// washSpacing is how far apart the dots are that tint the area below a line, or 0 for none.
+	washSpacing int
+	styles      [styleCount]lipgloss.Style
 	// The styles are turned into escape codes once, since rendering each run of text through its style is slow.
 	codes, highlightedCodes [styleCount]string
 }
@@ -152,7 +152,9 @@ func glyphsFor(ascii bool) Glyphs {
 func NewTheme(palette Palette, ascii bool) *Theme {
 	styles, highlight := palette.styles()
 	t := &Theme{Glyphs: glyphsFor(ascii), ASCII: ascii, styles: styles}
-	t.washes = !ascii && palette < SixteenColours
+	if !ascii { // no colour is faint on an unknown background, so there the dots are fewer
+		t.washSpacing = [paletteCount]int{MidTones: 4, OnDark: 2, OnLight: 2}[palette]
+	}
 	for i, style := range styles {
 		t.codes[i] = escapeCode(style)
 		t.highlightedCodes[i] = escapeCode(style.Inherit(highlight))

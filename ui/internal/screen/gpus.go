@@ -210,9 +210,10 @@ func (sc *Scene) freeGPUs(width int) *draw.Line {
 	if len(free) == 0 {
 		return new(draw.Line)
 	}
-	named := "free: " + humanize.Numbered("GPU", free)
-	if len(sc.Hosts) > 1 || len(named) > width {
-		return draw.Text(draw.Good, humanize.Count(len(free), "GPU")+" free")
+	for _, list := range []string{humanize.Numbered("GPU", free), humanize.Ranges(free)} {
+		if named := "free: " + list; len(sc.Hosts) == 1 && len(named) <= width {
+			return draw.Text(draw.Good, named)
+		}
 	}
-	return draw.Text(draw.Good, named)
+	return draw.Text(draw.Good, humanize.Count(len(free), "GPU")+" free")
 }
