@@ -60,7 +60,7 @@ func follow(t *testing.T, d dice, span time.Duration, parts ...curve) *state.Sta
 	return s.tracker.State()
 }
 
-func TestNoWarningStandsOnHealthyShapes(t *testing.T) {
+func TestNoWarningStandsOnSoundShapes(t *testing.T) {
 	for name, shape := range map[string]func(d dice, base int) curve{
 		"warm-up and blips": func(d dice, _ int) curve { return d.blips() },
 		"plateau": func(d dice, base int) curve {

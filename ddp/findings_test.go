@@ -106,14 +106,14 @@ func TestSkewAdviceFollowsItsCourse(t *testing.T) {
 	}
 	s, job := warmed(t)
 	s.Hold(job.Ranks[0], 0, 26000)
-	contains(t, advice(s, time.Minute), "Validation")
+	contains(t, advice(s, time.Minute), "Likely validation")
 
 	s, job = warmed(t)
 	s.Hold(job.Ranks[1], 1, 30000)
 	contains(t, advice(s, 15*time.Minute), "set_epoch")
 	s.place(25000, job.Ranks...)
 	s.Hold(job.Ranks[1], 1, 30000)
-	contains(t, advice(s, time.Minute), "Ordinary variation")
+	contains(t, advice(s, time.Minute), "Likely ordinary variation")
 }
 
 func TestStrayAdviceFollowsItsTiming(t *testing.T) {

@@ -23,6 +23,7 @@ import (
 // Exit codes.
 const (
 	exitWarning    = 1
+	exitTooFew     = 1 // free GPUs
 	exitUsage      = 2
 	exitNoDriver   = 3
 	exitUnreadable = 4 // or a part of ddptop is off

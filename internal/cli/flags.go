@@ -3,7 +3,9 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"math"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,7 +13,9 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
 // duration is a flag that takes a bare number as seconds, and days as well as Go's units.
@@ -62,23 +66,57 @@ func (p *period) Set(text string) error {
 
 func (d *duration) value() time.Duration { return time.Duration(*d) }
 
+// size is a flag that takes an amount of GPU memory. G and GB are GiB too, as they are on a card's box.
+type size int64
+
+var sizeForm = regexp.MustCompile(`^(\d+\.?\d*|\.\d+) ?([kmgt])(i?b?)$`)
+
+func (*size) Type() string { return "size" }
+
+func (s *size) String() string {
+	if *s == 0 {
+		return ""
+	}
+	return humanize.Size(int64(*s))
+}
+
+func (s *size) Set(text string) error {
+	const maxBytes = 1 << 50
+	parts := sizeForm.FindStringSubmatch(strings.ToLower(strings.TrimSpace(text)))
+	if parts == nil {
+		return errors.New("give a number with its unit, such as 16G, 1.5GiB or 16000M")
+	}
+	count, err := strconv.ParseFloat(parts[1], 64)
+	bytes := math.Ldexp(count, 10*(1+strings.Index("kmgt", parts[2])))
+	if err != nil || bytes < 1 || bytes > maxBytes {
+		return errors.New("give a size above 0 that a GPU could have")
+	}
+	*s = size(bytes)
+	return nil
+}
+
 // filterFlags holds --job, --user and --id.
 type filterFlags struct {
-	job, user string
-	gpus      []string
+	jobs, gpus []string
+	user       string
 }
 
 const everyone = "all"
 
 func (f *filterFlags) addFilters(flags *pflag.FlagSet) {
-	flags.StringVar(&f.job, "job", "", "only this `job`: its letter, id, a pid, its Slurm id or part of its command")
+	flags.StringArrayVar(&f.jobs, "job", nil, "only this `job`: its letter, id, a pid, its Slurm id or part of its command; may be repeated")
 	flags.StringVar(&f.user, "user", "", "only this `user`'s jobs, or \"all\"")
+	f.addGPUs(flags)
+}
+
+func (f *filterFlags) addGPUs(flags *pflag.FlagSet) {
 	flags.StringSliceVarP(&f.gpus, "id", "i", nil, "only these `GPUs`, by index, UUID or bus id")
 }
 
 // shown is what the screen, text and JSON cover: everyone's jobs, unless narrowed.
 func (f *filterFlags) shown() state.Filter {
-	filter := state.Filter{Job: f.job, User: f.user, GPUs: f.gpus}
+	jobs := list.Filter(f.jobs, func(name string) bool { return name != "" }) // as from a script's unset variable
+	filter := state.Filter{Jobs: jobs, User: f.user, GPUs: f.gpus}
 	if f.user == everyone {
 		filter.User = ""
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ddptop/ddptop/ddp"
 	"github.com/ddptop/ddptop/internal/history"
+	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/source/smilog"
@@ -57,33 +58,43 @@ func (r *inputFlags) track(ctx context.Context) (*state.State, []string, error) 
 		}
 	}
 	s := r.shown().Apply(&whole)
-	return s, notes, r.checkMatched(s, len(s.Jobs) > 0)
+	return s, notes, r.checkMatched(s, r.unmatched(r.shown().Jobs, &whole))
 }
 
 // follow gives each look with the State that it led to. That State forgets what ended long ago, so that a
 // look costs no more late in a long history than early.
 func (r *inputFlags) follow(ctx context.Context, onLook func([]sample.Sample, *state.State) error) ([]string, error) {
 	tracker := ddp.NewTracker()
-	filter := r.shown()
-	matched := false
+	unmatched := r.shown().Jobs
 	notes, err := r.each(ctx, func(look []sample.Sample) error {
 		tracker.Observe(look...)
 		s := tracker.State()
-		matched = matched || len(filter.Apply(s).Jobs) > 0
+		unmatched = r.unmatched(unmatched, s)
 		return onLook(look, s)
 	})
 	if err != nil {
 		return nil, err
 	}
-	return notes, r.checkMatched(tracker.State(), matched)
+	return notes, r.checkMatched(tracker.State(), unmatched)
 }
 
-func (r *inputFlags) checkMatched(s *state.State, anyJob bool) error {
+// narrowedTo is the filter for one of the names given to --job.
+func (r *inputFlags) narrowedTo(name string) state.Filter {
+	filter := r.shown()
+	filter.Jobs = []string{name}
+	return filter
+}
+
+func (r *inputFlags) unmatched(names []string, s *state.State) []string {
+	return list.Filter(names, func(name string) bool { return len(r.narrowedTo(name).Apply(s).Jobs) == 0 })
+}
+
+func (r *inputFlags) checkMatched(s *state.State, unmatched []string) error {
 	if err := r.checkGPUs(s); err != nil {
 		return err
 	}
-	if r.job != "" && !anyJob {
-		return fmt.Errorf("no job matches %q", r.job)
+	if len(unmatched) > 0 {
+		return fmt.Errorf("no job matches %q", unmatched[0])
 	}
 	return nil
 }
@@ -126,7 +137,7 @@ func (r *inputFlags) nothingRead(notes []string) error {
 func (r *inputFlags) reader() *history.Reader {
 	return &history.Reader{
 		Paths: r.paths,
-		Want:  history.Selection{Since: r.since.Time, Job: r.job},
+		Want:  history.Selection{Since: r.since.Time, Jobs: r.shown().Jobs},
 		ReadLog: func(content io.Reader, host string, observe func(sample.Sample)) ([]string, error) {
 			notes, err := smilog.Read(content, smilog.Options{Fields: r.fields, Host: host, Location: time.Local}, observe)
 			if errors.Is(err, smilog.ErrEmpty) {

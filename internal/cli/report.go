@@ -11,10 +11,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ddptop/ddptop/internal/history"
+	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/output/jsondoc"
 	"github.com/ddptop/ddptop/internal/output/plain"
+	"github.com/ddptop/ddptop/internal/text/humanize"
 	"github.com/ddptop/ddptop/ui"
 )
 
@@ -41,7 +43,7 @@ func reportCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.BoolVar(&r.json, "json", false, "print JSON")
 	flags.BoolVar(&r.csv, "csv", false, "print each rank's memory over time as CSV")
-	flags.StringVarP(&r.output, "output", "o", "", "pack one job's history into this `file`: that of --job, or else the last to fail or run")
+	flags.StringVarP(&r.output, "output", "o", "", "pack one job's history into this `file`: that of each --job, or else the last to fail or run")
 	r.addTo(flags)
 	addASCII(flags, &r.ascii)
 	cmd.MarkFlagsMutuallyExclusive("json", "csv", "output")
@@ -88,12 +90,12 @@ func (r *reportRun) pack(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		j := jobToPack(s)
-		if j == nil {
+		jobs := r.jobsToPack(s)
+		if len(jobs) == 0 {
 			return errors.New("there is no job to pack")
 		}
-		excerpt.Filter = state.Filter{Job: j.ID}
-		packed = strings.TrimSpace("job " + j.ID + " " + j.Title)
+		excerpt.Filter = state.Filter{Jobs: list.Map(jobs, func(j state.Job) string { return j.ID })}
+		packed = humanize.List(list.Map(jobs, func(j state.Job) string { return strings.TrimSpace("job " + j.ID + " " + j.Title) }))
 	}
 	out, err := history.CreateOutput(r.output)
 	if err != nil {
@@ -105,6 +107,21 @@ func (r *reportRun) pack(ctx context.Context) error {
 	}
 	complain("packed " + packed)
 	return nil
+}
+
+// jobsToPack picks one for each --job, or one of them all.
+func (r *reportRun) jobsToPack(s *state.State) []state.Job {
+	filters := list.Map(r.shown().Jobs, r.narrowedTo)
+	if len(filters) == 0 {
+		filters = []state.Filter{{}}
+	}
+	picked := map[string]bool{}
+	for _, filter := range filters {
+		if j := jobToPack(filter.Apply(s)); j != nil {
+			picked[j.ID] = true
+		}
+	}
+	return list.Filter(s.Jobs, func(j state.Job) bool { return picked[j.ID] })
 }
 
 func jobToPack(s *state.State) *state.Job {

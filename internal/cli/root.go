@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -17,21 +18,23 @@ import (
 	"github.com/ddptop/ddptop/internal/output/plain"
 	"github.com/ddptop/ddptop/internal/source/demo"
 	"github.com/ddptop/ddptop/internal/source/local"
+	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
 // watchRun holds the flags of the root command and of demo.
 type watchRun struct {
 	liveFlags
 	screenFlags
-	once, json bool
-	loop       period
-	onFinding  string
+	once, json, line bool
+	loop             period
+	onFinding        string
 }
 
 func (w *watchRun) addTo(flags *pflag.FlagSet) {
 	flags.SortFlags = false
 	flags.BoolVarP(&w.once, "once", "1", false, "print one look as text")
 	flags.BoolVar(&w.json, "json", false, "print one look as JSON")
+	flags.BoolVar(&w.line, "line", false, "print one look in at most 80 columns, for a status bar")
 	flags.VarP(&w.loop, "loop", "l", "print a look every so many `seconds`")
 	w.addFilters(flags)
 	w.addInterval(flags)
@@ -55,21 +58,21 @@ func Command() *cobra.Command {
   ddptop --json -l 5         a line of JSON every 5 seconds
   ddptop --job A -i 0,1      only job A, and only GPUs 0 and 1
   ddptop check --for 1m      exit 1 if a warning stands after a minute
+  ddptop free -n 2 --wait    two free GPUs, for CUDA_VISIBLE_DEVICES
   ddptop report --since 12h  what happened last night
   ddptop --hosts node[01-16] one job across nodes, over ssh`,
-		Version: versionText(), Args: cobra.NoArgs, SilenceErrors: true, SilenceUsage: true,
+		Version: versionText(), Args: refuseCommand, SilenceErrors: true, SilenceUsage: true,
 		RunE: func(cmd *cobra.Command, _ []string) error { return w.run(cmd.Context()) },
 	}
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
-	})
+	root.SetFlagErrorFunc(explainFlagError)
 	w.addTo(root.Flags())
 	root.Flags().BoolVar(&w.readOnly, "read-only", false, "turn off the key that stops jobs")
 	root.Flags().BoolVar(&w.noRecord, "no-record", false, "keep no history on disk")
 	w.addHosts(root)
 	addDebug(root)
 	commands := []*cobra.Command{
-		demoCommand(), checkCommand(), recordCommand(), replayCommand(), reportCommand(), serveCommand(), doctorCommand(),
+		demoCommand(), checkCommand(), recordCommand(), replayCommand(), reportCommand(),
+		freeCommand(), serveCommand(), doctorCommand(),
 	}
 	for _, cmd := range commands {
 		addDebug(cmd)
@@ -92,9 +95,10 @@ func demoCommand() *cobra.Command {
 		Long: "Show a simulated node. Its findings come from the real detectors.\n\nScenes:" + scenes.String(),
 		Args: cobra.MaximumNArgs(1), ValidArgs: names,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			scene, err := demo.Find(strings.Join(args, ""))
+			name := strings.Join(args, "")
+			scene, err := demo.Find(name)
 			if err != nil {
-				return err
+				return withHint(err, suggestion(name, "", names), cmd)
 			}
 			w.scene = &scene
 			return w.run(cmd.Context())
@@ -105,8 +109,11 @@ func demoCommand() *cobra.Command {
 }
 
 func (w *watchRun) run(ctx context.Context) error {
+	if w.line && w.json {
+		return errors.New("give --line or --json, not both")
+	}
 	looping := w.loop.value() > 0
-	live := !w.once && !w.json && !looping && hasScreen()
+	live := !w.once && !w.json && !w.line && !looping && hasScreen()
 	if looping {
 		w.interval = w.loop
 	}
@@ -134,6 +141,9 @@ func (w *watchRun) print(ctx context.Context, options monitor.Options, looping b
 			return err
 		}
 		delays.tell(update)
+		if err := w.printStaleLine(update, looping); err != nil {
+			return err
+		}
 		if update.State == nil {
 			continue
 		}
@@ -147,6 +157,16 @@ func (w *watchRun) print(ctx context.Context, options monitor.Options, looping b
 	return nil
 }
 
+// printStaleLine is for a status bar, which shows the last line that it got however old that is.
+func (w *watchRun) printStaleLine(update monitor.Update, looping bool) error {
+	cause := update.Cause.Err()
+	if !w.line || !looping || cause == nil {
+		return nil
+	}
+	_, err := fmt.Fprintf(os.Stdout, "? %v (%s)\n", cause, humanize.Span(update.Stale))
+	return err
+}
+
 func noHostAnswered(s *state.State) error {
 	if slices.ContainsFunc(s.Hosts, func(h state.Host) bool { return h.Err == "" }) {
 		return nil
@@ -158,6 +178,10 @@ func noHostAnswered(s *state.State) error {
 func (w *watchRun) printLook(s *state.State, looping bool) error {
 	if w.json {
 		return jsondoc.Write(os.Stdout, jsondoc.Look(s), !looping)
+	}
+	if w.line {
+		_, err := os.Stdout.WriteString(plain.Line(s))
+		return err
 	}
 	look := plain.Look(s)
 	if looping {

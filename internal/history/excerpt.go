@@ -23,7 +23,7 @@ func (e *Excerpt) Of(look []sample.Sample, s *state.State) []sample.Sample {
 	for _, one := range look {
 		pids := now[one.Host.Name]
 		former := e.before[one.Host.Name]
-		if pids == nil && former == nil && (e.Filter.Job != "" || e.Filter.User != "") {
+		if pids == nil && former == nil && (len(e.Filter.Jobs) > 0 || e.Filter.User != "") {
 			continue
 		}
 		concerns := func(pid int) bool { return pids[pid] || former[pid] }

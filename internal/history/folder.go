@@ -107,8 +107,8 @@ func (f Folder) files() ([]File, error) {
 type Selection struct {
 	Since time.Time
 	Host  string
-	// Job is a job's id or the start of it, a launcher's pid or a Slurm job id. What no index knows selects all.
-	Job string
+	// Jobs are ids or their starts, launchers' pids or Slurm job ids. One that no index knows selects all.
+	Jobs []string
 }
 
 // Recordings lists the files that a selection needs, the oldest first.
@@ -117,7 +117,7 @@ func (f Folder) Recordings(want Selection) ([]File, error) {
 	if err != nil {
 		return nil, err
 	}
-	from, to := spanOfJob(files, want.Job)
+	from, to := spanOfJobs(files, want.Jobs)
 	host := hostInName(want.Host)
 	return slices.DeleteFunc(Distinct(files), func(file File) bool {
 		outside := !to.IsZero() && (file.start.Before(from) || file.start.After(to))
@@ -149,10 +149,27 @@ func Distinct(files []File) []File {
 	return kept
 }
 
+// spanOfJobs is zero unless the indexes know every one of them.
+func spanOfJobs(files []File, jobs []string) (from, to time.Time) {
+	for _, job := range jobs {
+		first, last := spanOfJob(files, job)
+		if last.IsZero() {
+			return time.Time{}, time.Time{}
+		}
+		if from.IsZero() || first.Before(from) {
+			from = first
+		}
+		if last.After(to) {
+			to = last
+		}
+	}
+	return from, to
+}
+
 func spanOfJob(files []File, job string) (from, to time.Time) {
 	const shortestID = 4
 	for _, file := range files {
-		if file.suffix != indexSuffix || job == "" {
+		if file.suffix != indexSuffix {
 			continue
 		}
 		index, _ := os.ReadFile(file.Path)

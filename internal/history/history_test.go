@@ -175,7 +175,7 @@ func TestSinceAndJobSkipFiles(t *testing.T) {
 	}
 	all, _, files := play(t, f, Selection{})
 	_, _, recent := play(t, f, Selection{Since: midnight.Add(270 * time.Minute)})
-	one, _, ofJob := play(t, f, Selection{Job: all.Jobs[0].ID})
+	one, _, ofJob := play(t, f, Selection{Jobs: []string{all.Jobs[0].ID}})
 	if files != 6 || recent != 2 || ofJob != 3 || one.Job(all.Jobs[0].ID).End == nil {
 		t.Errorf("opened %d in all, %d since, %d for the job", files, recent, ofJob)
 	}
@@ -261,7 +261,7 @@ func TestAnExcerptHoldsOneJobOnly(t *testing.T) {
 	other := n.Torchrun(sim.Launch{Script: "other.py", Ranks: 1})
 	n.Hold(other.Ranks[0], 1, 5000)
 	var mine sim.Job
-	whole, part, excerpt := ddp.NewTracker(), ddp.NewTracker(), Excerpt{Filter: state.Filter{Job: "mine.py"}}
+	whole, part, excerpt := ddp.NewTracker(), ddp.NewTracker(), Excerpt{Filter: state.Filter{Jobs: []string{"mine.py"}}}
 	for at := range 30 {
 		n.Now = midnight.Add(time.Duration(at) * time.Second)
 		switch at {
@@ -291,7 +291,7 @@ func TestRecordingsOfOneJobEachAddUp(t *testing.T) {
 		jobs = append(jobs, n.Torchrun(sim.Launch{Script: script, Ranks: 1, Port: 29500 + gpu}))
 		n.Hold(jobs[gpu].Ranks[0], gpu, 9000)
 		writers = append(writers, newWriter(t, f, "0000000"+strconv.Itoa(gpu)))
-		excerpts = append(excerpts, &Excerpt{Filter: state.Filter{Job: script}})
+		excerpts = append(excerpts, &Excerpt{Filter: state.Filter{Jobs: []string{script}}})
 	}
 	for at := range 30 {
 		n.Now = midnight.Add(time.Duration(at) * time.Second)

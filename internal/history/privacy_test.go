@@ -41,7 +41,7 @@ func TestNeitherAncestorsNorOldSecretsAreStored(t *testing.T) {
 	}
 	tracker := ddp.NewTracker()
 	tracker.Observe(s)
-	excerpt := Excerpt{Filter: state.Filter{Job: "train.py"}}
+	excerpt := Excerpt{Filter: state.Filter{Jobs: []string{"train.py"}}}
 	for name, trim := range map[string]Trim{"recorded": keepAll(), "packed": excerpt.Of} {
 		stored := trim([]sample.Sample{s}, tracker.State())
 		if text := encoded(t, stored...); strings.Contains(text, key) || strings.Contains(text, "private") {

@@ -35,7 +35,7 @@ func (d *jobDied) Detect(j *state.Job, look *Look) []state.Finding {
 		return nil
 	}
 	place := death.Place
-	place.Note = "DIED " + humanize.Outcome(death.Cause)
+	place.Note = deathNote(death.Cause)
 	f := state.Finding{
 		Key: death.At.String(), Severity: state.Critical, Where: []state.Place{place}, Advice: deathAdvice(death, d.leadUp),
 		Provisional: true, // the launcher's exit may yet show that it was a stop
@@ -54,6 +54,23 @@ func (d *jobDied) Detect(j *state.Job, look *Look) []state.Finding {
 	}
 	f.Summary += "."
 	return []state.Finding{f}
+}
+
+func deathNote(cause state.Cause) string {
+	switch cause {
+	case state.CUDAOOM:
+		return "DIED (out of GPU memory)"
+	case state.LikelyOOM:
+		return "DIED (likely out of GPU memory)"
+	case state.HostOOM:
+		return "DIED (out of host memory)"
+	case state.NCCLTimeout:
+		return "DIED (NCCL timeout)"
+	case state.Exception:
+		return "DIED with an error"
+	case state.Stopped, state.UnknownCause:
+	}
+	return "DIED"
 }
 
 func (d *jobDied) followLeadUps(j *state.Job, look *Look) {

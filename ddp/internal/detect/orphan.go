@@ -71,22 +71,22 @@ func orphanPlace(j *state.Job, r *state.Rank, note string) state.Place {
 
 func orphanedRanks(j *state.Job, where []state.Place) state.Finding {
 	f := state.Finding{Key: "ranks", Severity: state.Warning, Where: where, Advice: []string{
-		"The launcher was killed, and its ranks live on. They may still be training, but nothing will clean up after them: " +
+		"The launcher was likely killed, and its ranks live on. They may still be training, but nothing will clean up after them: " +
 			"x in the live view stops them.",
 		"Stop a job with Ctrl-C or TERM, not kill -9, so that its launcher can end the ranks.",
 	}}
 	f.Summary = fmt.Sprintf("%s has lost its launcher: %s %s.", jobName(j), humanize.Count(len(where), "rank"), stillHold(f))
 	if j.IdlesByDesign {
 		f.Summary = fmt.Sprintf("%s has lost its server: %s %s.", jobName(j), humanize.Count(len(where), "worker"), stillHold(f))
-		f.Advice = []string{"The server was killed, and nothing will use or free this memory now: x in the live view stops the workers."}
+		f.Advice = []string{"The server was likely killed, and nothing will use or free this memory now: x in the live view stops the workers."}
 	}
 	return f
 }
 
 func leftoverWorkers(j *state.Job) state.Finding {
 	f := state.Finding{Key: "workers", Severity: state.Warning, Where: slices.Clone(j.Remnants), Advice: []string{
-		"Forked DataLoader workers inherited the dead process's GPU, so the driver still lists its pid. Ending them frees the memory: " +
-			"x in the live view does.",
+		"Forked workers, likely a DataLoader's, inherited the dead process's GPU, so the driver still lists its pid. " +
+			"Ending them frees the memory: x in the live view does.",
 	}}
 	f.Summary = fmt.Sprintf("%s: %s of a dead process %s.", jobName(j), humanize.Count(len(f.Where), "worker"), stillHold(f))
 	return f
@@ -96,7 +96,7 @@ func leftoverThreads(j *state.Job, where []state.Place) state.Finding {
 	f := state.Finding{Key: "threads", Severity: state.Warning, Where: where, Advice: []string{
 		"The main thread has ended, but other threads live on and keep the GPU. Ending them frees the memory: " +
 			"x in the live view does, as does kill -9.",
-		"If it outlasts kill -9, a thread is stuck in the kernel: look in dmesg for an Xid or a hung mount. That may take a reboot.",
+		"If it outlasts kill -9, a thread is likely stuck in the kernel: look in dmesg for an Xid or a hung mount. That may take a reboot.",
 	}}
 	who := "a defunct process"
 	if len(where) > 1 {

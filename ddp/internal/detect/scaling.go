@@ -45,7 +45,7 @@ func (scaling) Detect(j *state.Job, look *Look) []state.Finding {
 		Summary: fmt.Sprintf("%s takes %s GiB per rank against its earlier run on %s (%s).",
 			jobName(j), listDifferences(differences), humanize.Count(before.Size, "GPU"), humanize.Size(before.MedianPeakBytes)),
 		Advice: []string{
-			"DDP adds about one copy of the gradients, and NCCL its buffers. The rest cannot be explained from outside: " +
+			"DDP likely adds one copy of the gradients, and NCCL its buffers. The rest cannot be explained from outside: " +
 				"compare torch.cuda.memory_summary() in both.",
 			"gradient_as_bucket_view=True saves that copy.",
 		},

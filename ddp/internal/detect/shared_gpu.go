@@ -40,9 +40,9 @@ func (d *sharedGPU) Detect(j *state.Job, look *Look) []state.Finding {
 		Severity: state.Warning, Where: where,
 		Summary: fmt.Sprintf("%s share %s instead of having one each.", subject(j, where), gpuNames(where)),
 		Advice: []string{
-			`The device is hard-coded, as in "cuda" or "cuda:0": call torch.cuda.set_device(local_rank) first, and use that device.`,
-			"There are more ranks than visible GPUs: check --nproc_per_node against CUDA_VISIBLE_DEVICES.",
-			"Every process reads local rank 0: take it from the launcher's own variable.",
+			`The device is likely hard-coded, as in "cuda" or "cuda:0": call torch.cuda.set_device(local_rank) first, and use that device.`,
+			"Or there are likely more ranks than visible GPUs: check --nproc_per_node against CUDA_VISIBLE_DEVICES.",
+			"Or every process likely reads local rank 0: take it from the launcher's own variable.",
 		},
 	}}
 }

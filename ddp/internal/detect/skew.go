@@ -84,11 +84,11 @@ func (d *skew) noteEnds(j *state.Job, look *Look) {
 }
 
 const (
-	adviceLongSample = "A long sample stays in this rank's shard: call sampler.set_epoch(epoch) so that shards are reshuffled, " +
+	adviceLongSample = "Likely a long sample that stays in this rank's shard: call sampler.set_epoch(epoch) to reshuffle, " +
 		"and cap or bucket lengths."
-	adviceVariation = "Ordinary variation in batch length: the allocator keeps each rank's largest batch so far. " +
+	adviceVariation = "Likely ordinary variation in batch length: the allocator keeps each rank's largest batch so far. " +
 		"Length-balanced batches narrow it."
-	adviceAutotune = "cuDNN may have chosen other kernels on this rank: try torch.backends.cudnn.benchmark = False."
+	adviceAutotune = "Less likely, cuDNN chose other kernels here: try torch.backends.cudnn.benchmark = False."
 )
 
 func (d *skew) finding(j *state.Job, heavy []heavyRank, look *Look) state.Finding {
@@ -111,7 +111,7 @@ func (d *skew) finding(j *state.Job, heavy []heavyRank, look *Look) state.Findin
 	switch {
 	case j.Pipeline:
 		f.Severity = state.Info
-		f.Advice = []string{"The command line shows pipeline stages, and early stages keep more activations. " +
+		f.Advice = []string{"The command line shows pipeline stages, so this is likely by design: early stages keep more activations. " +
 			"Move layers to later stages if room is short."}
 	case j.Assumed:
 		f.Severity = state.Info

@@ -126,7 +126,7 @@ func describeStall(j *state.Job, idle, spinning []state.Place) state.Finding {
 			Summary: "every GPU spins at low power, as ranks do while they wait in a collective.",
 			Advice: []string{
 				"If it never got going, peer-to-peer is likely broken by ACS or IOMMU: try NCCL_P2P_DISABLE=1.",
-				"Ranks are in different collectives, or one on another node has died: set NCCL_DEBUG=INFO and TORCH_DISTRIBUTED_DEBUG=DETAIL.",
+				"Ranks are likely in different collectives, or one on another node has died: set NCCL_DEBUG=INFO and TORCH_DISTRIBUTED_DEBUG=DETAIL.",
 			},
 		}
 	case len(spinning) == 0:
@@ -144,7 +144,7 @@ func describeStall(j *state.Job, idle, spinning []state.Place) state.Finding {
 		Summary: fmt.Sprintf("%s %s idle while the others spin, waiting.", rankNames(j, idle), humanize.Verb(len(idle), "sit")),
 		Advice: []string{
 			"The idle rank is likely stuck outside the collective, often loading data" + howToSeeWhere(j, idle[0]) + " Try num_workers=0.",
-			"Ranks took different paths, as with an uneven number of batches: every rank must reach every collective.",
+			"Ranks likely took different paths, as with an uneven number of batches: every rank must reach every collective.",
 		},
 	}
 }

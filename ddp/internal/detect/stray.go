@@ -41,7 +41,7 @@ func (d *stray) Detect(j *state.Job, look *Look) []state.Finding {
 	}
 	everywhere := everyRankHoldsSeveral(j)
 	if everywhere && !f.Bytes().Known() {
-		return nil // healthy ranks have shown an empty row on every GPU, and these may be empty
+		return nil // sound ranks have shown an empty row on every GPU, and these may be empty
 	}
 	f.Summary = straySummary(j, strays, f, look)
 	f.Advice = strayAdvice(strays, everywhere)
@@ -105,12 +105,12 @@ func strayHolders(strays []state.Context) (names string, count int) {
 }
 
 const (
-	adviceSetDevice  = "The device is chosen late or never: call torch.cuda.set_device(local_rank) before any CUDA call or collective."
-	adviceCheckpoint = `A checkpoint is loaded onto the GPU it was saved from: pass map_location="cpu" to torch.load.`
-	adviceImport     = "A module touches CUDA when it is imported: find it, or narrow CUDA_VISIBLE_DEVICES for each rank before Python starts."
-	advicePinned     = "A thread pins memory with GPU 0 still current: select the device inside that thread too."
-	adviceEmptyCache = "torch.cuda.empty_cache() runs with GPU 0 current: make the rank's device current first."
-	adviceGather     = "Objects that hold CUDA tensors are gathered or broadcast: move them to the CPU first, or use tensor collectives."
+	adviceSetDevice  = "The device is likely chosen late or never: call torch.cuda.set_device(local_rank) before any CUDA call or collective."
+	adviceCheckpoint = `A checkpoint is likely loaded onto the GPU it was saved from: pass map_location="cpu" to torch.load.`
+	adviceImport     = "A module likely touches CUDA when it is imported: find it, or narrow CUDA_VISIBLE_DEVICES for each rank before Python starts."
+	advicePinned     = "A thread likely pins memory with GPU 0 still current: select the device inside that thread too."
+	adviceEmptyCache = "torch.cuda.empty_cache() likely runs with GPU 0 current: make the rank's device current first."
+	adviceGather     = "Objects that hold CUDA tensors are likely gathered or broadcast: move them to the CPU first, or use tensor collectives."
 	adviceSplitModel = `Every rank holds gigabytes on several GPUs. ` +
 		`If the model is not meant to be split, look for device_map="auto" or DataParallel inside DDP.`
 )
@@ -145,7 +145,7 @@ func causesOfStray(c state.Context, everywhere bool) []string {
 	case state.CompileWorker:
 		return []string{"torch.compile's workers open the GPU: set TORCHINDUCTOR_COMPILE_THREADS=1, or narrow CUDA_VISIBLE_DEVICES for each rank."}
 	case state.JobLauncher:
-		return []string{"The launcher touches CUDA before it starts the ranks: keep models and tensors out of it, and out of module-level code."}
+		return []string{"The launcher likely touches CUDA before it starts the ranks: keep models and tensors out of it and of module-level code."}
 	case state.Subprocess, state.Bookkeeper:
 		return []string{"A rank's subprocess, such as a DataLoader worker, touches CUDA: keep it on the CPU, or hide the GPUs from it."}
 	case state.NoRole:

@@ -13,7 +13,7 @@ import (
 // Advice that several kinds give.
 const (
 	adviceFragmentation = "With varying shapes it may be fragmentation: set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True."
-	adviceValidation    = "Validation, logging or checkpointing runs on rank 0 only: " +
+	adviceValidation    = "Likely validation, logging or checkpointing on rank 0 only: " +
 		"use torch.no_grad() and the per-rank batch size there, or share it out."
 )
 

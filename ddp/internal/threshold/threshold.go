@@ -10,7 +10,7 @@ import (
 
 // Whose GPU is whose.
 const (
-	// A row below this is no CUDA context: healthy ranks show empty rows on their peers' GPUs.
+	// A row below this is no CUDA context: sound ranks show empty rows on their peers' GPUs.
 	ContextFloorBytes = 64 * sample.MiB
 	// No bare context is larger than this.
 	ContextCeilingBytes = 2 * sample.GiB

@@ -11,8 +11,8 @@ import (
 
 // Filter narrows a State. The zero Filter keeps everything.
 type Filter struct {
-	// Job is a label, the start of an id, a pid, a Slurm job id or a part of the command.
-	Job string
+	// Jobs keeps those that any entry names: by a label, the start of an id, a pid, a Slurm job id or a part of the command.
+	Jobs []string
 	// User is a name or a uid.
 	User string
 	// Mine keeps the jobs of whoever took the Samples, which for root is all.
@@ -22,7 +22,9 @@ type Filter struct {
 }
 
 // KeepsAll is true of the zero Filter.
-func (f Filter) KeepsAll() bool { return f.Job == "" && f.User == "" && !f.Mine && len(f.GPUs) == 0 }
+func (f Filter) KeepsAll() bool {
+	return len(f.Jobs) == 0 && f.User == "" && !f.Mine && len(f.GPUs) == 0
+}
 
 // Owns reports whether a process of a host passes User and Mine.
 func (f Filter) Owns(host sample.Host, user string, uid int) bool {
@@ -64,10 +66,10 @@ func (f Filter) Apply(s *State) *State {
 			cards[cardKey{h.Name, g.Index}] = true
 		}
 	}
-	exact := slices.ContainsFunc(s.Jobs, f.isExactly)
+	named := f.namedJobs(s)
 	jobs, used := map[string]bool{}, map[cardKey]bool{}
 	out.Jobs = list.Filter(s.Jobs, func(j Job) bool {
-		if !f.Owns(s.hostOf(j), j.User, j.UID.Or(-1)) || f.Job != "" && !f.isExactly(j) && (exact || !f.resembles(j)) {
+		if !f.Owns(s.hostOf(j), j.User, j.UID.Or(-1)) || len(f.Jobs) > 0 && !named[j.ID] {
 			return false
 		}
 		touched := out.cardsOf(j)
@@ -77,7 +79,7 @@ func (f Filter) Apply(s *State) *State {
 		jobs[j.ID] = len(f.GPUs) == 0 || slices.ContainsFunc(touched, func(card cardKey) bool { return cards[card] })
 		return jobs[j.ID]
 	})
-	everyones := f.Job == "" && f.User == "" && !f.Mine
+	everyones := len(f.Jobs) == 0 && f.User == "" && !f.Mine
 	passes := func(finding Finding) bool {
 		aboutCard := finding.Traits.OfGPU
 		return (aboutCard || jobs[finding.JobID]) && (len(finding.Where) == 0 || slices.ContainsFunc(finding.Where, func(p Place) bool {
@@ -93,7 +95,7 @@ func (f Filter) Apply(s *State) *State {
 	for _, h := range out.Hosts {
 		for i := range h.GPUs {
 			h.GPUs[i].Holdings = list.Filter(h.GPUs[i].Holdings, func(held Holding) bool {
-				return everyones || jobs[held.JobID] || f.Job == "" && held.Program != nil && f.Owns(h.Host, held.Program.User, held.Program.UID)
+				return everyones || jobs[held.JobID] || len(f.Jobs) == 0 && held.Program != nil && f.Owns(h.Host, held.Program.User, held.Program.UID)
 			})
 		}
 	}
@@ -126,13 +128,28 @@ func (s *State) hostOf(j Job) sample.Host {
 	return sample.Host{}
 }
 
-func (f Filter) isExactly(j Job) bool {
-	pid, err := strconv.Atoi(f.Job)
-	return f.Job != "" && (strings.EqualFold(f.Job, j.Label) || f.Job == j.ID || f.Job == j.SlurmJob ||
+// namedJobs returns the ids of the jobs that Jobs names. An entry that fits a job exactly is no part of another's command.
+func (f Filter) namedJobs(s *State) map[string]bool {
+	named := map[string]bool{}
+	for _, name := range f.Jobs {
+		fits := resembles
+		if slices.ContainsFunc(s.Jobs, func(j Job) bool { return isExactly(name, j) }) {
+			fits = isExactly
+		}
+		for _, j := range s.Jobs {
+			named[j.ID] = named[j.ID] || fits(name, j)
+		}
+	}
+	return named
+}
+
+func isExactly(name string, j Job) bool {
+	pid, err := strconv.Atoi(name)
+	return name != "" && (strings.EqualFold(name, j.Label) || name == j.ID || name == j.SlurmJob ||
 		err == nil && (j.LauncherPID.Or(-1) == pid || slices.ContainsFunc(j.Ranks, func(r Rank) bool { return r.PID.Or(-1) == pid })))
 }
 
-func (f Filter) resembles(j Job) bool {
+func resembles(name string, j Job) bool {
 	const shortestPart = 3 // anything shorter is meant as a label
-	return len(f.Job) >= shortestPart && (strings.HasPrefix(j.ID, f.Job) || strings.Contains(j.Command, f.Job))
+	return len(name) >= shortestPart && (strings.HasPrefix(j.ID, name) || strings.Contains(j.Command, name))
 }

@@ -31,6 +31,14 @@ func (s *State) Unreadable() bool {
 	})
 }
 
+// HasCriticalFault reports whether a card is unfit for work, however empty it is.
+func (s *State) HasCriticalFault(g *GPU) bool {
+	isThisCard := func(place Place) bool { return place.Host == g.Host && place.GPU == opt.Of(g.Index) }
+	return slices.ContainsFunc(s.Findings, func(f Finding) bool {
+		return f.Traits.OfGPU && f.Severity == Critical && slices.ContainsFunc(f.Where, isThisCard)
+	})
+}
+
 // Note is what a finding says of one rank.
 type Note struct {
 	Severity Severity

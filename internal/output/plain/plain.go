@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/charmbracelet/x/ansi"
 
@@ -101,7 +102,16 @@ func (p *page) findings(findings []state.Finding, timed bool) {
 
 func (p *page) whenSeen(f state.Finding) string {
 	from, to := humanize.Clock(f.FirstSeen, p.state.Time), humanize.Clock(f.LastSeen, p.state.Time)
-	if from == to {
+	const day, timeOfDay = "Jan 2", "15:04"
+	hasNoDate := from == f.FirstSeen.Format(timeOfDay)
+	switch {
+	case f.Traits.TellsOfEnd && hasNoDate: // its sentence has the time
+		return ""
+	case f.Traits.TellsOfEnd:
+		return " That was on " + f.FirstSeen.Format(day) + "."
+	case from == to && strings.Contains(f.Summary, " at "+from):
+		return ""
+	case from == to:
 		return " Seen at " + from + "."
 	}
 	return " Seen from " + from + " to " + to + "."
@@ -138,19 +148,39 @@ func (p *page) jobHeading(j *state.Job) {
 		p.line("%s", strings.TrimSpace("Job "+j.Label+"  "+j.Title))
 	}
 	p.line("  %s", strings.Join(append(humanize.JobFacts(j, p.state.LastSeen(j)), "id "+j.ID), ", "))
+	if against := humanize.AgainstPrevious(j, p.state.LastSeen(j)); against != "" {
+		p.line("  %s", against)
+	}
 }
 
 func (p *page) ranks(j *state.Job, notes state.Notes) {
-	t := p.rankTable("MiB", "PEAK", "STRAY", "<NOTE")
+	t := p.rankTable("MiB", "PEAK", "STRAY", "UTIL", "<NOTE")
 	for i := range j.Ranks {
 		r := &j.Ranks[i]
 		var said []string
+		idle := p.idleNote(j, r)
 		for _, note := range notes.Of(j, r) {
 			said = append(said, note.Note)
+			if note.Traits.Episodic { // a stall says for how long
+				idle = ""
+			}
 		}
-		p.addRank(t, r, mib(r.Bytes), mib(r.PeakBytes), mib(r.StrayBytes), strings.Join(said, "; "))
+		if idle != "" {
+			said = append(said, idle)
+		}
+		p.addRank(t, r, mib(r.Bytes), mib(r.PeakBytes), mib(r.StrayBytes), percent(r.UtilPercent), strings.Join(said, "; "))
 	}
 	t.write(p, "  ")
+}
+
+// idleNote is empty unless the rank has held memory for long without computing.
+func (p *page) idleNote(j *state.Job, r *state.Rank) string {
+	const shortestIdle = 10 * time.Minute
+	idle := p.state.LastSeen(j).Sub(r.IdleSince)
+	if !r.Present() || r.IdleSince.IsZero() || idle < shortestIdle {
+		return ""
+	}
+	return "idle for " + humanize.Span(idle)
 }
 
 func (p *page) rankTable(headings ...string) *table {
@@ -172,10 +202,10 @@ func (p *page) gpus() {
 			if g.Denied {
 				name = strings.TrimSpace(name + " (no permission)")
 			}
-			t.addOn(h.Name, strconv.Itoa(g.Index), mib(g.UsedBytes), mib(g.TotalBytes), humanize.Maybe(g.UtilPercent, humanize.Percent),
+			t.addOn(h.Name, strconv.Itoa(g.Index), mib(g.UsedBytes), mib(g.TotalBytes), percent(g.UtilPercent),
 				humanize.Maybe(g.TemperatureC, func(c int) string { return strconv.Itoa(c) + "C" }),
 				humanize.Maybe(g.PowerMilliW, humanize.Watts)+"/"+humanize.Maybe(g.PowerCapMilliW, humanize.Watts),
-				humanize.Maybe(g.FanPercent, humanize.Percent), cmp.Or(g.BusID, humanize.Unknown), name)
+				percent(g.FanPercent), cmp.Or(g.BusID, humanize.Unknown), name)
 			for _, slice := range g.Instances {
 				t.addOn(h.Name, "", mib(slice.UsedBytes), mib(slice.TotalBytes), "", "", "", "", "instance "+strconv.Itoa(slice.ID), slice.Name)
 			}
@@ -188,7 +218,7 @@ func (p *page) gpus() {
 }
 
 func (p *page) others() {
-	t := p.hostTable("GPU", "PID", "<TYPE", "MiB", "<USER", "<COMMAND")
+	t := p.hostTable("GPU", "PID", "<TYPE", "MiB", "UTIL", "<USER", "<COMMAND")
 	for _, h := range p.state.Hosts {
 		for _, g := range h.GPUs {
 			for _, held := range g.Holdings {
@@ -199,8 +229,8 @@ func (p *page) others() {
 				if held.Program != nil {
 					user = held.Program.User
 				}
-				t.addOn(h.Name, strconv.Itoa(g.Index), humanize.Maybe(held.PID, strconv.Itoa), held.Kinds.String(), mib(held.Bytes), user,
-					ansi.TruncateWc(cmp.Or(held.Command, "(not visible)"), 2*pageWidth, "..."))
+				t.addOn(h.Name, strconv.Itoa(g.Index), humanize.Maybe(held.PID, strconv.Itoa), held.Kinds.String(), mib(held.Bytes),
+					percent(p.heldUtil(g.Index, held)), user, ansi.TruncateWc(cmp.Or(held.Command, "(not visible)"), 2*pageWidth, "..."))
 			}
 		}
 	}
@@ -208,6 +238,31 @@ func (p *page) others() {
 		p.paragraph()
 		p.line("Other processes")
 		t.write(p, "  ")
+		p.loneNotes()
+	}
+}
+
+// heldUtil is a lone process's mean, as a rank has it, on its fullest GPU. Elsewhere it is the driver's estimate.
+func (p *page) heldUtil(gpu int, held state.Holding) opt.Value[int] {
+	j := p.state.Job(held.JobID)
+	if j != nil && j.Lone && len(j.Ranks[0].GPUs) > 0 && j.Ranks[0].GPUs[0] == gpu {
+		return j.Ranks[0].UtilPercent
+	}
+	return held.SMPercent
+}
+
+// loneNotes says of each lone process what a job's heading and rows would.
+func (p *page) loneNotes() {
+	for i := range p.state.Jobs {
+		j := &p.state.Jobs[i]
+		if !j.Lone || j.End != nil {
+			continue
+		}
+		notes := []string{p.idleNote(j, &j.Ranks[0]), humanize.AgainstPrevious(j, p.state.LastSeen(j))}
+		notes = slices.DeleteFunc(notes, func(note string) bool { return note == "" })
+		if len(notes) > 0 {
+			p.wrapped("  ", humanize.JobName(j)+": "+strings.Join(notes, "; "))
+		}
 	}
 }
 
@@ -236,5 +291,7 @@ func (p *page) notes(ofInput []string) {
 		p.wrapped("Note: ", note)
 	}
 }
+
+func percent(value opt.Value[int]) string { return humanize.Maybe(value, humanize.Percent) }
 
 func mib(bytes opt.Value[int64]) string { return humanize.Maybe(bytes, humanize.MiB) }

@@ -42,6 +42,8 @@ func (p *page) jobHistory(j *state.Job, asciiOnly bool) {
 	from, to := j.Span(p.state.LastSeen(j))
 	p.jobHeading(j)
 	switch {
+	case j.End != nil && j.End.Cause == state.UnknownCause:
+		p.line("  started %s, ended %s", j.Started.Format(timeLayout), j.End.At.Format(timeLayout))
 	case j.End != nil:
 		p.line("  started %s, ended %s (%s)", j.Started.Format(timeLayout), j.End.At.Format(timeLayout), j.End.Cause)
 	case j.Started.Before(to):
@@ -56,12 +58,13 @@ func (p *page) jobHistory(j *state.Job, asciiOnly bool) {
 		topMiB = max(topMiB, int(max(r.CeilingBytes.Or(0), r.PeakBytes.Or(0))/sample.MiB))
 	}
 	topBytes := int64(topMiB) * sample.MiB
-	t := p.rankTable("PEAK MiB", fmt.Sprintf("<%s, 0 to %s", strings.ToUpper(humanize.Span(to.Sub(from))), humanize.Size(topBytes)))
+	plotHeading := fmt.Sprintf("<%s, 0 to %s", strings.ToUpper(humanize.Span(to.Sub(from))), humanize.Size(topBytes))
+	t := p.rankTable("PEAK MiB", "STRAY", "MEAN UTIL", plotHeading)
 	step := to.Add(time.Second).Sub(from) / plotWidth
 	for i := range j.Ranks {
 		r := &j.Ranks[i]
 		columns := r.History.Of(figure.RankMemory).Columns(from, step, plotWidth)
-		p.addRank(t, r, mib(r.PeakBytes), humanize.Sparkline(columns, 0, topBytes, asciiOnly))
+		p.addRank(t, r, mib(r.PeakBytes), mib(r.PeakStrayBytes), percent(r.MeanUtilPercent), humanize.Sparkline(columns, 0, topBytes, asciiOnly))
 	}
 	t.write(p, "  ")
 }
