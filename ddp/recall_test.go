@@ -85,8 +85,11 @@ func stalledScene(t *testing.T) (*scene, sim.Job) {
 
 func TestARecordersStallLastsNoLongerThanItsEvidence(t *testing.T) {
 	for name, end := range map[string]func(*scene, sim.Job){
-		"the recorder has gone": func(s *scene, _ sim.Job) { s.pass(freshFor) },
-		"memory moves":          func(s *scene, job sim.Job) { s.place(9500, job.Ranks...) },
+		"the recorder has gone, and memory moves": func(s *scene, job sim.Job) {
+			s.pass(freshFor)
+			s.place(9500, job.Ranks...)
+		},
+		"memory moves": func(s *scene, job sim.Job) { s.place(9500, job.Ranks...) },
 		"a GPU computes, if only once": func(s *scene, _ sim.Job) {
 			s.Work(0, 97, 600)
 			s.expect(time.Second, "")

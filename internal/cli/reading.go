@@ -36,8 +36,10 @@ func (r *inputFlags) addTo(flags *pflag.FlagSet) {
 // track returns all that happened, and notes on how it was read.
 func (r *inputFlags) track(ctx context.Context) (*state.State, []string, error) {
 	tracker := ddp.NewHistoryTracker()
+	recallRuns := r.recallRuns(tracker)
 	var first time.Time
 	notes, err := r.each(ctx, func(look []sample.Sample) error {
+		recallRuns(look)
 		tracker.Observe(look...)
 		if first.IsZero() || look[0].Time.Before(first) {
 			first = look[0].Time

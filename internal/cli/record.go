@@ -71,7 +71,7 @@ func (r *recordRun) run(ctx context.Context) error {
 	tell := func(troubles ...string) { told.update(append(troubles, sink.Problem(), alerts.Problem())...) }
 	listeners := []monitor.Listener{alertListener(alerts.Observe), recordingListener(sink)}
 	if r.path == "" {
-		keepers, done := r.keepDigest()
+		keepers, done := r.keepDigest(r.shown())
 		defer done()
 		listeners = append(listeners, keepers...)
 	}

@@ -66,11 +66,12 @@ func (w *watchRun) view(ctx context.Context, options monitor.Options, alerts *al
 	hasHistory := err == nil && w.isLocal()
 	if hasHistory {
 		options.Restore = folder.Restore
+		options.RestoreEnd = folder.RestoreEnd
 	}
 	if hasHistory && !w.noRecord {
 		f.recorder = folder.Record(history.TrimTo(state.Filter{}, w.own()))
 		defer f.recorder.Close()
-		keepers, done := w.keepDigest()
+		keepers, done := w.keepDigest(state.Filter{})
 		defer done()
 		options.Listeners = append(options.Listeners, recordingListener(f.recorder))
 		options.Listeners = append(options.Listeners, keepers...)

@@ -34,6 +34,7 @@ func TestOneLookAndASecondViewKnowWhatTheRecorderKnows(t *testing.T) {
 	second := node.Start(testnode.Torchrun(2, "second.py"))
 	node.Place(second.Children, 55*1024)
 	awaitLook(t, node, "B 56320")
+	awaitReport(t, node, "56320") // the look may have seen it before the recorder did
 	node.Place(second.Children, 20*1024)
 	awaitLook(t, node, "B 56320", "--job", "B")
 
@@ -41,6 +42,36 @@ func TestOneLookAndASecondViewKnowWhatTheRecorderKnows(t *testing.T) {
 	expect(t, "a recorder of other jobs", node.Run("record", "--for=0.3", "--interval=0.1", "--job", "none.py").Code, 0)
 	awaitLook(t, node, "B 56320", "check", "--for=0")
 	node.Terminal(120, 40, "--job", "B").Expect("second.py", "20.0  55.0")
+}
+
+func TestTheMorningAfterADeath(t *testing.T) {
+	t.Parallel()
+	node := testnode.New(t, 2)
+	night := node.StartInShell(toFile, testnode.Torchrun(2, "night.py"))
+	node.Place(night.Children, 20000)
+	recorder := background(t, node.Command("record", "--interval=0.1"))
+	awaitReport(t, node, "20000")
+	id := node.Look().Jobs[0].ID
+	node.Print(night.Children[1], outOfMemory)
+	testnode.Eventually(t, func() error { return fileEndsWith(filepath.Join(node.Dir, "train.log"), outOfMemory) })
+	node.Kill(night.Tree()...)
+	testnode.Eventually(t, func() error {
+		paths, _ := filepath.Glob(filepath.Join(node.Dir, ".local/state/ddptop/digests/*.runs"))
+		content, _ := os.ReadFile(strings.Join(paths, ""))
+		if !strings.Contains(string(content), `"died"`) || !strings.Contains(node.Run("report").Stdout, "out of GPU memory") {
+			return fmt.Errorf("the runs are %s", content)
+		}
+		return nil
+	})
+	_ = recorder.Process.Kill()
+
+	node.Terminal(100, 30).Expect("night.py", "out of GPU memory")
+	expect(t, "the jobs of one look", len(node.Look().Jobs), 0)
+	expect(t, "check", node.Run("check", "--for=0").Code, 0)
+	node.Place(node.StartInShell(toFile, testnode.Torchrun(2, "night.py", "--batch=8")).Children, 9000)
+	if got := node.Run("--json").Stdout; !strings.Contains(got, id) {
+		t.Errorf("the next run lacks %s as its previous: %s", id, got)
+	}
 }
 
 // BenchmarkOneLookWithHistory has a week of files from 16 hosts, and a digest of a sick job and 32 that ended.

@@ -6,9 +6,11 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/ddptop/ddptop/internal/history/recording"
 	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/pytorch/launcher"
 )
 
@@ -25,13 +27,30 @@ func (f Folder) Restore(first []sample.Sample, observe func(...sample.Sample)) {
 	if since.Equal(live.Time) {
 		return
 	}
-	files, _ := f.Recordings(Selection{Since: since, Host: live.Host.Name})
-	player := Player{Open: openPlain, BootID: live.Host.BootID, Observe: func(look ...sample.Sample) bool {
+	f.playSpan(live.Host, since, live.Time, observe)
+}
+
+// RestoreEnd plays the last stretch of a run on this host, in whichever boot that was.
+func (f Folder) RestoreEnd(host sample.Host, run *state.Run, observe func(...sample.Sample)) {
+	// An hour shows what led up to a death. A launcher tells its cause some time after its ranks have gone.
+	const before, after = time.Hour, 5 * time.Minute
+	since := run.Ended.Add(-before)
+	if run.Started.After(since) {
+		since = run.Started.Add(-time.Second)
+	}
+	host.BootID = run.BootID
+	f.playSpan(host, since, run.Ended.Add(after), observe)
+}
+
+func (f Folder) playSpan(host sample.Host, since, until time.Time, observe func(...sample.Sample)) {
+	files, _ := f.Recordings(Selection{Since: since, Host: host.Name})
+	files = slices.DeleteFunc(files, func(file File) bool { return file.start.After(until) })
+	player := Player{Open: openPlain, BootID: host.BootID, Observe: func(look ...sample.Sample) bool {
 		for _, s := range look {
-			if s.Time.UnixMilli() >= live.Time.UnixMilli() {
+			if s.Time.UnixMilli() >= until.UnixMilli() {
 				return false
 			}
-			if s.Host.Name == live.Host.Name && s.Host.BootID == live.Host.BootID && !s.Time.Before(since) {
+			if s.Host.Name == host.Name && s.Host.BootID == host.BootID && !s.Time.Before(since) {
 				observe(s)
 			}
 		}

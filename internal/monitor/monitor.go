@@ -81,6 +81,8 @@ type Options struct {
 	Recall func(sample.Host) *prior.Knowledge
 	// Restore is called in the background with the first look, and plays the history that led up to it.
 	Restore func(first []sample.Sample, observe source.Observe)
+	// RestoreEnd is called in the background for each recent death that Recall knows of, and plays the run's last stretch.
+	RestoreEnd func(host sample.Host, run *state.Run, observe source.Observe)
 }
 
 // Listener gets every look and the State that it led to, before Filter narrows that. It must not block.

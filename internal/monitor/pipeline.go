@@ -18,6 +18,7 @@ type pipeline struct {
 	tracker   *ddp.Tracker
 	recalling recollection
 	restoring *restoration // nil once that is over
+	deaths    *deaths      // nil where they are not shown
 	listeners []Listener   // those that are still on
 	problems  []string
 }
@@ -26,6 +27,9 @@ func newPipeline(options Options) *pipeline {
 	p := &pipeline{tracker: ddp.NewTracker(), recalling: recollection{read: options.Recall}, listeners: options.Listeners}
 	if options.Restore != nil {
 		p.restoring = &restoration{play: options.Restore}
+	}
+	if options.RestoreEnd != nil {
+		p.deaths = &deaths{play: options.RestoreEnd}
 	}
 	return p
 }
@@ -44,6 +48,9 @@ func (p *pipeline) observe(look []sample.Sample) *state.State {
 	}
 	slog.Debug("tracker", "took", time.Since(began), "jobs", len(s.Jobs), "findings", len(s.Findings))
 	p.tellListeners(look, s)
+	if p.deaths != nil {
+		s = p.deaths.addTo(s, known)
+	}
 	if len(p.problems) == 0 {
 		return s
 	}

@@ -101,9 +101,10 @@ func withLettersOf(live *state.State, known *prior.Knowledge) *prior.Knowledge {
 		case recorded.Outranks(live.Since, live.Time):
 			jobs[at].Watch = recorded.Watch
 			jobs[at].Findings = recorded.Findings
+			jobs[at].Readings = recorded.Readings
 		}
 	}
-	return &prior.Knowledge{Jobs: jobs, GPUs: known.GPUs}
+	return &prior.Knowledge{Jobs: jobs, GPUs: known.GPUs, Runs: known.Runs}
 }
 
 // gaveAwayALetter reports whether a job that began while history was read has another letter in restored, since a

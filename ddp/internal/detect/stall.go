@@ -17,6 +17,8 @@ import (
 type stall struct {
 	since opt.Value[time.Duration]
 	looks int // since then
+	// recalledStart is when a recorder's stall began, if the last look upheld one.
+	recalledStart time.Time
 	// These are by serial.
 	bytesThen map[int]int64
 	busyAt    map[int]time.Duration // when it last worked on the host while its GPU idled
@@ -27,6 +29,8 @@ func newStall() Detector[state.Job] {
 }
 
 func (d *stall) Detect(j *state.Job, look *Look) []state.Finding {
+	recalledStart := d.recalledStart
+	d.recalledStart = time.Time{}
 	if !allGPUsWait(j) {
 		d.since = opt.Value[time.Duration]{}
 		return nil
@@ -37,6 +41,9 @@ func (d *stall) Detect(j *state.Job, look *Look) []state.Finding {
 		for r := range j.PresentRanks {
 			d.bytesThen[r.Serial] = r.Bytes.Or(0)
 		}
+	} else if !recalledStart.IsZero() { // it counts on from there, so the stall outlasts that recorder
+		d.since = opt.Of(min(d.since.Or(0), look.Watched-look.Now.Sub(recalledStart)))
+		d.looks = max(d.looks, threshold.StallMinLooks)
 	}
 	for r := range j.PresentRanks {
 		if idles(r) && r.BusyOnHost {
@@ -97,6 +104,7 @@ func (d *stall) finding(j *state.Job, look *Look) state.Finding {
 	}
 	since := d.since.Or(0)
 	f := describeStall(j, idle, spinning)
+	f.Began = look.Now.Add(since - look.Watched)
 	f.Summary = fmt.Sprintf("%s has likely stalled for %s: %s", jobName(j), humanize.Span(look.Watched-since), f.Summary)
 	for r := range j.PresentRanks {
 		if r.Suspended {

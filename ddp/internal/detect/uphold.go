@@ -49,11 +49,15 @@ func keepsItsGrowth(r *state.Rank, place state.Place, beforeBytes int64) bool {
 	return r.SizeBytes.Or(0) >= beforeBytes-place.Bytes.Or(0)/2
 }
 
-func (*stall) Upholds(f *prior.Finding, j *state.Job) Support {
-	return Prevails.when(allGPUsWait(j) && everyRank(f, j, func(r *state.Rank, _ state.Place, beforeBytes int64) bool {
+func (d *stall) Upholds(f *prior.Finding, j *state.Job) Support {
+	holds := allGPUsWait(j) && everyRank(f, j, func(r *state.Rank, _ state.Place, beforeBytes int64) bool {
 		change := r.SizeBytes.Or(0) - beforeBytes
 		return max(change, -change) < threshold.StallMoveBytes
-	}))
+	})
+	if holds {
+		d.recalledStart = f.Began
+	}
+	return Prevails.when(holds)
 }
 
 func (*creep) Upholds(f *prior.Finding, j *state.Job) Support {

@@ -140,7 +140,6 @@ func (t *Tracker) forgetMistakenJobs() {
 
 func (t *Tracker) welcome(j *job) {
 	t.takeKnownID(j)
-	t.setBesideEarlierRuns(j)
 	if j.Lone {
 		return
 	}

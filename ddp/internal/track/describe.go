@@ -63,6 +63,7 @@ func (j *job) describeProgram(l launch, first *sample.Program) {
 	j.UID = opt.If(program.UID, program.UID >= 0)
 	j.Command = cmp.Or(strings.Join(program.Args, " "), program.Name)
 	j.Title = launcher.Title(program)
+	j.nameScript()
 	j.Container = program.Container
 	j.SlurmJob = cmp.Or(program.Vars["SLURM_JOB_ID"], program.SlurmJob)
 	j.IdlesByDesign = l.Launcher.Serves || launcher.IdlesByDesign(first) || launcher.IdlesByDesign(program)

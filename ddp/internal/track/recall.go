@@ -1,9 +1,11 @@
 package track
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
+	"github.com/ddptop/ddptop/ddp/internal/threshold"
 	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/prior"
 )
@@ -11,6 +13,8 @@ import (
 // Recall takes what other trackers know of this host, in place of what it was told before.
 func (t *Tracker) Recall(known *prior.Knowledge) {
 	t.known = known.Jobs
+	t.knownRuns = known.Runs
+	t.runsChanged = true
 	t.matchKnown()
 }
 
@@ -99,6 +103,34 @@ func (j *job) recallPeaks(now time.Time) {
 			known = j.known.Ranks[at]
 		}
 		r.PeakBytes = prior.HigherPeak(r.PeakBytes, known.PeakBytes)
+	}
+}
+
+// recallReadings fills in, from a recorder that has watched for longer, what this tracker has had no time to measure.
+func (j *job) recallReadings(since, now time.Time) {
+	if j.known == nil || !j.known.Outranks(since, now) {
+		return
+	}
+	for _, r := range j.present {
+		at := slices.IndexFunc(j.known.Readings, func(known prior.Reading) bool { return known.Process == r.processID() })
+		if at >= 0 {
+			r.recall(j.known.Readings[at], since, now)
+		}
+	}
+}
+
+func (r *rank) recall(known prior.Reading, since, now time.Time) {
+	if r.UtilPercent.Known() && now.Sub(since) < threshold.UtilizationWindow {
+		r.UtilPercent = cmp.Or(known.UtilPercent, r.UtilPercent)
+	}
+	if !r.CPUPercent.Known() {
+		r.CPUPercent = known.CPUPercent
+		r.BusyOnHost = known.BusyOnHost
+	}
+	r.HostRAMBytes = cmp.Or(r.HostRAMBytes, known.HostRAMBytes)
+	idleInEveryLook := r.IdleSince.Equal(since)
+	if idleInEveryLook && !known.IdleSince.IsZero() && known.IdleSince.Before(since) {
+		r.IdleSince = known.IdleSince
 	}
 }
 

@@ -3,70 +3,79 @@ package track
 import (
 	"cmp"
 	"slices"
-	"time"
 
-	"github.com/ddptop/ddptop/internal/model/figure"
-	"github.com/ddptop/ddptop/internal/model/list"
-	"github.com/ddptop/ddptop/internal/model/series"
+	"github.com/ddptop/ddptop/internal/model/prior"
 	"github.com/ddptop/ddptop/internal/model/state"
-	"github.com/ddptop/ddptop/internal/text/humanize"
+	"github.com/ddptop/ddptop/internal/pytorch/launcher"
 )
 
 const maxRuns = 256
 
+func (j *job) bootID() string { return j.lastLaunch.host.last.Host.BootID }
+
+// nameScript keeps what it knew once a dying process no longer shows its command line or its folder.
+func (j *job) nameScript() {
+	if script := launcher.Script(j.Program); script != "" && (j.Program.Folder != "" || j.Folder == "") {
+		j.Script = script
+		j.Folder = j.Program.Folder
+	}
+}
+
 func (t *Tracker) rememberRun(j *job) {
-	ranks := list.Filter(j.ranks, func(r *rank) bool { return r.PeakBytes.Known() })
-	if len(ranks) == 0 || j.Title == "" || j.ranks[0].Program == nil {
+	run := prior.RunOf(&j.Job, j.bootID(), t.now)
+	if run == nil || j.Title == "" || j.ranks[0].Program == nil {
 		return
 	}
-	slices.SortStableFunc(ranks, func(a, b *rank) int { return cmp.Compare(a.PeakBytes.Or(0), b.PeakBytes.Or(0)) })
-	fullest := ranks[len(ranks)-1]
-	t.addRun(&state.Run{
-		ID: j.ID, User: j.User, Folder: j.Program.Folder, Title: j.Title, Size: j.Size(), Started: j.Started, Ended: j.End.At,
-		ReachedItsSize: !j.End.Cause.Failed() || j.PastWarmUp(j.clock.watched),
-		PeakBytes:      fullest.PeakBytes.Or(0), MedianPeakBytes: ranks[(len(ranks)-1)/2].PeakBytes.Or(0), StrayBytes: j.PeakStrayBytes,
-		Curve: curveOf(fullest.History.Of(figure.RankMemory), j.Started, j.End.At),
-	})
-}
-
-// addRun keeps the runs in the order of their ends.
-func (t *Tracker) addRun(run *state.Run) {
-	t.runs = slices.DeleteFunc(t.runs, func(other *state.Run) bool { return other.ID == run.ID })
-	t.runs = append(t.runs, run)
-	slices.SortStableFunc(t.runs, func(a, b *state.Run) int { return a.Ended.Compare(b.Ended) })
-	t.runs = slices.Delete(t.runs, 0, max(len(t.runs)-maxRuns, 0))
-}
-
-// curveOf takes ever longer stretches, so that the curve suits a chart of a run's first minute or of its week.
-// It leaves out each point that differs from the one before by less than a chart can show.
-func curveOf(memory series.Series, started, ended time.Time) []state.CurvePoint {
-	const shortestStretch, stretchesPerAge, stepsPerSize = 2 * time.Second, 16, 100
-	var curve []state.CurvePoint
-	var lastBytes int64
-	for age := time.Duration(0); age <= ended.Sub(started); {
-		stretch := max(age/stretchesPerAge, shortestStretch)
-		held := memory.Columns(started.Add(age), stretch, 1)[0]
-		if held.Known && max(held.High-lastBytes, lastBytes-held.High) > lastBytes/stepsPerSize {
-			curve = append(curve, state.CurvePoint{Age: age, Bytes: held.High})
-			lastBytes = held.High
-		}
-		age += stretch
-	}
-	return slices.Clip(curve)
+	run.Curve = prior.CurveOf(&j.Job, run.Ended)
+	// States share the old slice.
+	t.runs = slices.Concat(t.runs[max(len(t.runs)+1-maxRuns, 0):], []*state.Run{run})
+	t.runsChanged = true
 }
 
 // setBesideEarlierRuns finds the last run of the job's script, and the last of its command with another world size.
+// A run may end after the next has begun, so the answer can change for as long as the job lives.
 func (t *Tracker) setBesideEarlierRuns(j *job) {
-	size := j.WorldSize.Or(len(j.ranks))
-	for _, run := range t.runs {
-		if run.User != j.User || run.ID == j.ID {
+	j.Previous = nil
+	j.Rescaled = nil
+	own := &state.Run{User: j.User, Folder: j.Folder, Script: j.Script}
+	// The recorders' account of a run comes last, and so has the word: they may have seen more of it.
+	for _, run := range slices.Concat(t.runs, t.knownRuns) {
+		isOfScript := prior.SameScript(run, own)
+		isRescaled := run.User == j.User && run.Title == j.Title && run.Size != j.Size() && run.ReachedItsSize
+		if !isOfScript && !isRescaled || !t.isOver(run, j) {
 			continue
 		}
-		if run.Folder == j.Program.Folder && humanize.First(run.Title) == humanize.First(j.Title) {
-			j.Previous = run
+		if isOfScript {
+			j.Previous = lastEnded(j.Previous, run)
 		}
-		if run.Title == j.Title && run.Size != size && run.ReachedItsSize {
-			j.Rescaled = run
+		if isRescaled {
+			j.Rescaled = lastEnded(j.Rescaled, run)
 		}
 	}
+}
+
+func lastEnded(last, run *state.Run) *state.Run {
+	if cmp.Or(last, run).Ended.After(run.Ended) {
+		return last
+	}
+	return run
+}
+
+// isOver reports whether a run has ended by now, watched or not, as seen from a job's host.
+func (t *Tracker) isOver(run *state.Run, j *job) bool {
+	isIt := func(live *job) bool { return prior.IsRunOf(run, &live.Job, live.bootID()) }
+	if run.Ended.After(t.now) || isIt(j) {
+		return false
+	}
+	if !run.Unfinished {
+		return true
+	}
+	if run.BootID != j.bootID() { // it may still run, on another machine of this name
+		return run.Ended.Before(j.Started)
+	}
+	lives := func(r state.RunRank) bool {
+		process, known := r.Process.Get()
+		return known && j.lastLaunch.host.layout.Find(process) != nil
+	}
+	return !slices.ContainsFunc(run.Ranks, lives) && !slices.ContainsFunc(t.live, isIt)
 }

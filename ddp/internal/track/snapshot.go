@@ -11,7 +11,7 @@ import (
 
 // Snapshot returns the hosts and jobs as they are now, sharing nothing that a later look will change.
 func (t *Tracker) Snapshot() *state.State {
-	s := &state.State{Since: t.since, Time: t.now}
+	s := &state.State{Since: t.since, Time: t.now, Runs: t.runs}
 	for _, h := range t.hosts {
 		s.Origin = cmp.Or(s.Origin, h.last.Origin)
 		s.Hosts = append(s.Hosts, h.snapshot())

@@ -21,12 +21,14 @@ type Tracker struct {
 	byName     map[string]*host
 	live       []*job
 	ended      []*job
-	runs       []*state.Run
-	known      []prior.Job
-	labels     int
-	serials    int
-	keeps      Keeps
-	look       Look
+	// runs are those that it saw end, and knownRuns those of the recorders.
+	runs, knownRuns []*state.Run
+	runsChanged     bool
+	known           []prior.Job
+	labels          int
+	serials         int
+	keeps           Keeps
+	look            Look
 }
 
 // Keeps says how much of what has ended is remembered.
@@ -83,6 +85,12 @@ func (t *Tracker) Observe(samples []sample.Sample) *Look {
 		t.follow(j)
 	}
 	t.retireEnded()
+	if regrouped || t.runsChanged {
+		t.runsChanged = false
+		for _, j := range t.live {
+			t.setBesideEarlierRuns(j)
+		}
+	}
 	for _, h := range t.hosts {
 		h.measure(t.now, &t.look)
 	}
@@ -133,6 +141,7 @@ func (t *Tracker) follow(j *job) {
 	at := j.clock.advance(t.now, first)
 	j.measure(at)
 	j.recallPeaks(at.Now)
+	j.recallReadings(t.since, at.Now)
 	j.noticeEnd(at)
 	if j.End == nil {
 		t.report(j, at)

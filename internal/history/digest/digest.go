@@ -1,5 +1,5 @@
-// Package digest keeps, in one small file for each host, what its recorders know of the jobs that are running.
-// So one look need neither list history nor play it.
+// Package digest keeps, in one small file for each host, what its recorders know of the jobs that are running,
+// and in another the user's runs. So one look need neither list history nor play it.
 package digest
 
 import (
@@ -15,10 +15,13 @@ import (
 
 	"github.com/ddptop/ddptop/internal/model/prior"
 	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
 )
 
 // maxBytes is some ten times what the busiest host needs.
 const maxBytes = 2 << 20
+
+const runsSuffix = ".runs"
 
 // Folder is where the digests are kept.
 type Folder string
@@ -37,31 +40,58 @@ func (f Folder) path(host sample.Host) string {
 	return filepath.Join(string(f), fmt.Sprintf("%s.v%d.digest", owner(host), version))
 }
 
-// Reader reads a host's digest again and again, and decodes it only when it has been replaced.
+// runsOwner is the same in every boot.
+func runsOwner(host sample.Host) string {
+	return owner(sample.Host{Name: host.Name, ViewerUID: host.ViewerUID})
+}
+
+func (f Folder) runsPath(host sample.Host) string {
+	return filepath.Join(string(f), fmt.Sprintf("%s.v%d%s", runsOwner(host), version, runsSuffix))
+}
+
+// Reader reads a host's files again and again, and decodes one only when it has been replaced.
 // It is not safe for concurrent use.
 type Reader struct {
 	Folder Folder
 
-	file  os.FileInfo
-	known *prior.Knowledge
+	digest cached[prior.Knowledge]
+	runs   cached[[]*state.Run]
 }
 
-// Read returns what the recorders know. That is nothing if the digest is missing, damaged, foreign or newer.
+// Read returns what the recorders know. A file that is missing, damaged, foreign or newer adds nothing to that.
 // It blocks on a stalled mount.
 func (r *Reader) Read(host sample.Host) *prior.Knowledge {
-	if err := r.refresh(host); err != nil {
+	known := r.digest.read(r.Folder.path(host), owner(host), decode)
+	known.Runs = r.Runs(host)
+	return &known
+}
+
+// Runs returns only the Runs of what Read does.
+func (r *Reader) Runs(host sample.Host) []*state.Run {
+	return r.runs.read(r.Folder.runsPath(host), runsOwner(host), decodeRuns)
+}
+
+// cached is what a file held when it was last read.
+type cached[T any] struct {
+	file    os.FileInfo
+	content T
+}
+
+type decoder[T any] func(content []byte, owner string) (T, error)
+
+func (c *cached[T]) read(path, owner string, decode decoder[T]) T {
+	if err := c.refresh(path, owner, decode); err != nil {
 		if !errors.Is(err, os.ErrNotExist) {
 			slog.Debug("digest", "error", err)
 		}
-		r.file = nil
-		r.known = &prior.Knowledge{}
+		*c = cached[T]{}
 	}
-	return r.known
+	return c.content
 }
 
-func (r *Reader) refresh(host sample.Host) error {
+func (c *cached[T]) refresh(path, owner string, decode decoder[T]) error {
 	// On NFS, only opening a file is sure to show that another has replaced it.
-	file, err := os.OpenFile(r.Folder.path(host), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return err
 	}
@@ -73,7 +103,7 @@ func (r *Reader) refresh(host sample.Host) error {
 	if !info.Mode().IsRegular() || info.Size() > maxBytes {
 		return errForeign
 	}
-	if os.SameFile(info, r.file) && info.ModTime().Equal(r.file.ModTime()) && info.Size() == r.file.Size() {
+	if os.SameFile(info, c.file) && info.ModTime().Equal(c.file.ModTime()) && info.Size() == c.file.Size() {
 		return nil
 	}
 	began := time.Now()
@@ -81,8 +111,8 @@ func (r *Reader) refresh(host sample.Host) error {
 	if err != nil {
 		return err
 	}
-	r.file = info
-	r.known, err = decode(content, owner(host))
+	c.file = info
+	c.content, err = decode(content, owner)
 	slog.Debug("digest", "took", time.Since(began), "bytes", len(content))
 	return err
 }

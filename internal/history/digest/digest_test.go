@@ -212,6 +212,7 @@ func TestABadDigestIsPassedOverAndReplaced(t *testing.T) {
 func TestTidyingRemovesOnlyOurDeadDigests(t *testing.T) {
 	n := newNode(t)
 	n.recordedJobB()
+	_ = os.Remove(n.folder.runsPath(n.Sample().Host))
 	longAgo := time.Now().Add(-keptFor - time.Hour)
 	for _, name := range []string{"0123456789abcdef.v1.digest", "0123456789abcdef.v1.digest.42.draft", "notes.digest"} {
 		path := filepath.Join(string(n.folder), name)

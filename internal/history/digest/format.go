@@ -42,7 +42,18 @@ type job struct {
 	Label    string    `json:"label,omitempty"`
 	EndedAt  time.Time `json:"ended_at,omitzero"`
 	Ranks    []rank    `json:"ranks"`
+	Readings []reading `json:"readings,omitempty"`
 	Findings []finding `json:"findings,omitempty"`
+}
+
+type reading struct {
+	PID          int       `json:"pid"`
+	StartTicks   uint64    `json:"start_ticks"`
+	UtilPercent  *int      `json:"util_percent,omitempty"`
+	CPUPercent   *int      `json:"cpu_percent,omitempty"`
+	HostRAMBytes *int64    `json:"host_ram_bytes,omitempty"`
+	BusyOnHost   bool      `json:"busy_on_host,omitempty"`
+	IdleSince    time.Time `json:"idle_since,omitzero"`
 }
 
 type rank struct {
@@ -67,6 +78,7 @@ type finding struct {
 	Where       []place   `json:"where"`
 	FirstSeen   time.Time `json:"first_seen"`
 	FullAt      time.Time `json:"full_at,omitzero"`
+	Began       time.Time `json:"began,omitzero"`
 	Provisional bool      `json:"provisional,omitempty"`
 	HeardOnce   bool      `json:"heard_once,omitempty"`
 }
@@ -89,7 +101,17 @@ func documentOf(k *prior.Knowledge, owner string) document {
 }
 
 func jobOf(j prior.Job) job {
-	return job{watch(j.Watch), j.ID, j.Label, j.EndedAt, list.Map(j.Ranks, rankOf), list.Map(j.Findings, findingOf)}
+	return job{
+		watch: watch(j.Watch), ID: j.ID, Label: j.Label, EndedAt: j.EndedAt,
+		Ranks: list.Map(j.Ranks, rankOf), Readings: list.Map(j.Readings, readingOf), Findings: list.Map(j.Findings, findingOf),
+	}
+}
+
+func readingOf(r prior.Reading) reading {
+	return reading{
+		PID: r.Process.PID, StartTicks: r.Process.StartTicks, UtilPercent: r.UtilPercent.Pointer(), CPUPercent: r.CPUPercent.Pointer(),
+		HostRAMBytes: r.HostRAMBytes.Pointer(), BusyOnHost: r.BusyOnHost, IdleSince: r.IdleSince,
+	}
 }
 
 func rankOf(r prior.Rank) rank {
@@ -102,7 +124,7 @@ func gpuOf(g prior.GPU) gpu { return gpu{watch(g.Watch), g.Index, list.Map(g.Fin
 func findingOf(f prior.Finding) finding {
 	out := finding{
 		Key: f.Key, Kind: string(f.Kind), Severity: f.Severity.String(), Summary: f.Summary, Advice: f.Advice,
-		FirstSeen: f.FirstSeen, FullAt: f.FullAt, Provisional: f.Provisional, HeardOnce: f.HeardOnce,
+		FirstSeen: f.FirstSeen, FullAt: f.FullAt, Began: f.Began, Provisional: f.Provisional, HeardOnce: f.HeardOnce,
 	}
 	for i, p := range f.Where {
 		out.Where = append(out.Where, place{
@@ -113,12 +135,17 @@ func findingOf(f prior.Finding) finding {
 	return out
 }
 
-// news is what of a document cannot wait for the next heartbeat: all but the times of looks and the ranks' sizes.
+// news is what of a document cannot wait for the next heartbeat: all but the times of looks and the ranks' figures.
+// The end of a long idleness is news.
 func news(k *prior.Knowledge) string {
 	d := documentOf(k, "")
 	for i := range d.Jobs {
+		isBrief := func(r reading) bool { return r.IdleSince.IsZero() || d.Jobs[i].SeenAt.Sub(r.IdleSince) < time.Minute }
+		longIdle := slices.DeleteFunc(d.Jobs[i].Readings, isBrief)
+		d.Jobs[i].Readings = list.Map(longIdle, func(r reading) reading { return reading{IdleSince: r.IdleSince} })
 		d.Jobs[i].watch = watch{Since: d.Jobs[i].Since}
-		for _, f := range d.Jobs[i].Findings {
+		for place, f := range d.Jobs[i].Findings {
+			d.Jobs[i].Findings[place].Began = time.Time{}
 			for at := range f.Where {
 				f.Where[at].SizeBytes = nil
 			}
@@ -137,18 +164,18 @@ var (
 	severities = map[string]state.Severity{"info": state.Info, "warning": state.Warning, "critical": state.Critical}
 )
 
-func decode(content []byte, owner string) (*prior.Knowledge, error) {
+func decode(content []byte, owner string) (prior.Knowledge, error) {
 	var d document
 	if err := json.Unmarshal(content, &d); err != nil {
-		return nil, err
+		return prior.Knowledge{}, err
 	}
 	if d.Version != version || d.Owner != owner {
-		return nil, errForeign
+		return prior.Knowledge{}, errForeign
 	}
 	if slices.ContainsFunc(d.Jobs, job.isDamaged) || slices.ContainsFunc(d.GPUs, gpu.isDamaged) {
-		return nil, errDamaged
+		return prior.Knowledge{}, errDamaged
 	}
-	return &prior.Knowledge{Jobs: list.Map(d.Jobs, job.decode), GPUs: list.Map(d.GPUs, gpu.decode)}, nil
+	return prior.Knowledge{Jobs: list.Map(d.Jobs, job.decode), GPUs: list.Map(d.GPUs, gpu.decode)}, nil
 }
 
 func (j job) isDamaged() bool {
@@ -165,7 +192,15 @@ func (f finding) isDamaged() bool {
 func (j job) decode() prior.Job {
 	return prior.Job{
 		Watch: prior.Watch(j.watch), ID: j.ID, Label: j.Label, EndedAt: j.EndedAt,
-		Ranks: list.Map(j.Ranks, rank.decode), Findings: list.Map(j.Findings, finding.decode),
+		Ranks: list.Map(j.Ranks, rank.decode), Readings: list.Map(j.Readings, reading.decode), Findings: list.Map(j.Findings, finding.decode),
+	}
+}
+
+func (r reading) decode() prior.Reading {
+	return prior.Reading{
+		Process: sample.ProcessID{PID: r.PID, StartTicks: r.StartTicks}, UtilPercent: opt.FromPointer(r.UtilPercent),
+		CPUPercent: opt.FromPointer(r.CPUPercent), HostRAMBytes: opt.FromPointer(r.HostRAMBytes),
+		BusyOnHost: r.BusyOnHost, IdleSince: r.IdleSince.Local(),
 	}
 }
 
@@ -183,7 +218,7 @@ func (f finding) decode() prior.Finding {
 	out := prior.Finding{Finding: state.Finding{
 		Key: sanitize.Clean(f.Key), Kind: state.Kind(f.Kind), Severity: severities[f.Severity], Summary: sanitize.Clean(f.Summary),
 		Advice: list.Map(f.Advice, sanitize.Clean), FirstSeen: f.FirstSeen.Local(), FullAt: f.FullAt.Local(),
-		Provisional: f.Provisional, HeardOnce: f.HeardOnce,
+		Began: f.Began.Local(), Provisional: f.Provisional, HeardOnce: f.HeardOnce,
 	}}
 	for _, p := range f.Where {
 		out.SizesBytes = append(out.SizesBytes, opt.FromPointer(p.SizeBytes))

@@ -27,12 +27,15 @@ const (
 	tidyPeriod = 24 * time.Hour
 	// keptFor is how long a digest outlasts its recorder. Its jobs may run on, on a host that cannot be seen from here.
 	keptFor = 30 * 24 * time.Hour
+	// runsKeptFor is how long the runs outlast the latest of them.
+	runsKeptFor = 3 * keptFor
 )
 
 // Keeper keeps this host's digest up to date, in a goroutine of its own. After an error it tries again on the next
 // look, and says nothing: the Recorder, which writes to the same disk, does.
 type Keeper struct {
 	interval time.Duration
+	kept     state.Filter
 	latest   chan *state.State
 	closing  chan struct{}
 	done     chan struct{}
@@ -40,12 +43,17 @@ type Keeper struct {
 	// The goroutine's own:
 	reader   Reader
 	tidiedAt time.Time
+	last     *state.State
+	// storedEnds are the ended runs that need no more storing.
+	storedEnds   []*state.Run
+	runsStoredAt time.Time
 }
 
-// Keep starts a Keeper for a recorder that looks once in each interval.
-func (f Folder) Keep(interval time.Duration) *Keeper {
+// Keep starts a Keeper for a recorder that looks once in each interval. Runs hold command lines, so it stores
+// only those that the recorder does: the user's own that pass kept.
+func (f Folder) Keep(interval time.Duration, kept state.Filter) *Keeper {
 	k := &Keeper{
-		interval: interval, reader: Reader{Folder: f},
+		interval: interval, kept: kept, reader: Reader{Folder: f},
 		latest: make(chan *state.State, 1), closing: make(chan struct{}), done: make(chan struct{}),
 	}
 	crash.Go(k.run)
@@ -75,21 +83,29 @@ func (k *Keeper) run() {
 	for {
 		select {
 		case s := <-k.latest:
-			k.take(s)
+			k.try(func() error { return k.update(s) })
 		case <-k.closing:
 			select {
 			case s := <-k.latest:
-				k.take(s)
+				k.try(func() error { return k.update(s) })
 			default:
 			}
+			k.try(k.storeLastRuns)
 			return
 		}
 	}
 }
 
-func (k *Keeper) take(s *state.State) {
+func (k *Keeper) storeLastRuns() error {
+	if k.last == nil {
+		return nil
+	}
+	return k.updateRuns(k.last, k.reader.Runs(k.last.Hosts[0].Host), true)
+}
+
+func (*Keeper) try(work func() error) {
 	var err error
-	bug := crash.Contain(func() { err = k.update(s) })
+	bug := crash.Contain(func() { err = work() })
 	if err := cmp.Or(bug, err); err != nil {
 		slog.Debug("digest", "error", err)
 	}
@@ -102,9 +118,10 @@ func (k *Keeper) update(s *state.State) error {
 	host := s.Hosts[0].Host
 	stored := k.reader.Read(host)
 	merged := merge(stored, knowledgeOf(s, freshFor+2*k.interval), s.Since, s.Time)
-	var err error
+	k.last = s
+	err := k.updateRuns(s, stored.Runs, false)
 	if isDue(stored, s) || news(merged) != news(stored) {
-		err = k.reader.Folder.replace(host, merged)
+		err = errors.Join(err, k.reader.Folder.replace(host, merged))
 	}
 	if time.Since(k.tidiedAt) >= tidyPeriod {
 		k.tidiedAt = time.Now()
@@ -120,12 +137,16 @@ func isDue(stored *prior.Knowledge, s *state.State) bool {
 		slices.ContainsFunc(stored.GPUs, func(g prior.GPU) bool { return due(g.Watch) })
 }
 
-// replace is atomic to readers. It does not sync: a digest means nothing after a power cut.
 func (f Folder) replace(host sample.Host, known *prior.Knowledge) error {
 	path := f.path(host)
 	if len(known.Jobs) == 0 && len(known.GPUs) == 0 {
 		return os.Remove(path)
 	}
+	return f.write(path, documentOf(known, owner(host)))
+}
+
+// write is atomic to readers. Like a recording, it does not sync.
+func (f Folder) write(path string, document any) error {
 	if err := os.MkdirAll(string(f), 0o700); err != nil {
 		return err
 	}
@@ -133,7 +154,7 @@ func (f Folder) replace(host sample.Host, known *prior.Knowledge) error {
 	if err != nil {
 		return err
 	}
-	err = errors.Join(json.NewEncoder(draft).Encode(documentOf(known, owner(host))), draft.Close())
+	err = errors.Join(json.NewEncoder(draft).Encode(document), draft.Close())
 	if err == nil {
 		err = os.Rename(draft.Name(), path)
 	}
@@ -144,14 +165,18 @@ func (f Folder) replace(host sample.Host, known *prior.Knowledge) error {
 }
 
 // ownName is every name that ddptop gives a file here. It never touches another.
-var ownName = regexp.MustCompile(`^[0-9a-f]{16}\.v\d+\.digest(\.\d+\.draft)?$`)
+var ownName = regexp.MustCompile(`^[0-9a-f]{16}\.v\d+\.(digest|runs)(\.\d+\.draft)?$`)
 
-// tidy removes the digests, and the drafts, that no recorder has touched for long.
+// tidy removes the files that no recorder has touched for long.
 func (f Folder) tidy(now time.Time) {
 	entries, _ := os.ReadDir(string(f))
 	for _, entry := range entries {
 		info, err := entry.Info()
-		if err == nil && ownName.MatchString(entry.Name()) && now.Sub(info.ModTime()) > keptFor {
+		lasts := keptFor
+		if filepath.Ext(entry.Name()) == runsSuffix {
+			lasts = runsKeptFor
+		}
+		if err == nil && ownName.MatchString(entry.Name()) && now.Sub(info.ModTime()) > lasts {
 			_ = os.Remove(filepath.Join(string(f), entry.Name()))
 		}
 	}

@@ -49,7 +49,7 @@ func merge(stored, own *prior.Knowledge, since, now time.Time) *prior.Knowledge 
 		switch {
 		case at < 0:
 			merged.Jobs = append(merged.Jobs, j)
-		case others[at].Outranks(since, now):
+		case others[at].Outranks(since, now.Add(heartbeat)): // one that has gone is replaced before its word runs out
 			merged.Jobs = append(merged.Jobs, withPeaksOf(others[at], j))
 		default:
 			merged.Jobs = append(merged.Jobs, withPeaksOf(j, others[at]))

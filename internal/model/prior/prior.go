@@ -24,6 +24,8 @@ type Knowledge struct {
 	Jobs []Job
 	// GPUs has only those with a finding.
 	GPUs []GPU
+	// Runs are the user's on this host, in the order of their ends. They outlast a reboot.
+	Runs []*state.Run
 }
 
 // Watch says how long something has been watched, and until when what was seen may be believed.
@@ -49,14 +51,20 @@ type Job struct {
 	ID, Label string
 	EndedAt   time.Time // zero while it runs
 	Ranks     []Rank
+	Readings  []Reading
 	Findings  []Finding
 }
 
 // Rank is one rank of a Job.
-type Rank struct {
-	Number    int
-	Process   opt.Value[sample.ProcessID]
-	PeakBytes opt.Value[int64]
+type Rank = state.RunRank
+
+// Reading is what of a present rank takes longer than one look to measure.
+type Reading struct {
+	Process                 sample.ProcessID
+	UtilPercent, CPUPercent opt.Value[int]
+	HostRAMBytes            opt.Value[int64]
+	BusyOnHost              bool
+	IdleSince               time.Time
 }
 
 // GPU is one card.
@@ -82,6 +90,11 @@ func Of(s *state.State, freshFor time.Duration) *Knowledge {
 		known := Job{Watch: watch, ID: j.ID, Label: j.Label, Ranks: list.Map(j.Ranks, RankOf)}
 		if j.End != nil {
 			known.EndedAt = j.End.At
+		}
+		for r := range j.PresentRanks {
+			if r.Program != nil {
+				known.Readings = append(known.Readings, readingOf(r))
+			}
 		}
 		for _, f := range s.Findings {
 			if j.End == nil && f.JobID == j.ID && !f.Traits.OfGPU {
@@ -113,6 +126,10 @@ func RankOf(r state.Rank) Rank {
 		known.Process = opt.Of(r.Program.ProcessID)
 	}
 	return known
+}
+
+func readingOf(r *state.Rank) Reading {
+	return Reading{r.Program.ProcessID, r.UtilPercent, r.CPUPercent, r.HostRAMBytes, r.BusyOnHost, r.IdleSince}
 }
 
 func findingOf(f state.Finding, j *state.Job) Finding {

@@ -62,6 +62,8 @@ type Finding struct {
 
 	FirstSeen, LastSeen time.Time
 	FullAt              time.Time // zero without a forecast
+	// Began is when what it tells of began, for a kind that is raised only once that has lasted.
+	Began time.Time
 	// Provisional marks one that may yet prove wrong. If it ends while it is so, it is struck from the record.
 	Provisional bool
 	// HeardOnce marks one whose evidence came only to those who watched at the time, so that no later look can check it.

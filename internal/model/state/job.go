@@ -39,12 +39,14 @@ type Job struct {
 	User        string
 	UID         opt.Value[int]
 	// Program is the process whose command line describes the job. Its pid is all that is known of an unseen one.
-	Program   *sample.Program
-	Command   string
-	Title     string // the script and its arguments
-	Container string
-	SlurmJob  string
-	WorldSize opt.Value[int]
+	Program *sample.Program
+	Command string
+	Title   string // the script and its arguments
+	// Folder is its working folder, and Script what it runs there. Either is empty if it is not known.
+	Folder, Script string
+	Container      string
+	SlurmJob       string
+	WorldSize      opt.Value[int]
 	// IdlesByDesign marks inference servers and notebooks, which also jump and fill cards on purpose.
 	IdlesByDesign bool
 	// Pipeline is true where the command line shows pipeline stages.

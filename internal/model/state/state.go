@@ -21,6 +21,8 @@ type State struct {
 	Events      []Event   // the oldest first
 	// Problems says, a line each, which parts of ddptop itself have failed and are off.
 	Problems []string
+	// Runs are those that were seen to end, of jobs and lone processes alike.
+	Runs []*Run
 }
 
 // Host is one machine.

@@ -29,6 +29,7 @@ const (
 type Watcher struct {
 	scope   state.Filter
 	command string
+	since   time.Time // of the first State
 	told    map[string]told
 	running chan struct{}
 	count   atomic.Int64
@@ -59,6 +60,9 @@ func (w *Watcher) Problem() string {
 // Observe never blocks.
 func (w *Watcher) Observe(s *state.State) {
 	defer w.forget(s.Time) // last, so that a warning that stands across a gap in the samples is not new
+	if w.since.IsZero() || s.Time.Before(w.since) {
+		w.since = s.Time
+	}
 	if len(s.Findings) == 0 {
 		return
 	}
@@ -68,8 +72,8 @@ func (w *Watcher) Observe(s *state.State) {
 			continue
 		}
 		w.told[f.Key] = told{max(before, f.Severity), s.Time}
-		// Restored history brings findings that were news long ago.
-		if f.Severity > before && s.Time.Sub(f.LastSeen) < time.Minute {
+		// Restored history brings findings that were news before.
+		if f.Severity > before && s.Time.Sub(f.LastSeen) < time.Minute && !f.LastSeen.Before(w.since) {
 			w.count.Add(1)
 			w.run(jsondoc.FindingOf(s, f))
 		}
