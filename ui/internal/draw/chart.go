@@ -167,26 +167,21 @@ func (p *plot) styleCurves(groups []group) {
 }
 
 func (p *plot) drawCurves() {
-	band := make([]series.Range, p.pastDots)
+	columns := make([]series.Range, p.pastDots)
 	envelope := make([]series.Range, p.pastDots)
-	var lines []*curve
-	for _, c := range p.curves {
-		if p.hasBand() && c.layer == ordinaryLayer {
-			c.History.Widen(band, p.axis.from, p.axis.step)
-		} else {
-			lines = append(lines, c)
+	beforeStart := min(max(p.x(p.Started), 0), p.pastDots)
+	for i, c := range p.curves {
+		c.History.Widen(columns, p.axis.from, p.axis.step)
+		bandGoesOn := p.hasBand() && i+1 < len(p.curves) && p.curves[i+1].layer == ordinaryLayer
+		if bandGoesOn {
+			continue
 		}
-	}
-	draw := func(columns []series.Range, style Style, isMarked bool) {
-		clear(columns[:min(max(p.x(p.Started), 0), len(columns))])
-		p.drawColumns(columns, pen{style, isMarked})
+		clear(columns[:beforeStart])
+		p.drawColumns(columns, pen{c.style, c.Selected || c.style == c.Flag})
 		for x, column := range columns {
 			envelope[x] = envelope[x].Union(column)
 		}
-	}
-	draw(band, p.Hue.style(soft), false)
-	for _, c := range lines {
-		draw(c.History.Columns(p.axis.from, p.axis.step, p.pastDots), c.style, c.Selected || c.style == c.Flag)
+		clear(columns)
 	}
 	if p.theme.washSpacing > 0 {
 		p.drawWash(envelope)
@@ -203,8 +198,11 @@ func (p *plot) drawColumns(columns []series.Range, with pen) {
 			joined.High = max(column.High, before.Low)
 		}
 		before = column
+		if !column.Known {
+			continue
+		}
 		top := p.y(joined.High)
-		for y := p.y(joined.Low); column.Known && y <= top; y++ {
+		for y := p.y(joined.Low); y <= top; y++ {
 			p.canvas.dot(x, y, with)
 		}
 	}

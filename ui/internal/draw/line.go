@@ -49,10 +49,15 @@ func (l *Line) Add(style Style, content string) *Line {
 
 // AddSized spares measuring what the caller drew cell by cell.
 func (l *Line) AddSized(style Style, content string, width int) *Line {
-	if content != "" {
-		l.spans = append(l.spans, span{style, content, width})
-		l.width += width
+	const usualSpans = 8
+	if content == "" {
+		return l
 	}
+	if l.spans == nil {
+		l.spans = make([]span, 0, usualSpans)
+	}
+	l.spans = append(l.spans, span{style, content, width})
+	l.width += width
 	return l
 }
 

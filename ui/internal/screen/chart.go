@@ -137,7 +137,7 @@ func (sc *Scene) selectedGPU() int {
 }
 
 func (sc *Scene) rankTraces(id figure.ID) []draw.Trace {
-	var traces []draw.Trace
+	traces := make([]draw.Trace, 0, len(sc.job.Ranks))
 	isOfCard := figure.Get(id).Scope() == figure.OfGPU
 	for i := range sc.job.Ranks {
 		r := &sc.job.Ranks[i]
