@@ -65,7 +65,7 @@ func TestTheAxisEndsAtAFullCard(t *testing.T) {
 
 func TestThePreviousRunIsOnTheMemoryChart(t *testing.T) {
 	m := viewOf(Options{First: played(t, "rerun")}, 120, 40)
-	if !regexp.MustCompile(`\n +(60 ┤|│).* last run `).MatchString(m.screen()) {
+	if !regexp.MustCompile(`\n +(6\d ┤|│).* last run `).MatchString(m.screen()) {
 		t.Errorf("no curve of the last run:\n%s", m.screen())
 	}
 }

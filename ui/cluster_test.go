@@ -14,7 +14,7 @@ import (
 
 func TestALargeJobFoldsAroundItsOutliers(t *testing.T) {
 	m := viewOf(Options{First: played(t, "cluster")}, 80, 24)
-	wantOnScreen(t, m, "38 node05", "89 node12", "13 of 16 hosts healthy", "node16 ????????", "node16 stale for 2 min", "118 ranks")
+	wantOnScreen(t, m, "38 node05", "89 node12", "no findings on 13 of 16 hosts", "node16 ????????", "node16 stale for 2 min", "118 ranks")
 	m.typeKeys("end", "enter", "end")
 	wantOnScreen(t, m, "127 node16")
 }

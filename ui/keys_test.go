@@ -90,9 +90,6 @@ func TestStaleFiguresSaySo(t *testing.T) {
 		m := viewOf(Options{First: played(t, "overview")}, size[0], size[1])
 		m.Update(Update{Stale: 7 * time.Second})
 		wantOnScreen(t, m, "STALE 7 s")
-		if strings.Contains(m.screen(), "healthy") {
-			t.Error("a job is called healthy on stale figures")
-		}
 	}
 }
 

@@ -74,6 +74,7 @@ func (j Job) at(t time.Time) Job {
 	}
 	j.End = nil
 	j.Phase = Running
+	j.WarmedUp = j.WarmedUp && t.Sub(j.Started) >= WarmUp
 	j.Helpers = nil
 	j.Ranks = slices.Clone(j.Ranks)
 	for i := range j.Ranks {

@@ -3,6 +3,7 @@ package humanize
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -45,21 +46,26 @@ func JobName(j *state.Job) string {
 
 // JobFacts describes a job in short phrases, the least important last.
 func JobFacts(j *state.Job, now time.Time) []string {
-	var facts []string
-	if size := jobSize(j); size != "" {
-		facts = append(facts, size)
-	}
+	facts := append([]string{JobSize(j), JobStatus(j, now), j.User}, JobSetting(j)...)
+	return slices.DeleteFunc(facts, func(fact string) bool { return fact == "" })
+}
+
+// JobStatus gives "up 3 h", "starting" or "crashed after 2 min", and nothing for a job that began just now.
+func JobStatus(j *state.Job, now time.Time) string {
 	switch {
 	case j.End != nil:
-		facts = append(facts, Outcome(j.End.Cause)+" after "+Span(j.End.At.Sub(j.Started)))
+		return Outcome(j.End.Cause) + " after " + Span(j.End.At.Sub(j.Started))
 	case j.Phase != state.Running:
-		facts = append(facts, string(j.Phase))
+		return string(j.Phase)
 	case j.Started.Before(now):
-		facts = append(facts, "up "+Span(now.Sub(j.Started)))
+		return "up " + Span(now.Sub(j.Started))
 	}
-	if j.User != "" {
-		facts = append(facts, j.User)
-	}
+	return ""
+}
+
+// JobSetting says what a job runs under, the least important last.
+func JobSetting(j *state.Job) []string {
+	var facts []string
 	if j.Attempt > 0 {
 		facts = append(facts, "attempt "+strconv.Itoa(j.Attempt))
 	}
@@ -77,8 +83,8 @@ func JobFacts(j *state.Job, now time.Time) []string {
 	return facts
 }
 
-// jobSize gives "4 ranks" or "3 of 4 ranks", and nothing for a lone process.
-func jobSize(j *state.Job) string {
+// JobSize gives "4 ranks" or "3 of 4 ranks", and nothing for a lone process.
+func JobSize(j *state.Job) string {
 	living := 0
 	for i := range j.Ranks {
 		if !j.Ranks[i].Gone || j.End != nil {

@@ -2,7 +2,9 @@ package screen
 
 import (
 	"slices"
+	"time"
 
+	"github.com/ddptop/ddptop/internal/model/figure"
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
@@ -10,50 +12,96 @@ import (
 	"github.com/ddptop/ddptop/ui/internal/draw"
 )
 
-// column is a figure in each rank's row, which goes when the pane is narrow. Its row in one of the tables below
-// gives it its place, its heading and its line in the help.
+// column is one thing that rows say. The lists in format.go give it its place.
 type column struct {
-	heading      string
-	width        int
-	minPaneWidth int
-	cell         func(rankCells) (draw.Style, string)
-	meaning      string // empty if the heading says it all
+	heading string
+	width   int // without the gap before it. A plot's is its least
+	left    bool
+	apart   bool // its heading fills it, and would run into the one before
+	// A column has a cell or a plot.
+	cell func(*cells) (draw.Style, string)
+	plot func(*cells) (draw.Style, draw.Scale)
+	// ofAnyProcess is true of one that needs no rank.
+	ofAnyProcess bool
+	meaning      string // for the help; empty if the heading says it all
+	// turn is when it gets room, from 1. One with no turn is always there.
+	turn int
 }
 
-// rankCells is what the cells of one rank's row are made from.
-type rankCells struct {
-	theme *draw.Theme
+func (c column) inTurn(turn int) column {
+	c.turn = turn
+	return c
+}
+
+func (c column) sized(width int) column {
+	c.width = width
+	return c
+}
+
+// cells is what one row's columns are made from.
+type cells struct {
+	table *table
 	job   *state.Job
-	rank  *state.Rank
-	gpu   sample.GPU // its fullest; empty if that is not its any more
-	style draw.Style // of its plots
+	rank  *state.Rank // nil for a process that is not tracked
+	gpu   sample.GPU  // the rank's fullest; empty if that is not its any more
+
+	number, host, gpus, pid string
+	owner                   owner
+	bytes                   opt.Value[int64]
+	utilPercent             opt.Value[int]
+	age                     opt.Value[time.Duration]
+
+	textStyle, sizeStyle, plotStyle draw.Style
 }
 
-// memoryColumns go before the sparkline.
-var memoryColumns = []column{
-	{heading: "PEAK", width: sizeWidth, minPaneWidth: 104, cell: peakCell},
-	{heading: "PEERS", width: sizeWidth + 1, minPaneWidth: 60, cell: peersCell, meaning: "GiB above the median of the job's other ranks"},
-	{heading: "FREE", width: sizeWidth, minPaneWidth: 78, cell: freeCell, meaning: "GiB still free on the rank's GPU"},
-	{heading: "STRAY", width: sizeWidth, minPaneWidth: 112, cell: strayCell, meaning: "GiB that a rank and its workers hold on other GPUs"},
+var (
+	rankColumn = column{heading: "RANK", ofAnyProcess: true,
+		cell: func(c *cells) (draw.Style, string) { return c.textStyle, c.number }}
+	hostColumn = column{heading: "HOST", left: true, ofAnyProcess: true,
+		cell: func(c *cells) (draw.Style, string) { return draw.Muted, c.host }}
+	gpuColumn = column{heading: "GPU", ofAnyProcess: true,
+		cell: func(c *cells) (draw.Style, string) { return c.textStyle, c.gpus }}
+	pidColumn = column{heading: "PID", ofAnyProcess: true,
+		cell: func(c *cells) (draw.Style, string) { return draw.Muted, c.pid }}
+	ownerColumn = column{heading: "USER", left: true, ofAnyProcess: true,
+		cell: func(c *cells) (draw.Style, string) { return c.table.spellOwner(c.owner) }}
+	sizeColumn = column{heading: "GiB", width: 5, ofAnyProcess: true,
+		cell:    func(c *cells) (draw.Style, string) { return c.sizeStyle, gib(c.bytes) },
+		meaning: "what a rank holds on its own GPUs: PyTorch's reserve, not only its tensors"}
+	peakColumn = column{heading: "PEAK", width: 5,
+		cell: func(c *cells) (draw.Style, string) { return draw.Muted, gib(c.rank.PeakBytes) }}
+	peersColumn = column{heading: "PEERS", width: 6, cell: peersCell, meaning: "GiB above the median of the job's other ranks"}
+	freeColumn  = column{heading: "FREE", width: 5, meaning: "GiB still free on the rank's GPU",
+		cell: func(c *cells) (draw.Style, string) { return draw.Muted, gib(c.rank.FreeBytes) }}
+	strayColumn  = column{heading: "STRAY", width: 5, apart: true, cell: strayCell, meaning: "GiB that a rank and its workers hold on other GPUs"}
+	memoryColumn = column{heading: "MEMORY", width: len("MEMORY, 30 MIN"), plot: memoryPlot,
+		meaning: "GiB over time, up to a full card. A job's ranks share one scale"}
+	utilColumn = column{heading: "UTIL", width: 4, apart: true, ofAnyProcess: true,
+		cell:    func(c *cells) (draw.Style, string) { return c.textStyle, percent(c.utilPercent) },
+		meaning: "the share of the last minute in which its GPU computed"}
+	busyColumn = column{heading: "BUSY", width: len("BUSY, 30 MIN"), plot: busyPlot, meaning: "UTIL over time"}
+	cpuColumn  = column{heading: "CPU", width: 5, meaning: "of a rank and its workers; 100% is one core",
+		cell: func(c *cells) (draw.Style, string) { return draw.Muted, percent(c.rank.CPUPercent) }}
+	ramColumn = column{heading: "RAM", width: 6, cell: ramCell,
+		meaning: "GiB of host RAM of a rank and its workers, with shared pages counted once"}
+	ageColumn = column{heading: "AGE", width: len("10 days"), ofAnyProcess: true,
+		cell: func(c *cells) (draw.Style, string) { return draw.Muted, humanize.Maybe(c.age, humanize.Span) }}
+	temperatureColumn = column{heading: "TEMP", width: 5,
+		cell: func(c *cells) (draw.Style, string) {
+			return draw.Muted, humanize.Maybe(c.gpu.TemperatureC, c.table.Celsius)
+		}}
+	powerColumn = column{heading: "WATTS", width: 5, apart: true,
+		cell: func(c *cells) (draw.Style, string) { return draw.Muted, watts(c.gpu.PowerMilliW) }}
+)
+
+// explainedColumns are those that the help explains.
+func explainedColumns() []column {
+	all := slices.Concat([]column{sizeColumn}, rankFigures())
+	return slices.DeleteFunc(all, func(c column) bool { return c.meaning == "" })
 }
-
-// loadColumns go after the sparkline.
-var loadColumns = []column{
-	{heading: "UTIL", width: 5, minPaneWidth: 68, cell: utilisationCell},
-	{heading: "TEMP", width: 6, minPaneWidth: 140, cell: temperatureCell},
-	{heading: "WATTS", width: 6, minPaneWidth: 140, cell: powerCell},
-}
-
-func allColumns() []column { return slices.Concat(memoryColumns, loadColumns) }
-
-func columnsThatFit(columns []column, paneWidth int) []column {
-	return slices.DeleteFunc(slices.Clone(columns), func(c column) bool { return paneWidth < c.minPaneWidth })
-}
-
-func peakCell(c rankCells) (draw.Style, string) { return draw.Muted, gib(c.rank.PeakBytes) }
 
 // peersCell is the rank against the median of its peers, as skew has it. A difference that is mere noise is drawn as level.
-func peersCell(c rankCells) (draw.Style, string) {
+func peersCell(c *cells) (draw.Style, string) {
 	peers, known := c.rank.Peers.Get()
 	excess := peers.ExcessBytes()
 	noise := max(peers.MedianBytes/50, sample.GiB/10)
@@ -64,25 +112,39 @@ func peersCell(c rankCells) (draw.Style, string) {
 		return draw.Faint, "="
 	case excess < 0:
 		return draw.Muted, humanize.GiB(excess)
-	case c.style != draw.Own:
-		return c.style, "+" + humanize.GiB(excess)
+	case c.plotStyle != draw.Own:
+		return c.plotStyle, "+" + humanize.GiB(excess)
 	}
 	return draw.Muted, "+" + humanize.GiB(excess)
 }
 
-func freeCell(c rankCells) (draw.Style, string) { return draw.Muted, gib(c.rank.FreeBytes) }
-
-func strayCell(c rankCells) (draw.Style, string) {
+func strayCell(c *cells) (draw.Style, string) {
 	if c.rank.StrayBytes == opt.Of[int64](0) {
 		return draw.Faint, ""
+	}
+	if !c.rank.StrayBytes.Known() {
+		return draw.Muted, humanize.Unknown
 	}
 	return draw.Stray, gib(c.rank.StrayBytes)
 }
 
-func utilisationCell(c rankCells) (draw.Style, string) { return draw.Muted, percent(c.gpu.UtilPercent) }
-
-func temperatureCell(c rankCells) (draw.Style, string) {
-	return draw.Muted, humanize.Maybe(c.gpu.TemperatureC, c.theme.Celsius)
+func ramCell(c *cells) (draw.Style, string) {
+	return draw.Muted, humanize.Maybe(c.rank.HostRAMBytes, func(bytes int64) string { return humanize.GiB(bytes) + "G" })
 }
 
-func powerCell(c rankCells) (draw.Style, string) { return draw.Muted, watts(c.gpu.PowerMilliW) }
+func memoryPlot(c *cells) (draw.Style, draw.Scale) {
+	scale := c.table.memoryOf(c.job).scale
+	if !hasSeveralRanks(c.job) { // its neighbours are other jobs, and all that they have in common is the card
+		scale.Low = 0
+		scale.High = withHeadroom(max(c.gpu.TotalBytes.Or(scale.High), c.bytes.Or(0)))
+	}
+	return c.plotStyle, scale
+}
+
+func busyPlot(c *cells) (draw.Style, draw.Scale) {
+	_, end := c.job.Span(c.table.Time)
+	return draw.Faint, draw.Scale{Figure: figure.RankUtilization, High: withHeadroom(100), End: end, Window: c.table.window}
+}
+
+// withHeadroom has a full plot stop one level short of its cell's top, or rows would merge into one block.
+func withHeadroom(full int64) int64 { return full + full/7 + 1 }

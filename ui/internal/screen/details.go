@@ -17,29 +17,45 @@ import (
 	"github.com/ddptop/ddptop/ui/internal/draw"
 )
 
+// detailsSection is a part of the details that can be shown alone.
+type detailsSection int
+
 const (
-	processesSection = "processes"
-	variablesSection = "distributed variables"
+	allSections detailsSection = iota
+	processesSection
+	variablesSection
 )
 
 // details has all that is known of the selected rank or process.
 type details struct {
 	pager
-	// scrollTo is a section that the next Fit brings to the top.
-	scrollTo string
+	shown detailsSection
 }
 
-// openDetails opens at a section, or at the top if that is empty.
-func openDetails(s *Session, section string) Effect {
+func openDetails(s *Session, shown detailsSection) Effect {
 	if s.selection.kind != rankRow && s.selection.kind != otherRow {
+		s.message = "Select a rank or a process first."
 		return Effect{}
 	}
 	s.choose(s.selection)
-	return switchTo(details{pager: newPager(), scrollTo: section})
+	return switchTo(details{pager: newPager(), shown: shown})
+}
+
+// bindings have e and t each lead back from its section to the whole.
+func (p details) bindings() []binding {
+	toggle := func(b binding, section detailsSection, word string) binding {
+		if p.shown == section {
+			section = allSections
+			word = "all details"
+		}
+		return b.offered(usual, word).does(func(s *Session) Effect { return openDetails(s, section) })
+	}
+	return pageBindings(toggle(keyVariables, variablesSection, "variables"), toggle(keyTree, processesSection, "tree"))
 }
 
 func (p details) Update(s *Session, message tea.Msg) (Screen, Effect) {
-	effect := p.update(s, message)
+	effect := p.update(s, message, p.bindings())
+	s.reading = !effect.Close || effect.Open != nil
 	return p, effect
 }
 
@@ -49,16 +65,19 @@ func (p details) Fit(sc *Scene) Screen {
 	}
 	d := newDocument(sc)
 	other := sc.rows[sc.selected].other
-	if other != nil {
-		d.otherDetails(other)
-	} else if sc.rank != nil {
+	switch {
+	case other != nil:
+		d.otherDetails(other, p.shown)
+	case sc.rank == nil:
+		d.add(newTable(sc).jobLine(sc.job, folded))
+	case p.shown == processesSection:
+		d.processTree("processes of " + sc.selectedName())
+	case p.shown == variablesSection:
+		d.variables("distributed variables of "+sc.selectedName(), sc.rank.Program)
+	default:
 		d.rankDetails()
 	}
 	p.fill(sc, d.lines)
-	if p.scrollTo != "" {
-		p.viewport.SetYOffset(d.anchors[p.scrollTo])
-		p.scrollTo = ""
-	}
 	return p
 }
 
@@ -66,30 +85,55 @@ func (p details) View(sc *Scene, below func() []string) []string {
 	if sc.selected < 0 { // as at a time before the job began
 		return below()
 	}
-	return p.view(sc, keyEarlier.hint("time"), keyZoomIn.hint("zoom"), keyVariables.hint("variables"), keyTree.hint("tree"))
+	return p.view(sc, hintsOf(p, sc))
 }
 
-func (d *document) otherDetails(p *otherProcess) {
-	d.section("pid " + number(p.PID))
+func (sc *Scene) selectedName() string {
+	if sc.job.Lone {
+		return "pid " + humanize.RankPID(sc.rank)
+	}
+	return fmt.Sprintf("job %s rank %s", sc.job.Label, humanize.RankNumber(sc.rank))
+}
+
+func (d *document) otherDetails(p *otherProcess, shown detailsSection) {
+	name := "pid " + number(p.PID)
+	switch shown {
+	case variablesSection:
+		d.variables("distributed variables of "+name, p.Program)
+		return
+	case processesSection:
+		d.section("processes of " + name)
+		d.paragraph(draw.Muted, "It is in no job, so its parent and children are not followed.")
+		return
+	case allSections:
+	}
+	d.section(name)
 	d.entry(draw.Muted, "memory", size(p.Bytes)+" on "+humanize.Numbered("GPU", p.gpus)+", type "+p.Kinds.String())
 	d.entry(draw.Muted, "SM use", percent(p.SMPercent))
-	d.entry(draw.Muted, "command", p.describe())
+	d.entry(draw.Muted, "owner", cmp.Or(d.processOwner(p).name, humanize.Unknown))
+	d.entry(draw.Muted, "command", p.command())
 }
 
 func (d *document) rankDetails() {
 	j, r := d.job, d.rank
 	chartHeight := min(max(d.height*45/100, minChartHeight), 30)
 	d.add(d.charts(chartHeight)...)
-	if j.Lone {
-		d.section("pid " + humanize.RankPID(r))
-	} else {
-		d.section(fmt.Sprintf("job %s rank %s", j.Label, humanize.RankNumber(r)))
+	d.section(d.selectedName())
+	if !j.Lone {
 		d.entry(draw.Muted, "process", fmt.Sprintf("pid %s on %s, local rank %s", humanize.RankPID(r), r.Host, number(r.Local)))
 	}
 	d.entry(draw.Muted, "memory", fmt.Sprintf("%s on GPU %s, peak %s, %s free, %s stray",
 		size(r.Bytes), humanize.GPUList(r.GPUs), size(r.PeakBytes), size(r.FreeBytes), size(r.StrayBytes)))
-	d.entry(draw.Muted, "load", fmt.Sprintf("SM %s; with its workers, host CPU %s and RAM %s",
-		percent(r.SMPercent), percent(r.CPUPercent), size(r.HostRAMBytes)))
+	if last := j.Previous; last != nil {
+		d.entry(draw.Muted, "last run", fmt.Sprintf("%s, ended at %s; %s",
+			last.Title, humanize.Clock(last.Ended, d.Time), humanize.AgainstPrevious(j, d.Time)))
+	}
+	load := fmt.Sprintf("utilisation %s over the last minute, SM %s; with its workers, host CPU %s and RAM %s",
+		percent(r.UtilPercent), percent(r.SMPercent), percent(r.CPUPercent), size(r.HostRAMBytes))
+	if idle := d.idleFor(j, r); idle >= longIdle {
+		load = "idle for " + humanize.Span(idle) + "; " + load
+	}
+	d.entry(draw.Muted, "load", load)
 	for _, index := range r.GPUs {
 		if g := d.GPU(r.Host, index); g != nil {
 			d.gpuEntry(g)
@@ -102,8 +146,8 @@ func (d *document) rankDetails() {
 	}
 	d.entry(draw.Muted, "command", cmp.Or(command, notVisible))
 	d.jobFindings()
-	d.processTree()
-	d.variables(r.Program)
+	d.processTree("processes")
+	d.variables("distributed variables", r.Program)
 }
 
 func (d *document) gpuEntry(g *state.GPU) {
@@ -129,8 +173,9 @@ func (d *document) jobFindings() {
 	}
 }
 
-func (d *document) processTree() {
-	d.section(processesSection)
+func (d *document) processTree(title string) {
+	d.section(title)
+	heading := len(d.lines)
 	helpers := slices.DeleteFunc(slices.Clone(d.job.Helpers), func(h state.Helper) bool { return h.Host != d.rank.Host })
 	rankDepth := 0
 	for _, h := range helpers {
@@ -150,6 +195,9 @@ func (d *document) processTree() {
 		if h.Rank == opt.Of(d.rank.Number) {
 			d.process(rankDepth+1, h.Program, string(h.Role))
 		}
+	}
+	if len(d.lines) == heading {
+		d.paragraph(draw.Muted, "None can be seen.")
 	}
 }
 
@@ -173,8 +221,8 @@ func (d *document) strayBytesOf(pid int) (sum int64) {
 	return sum
 }
 
-func (d *document) variables(p *sample.Program) {
-	d.section(variablesSection)
+func (d *document) variables(title string, p *sample.Program) {
+	d.section(title)
 	switch {
 	case p == nil || p.VarsAccess == sample.VarsDenied:
 		d.paragraph(draw.Muted, "They cannot be read from here.")

@@ -1,8 +1,12 @@
 package screen
 
 import (
+	"slices"
+
+	"charm.land/bubbles/v2/key"
 	tea "charm.land/bubbletea/v2"
 
+	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/text/humanize"
 	"github.com/ddptop/ddptop/ui/internal/draw"
 )
@@ -12,8 +16,17 @@ type help struct{ pager }
 
 func openHelp(*Session) Effect { return switchTo(help{newPager()}) }
 
+// bindings leave out of the key bar what changes nothing on this page.
+func (help) bindings() []binding {
+	bindings := pageBindings(keyHelp.does(closeScreen))
+	for i := range bindings {
+		bindings[i].offers = list.Filter(bindings[i].offers, func(o offer) bool { return o.worth <= first })
+	}
+	return bindings
+}
+
 func (h help) Update(s *Session, message tea.Msg) (Screen, Effect) {
-	effect := h.update(s, message, keyHelp.does(closeScreen))
+	effect := h.update(s, message, h.bindings())
 	return h, effect
 }
 
@@ -25,27 +38,48 @@ func (h help) Fit(sc *Scene) Screen {
 	d := newDocument(sc)
 	d.notesSection("what has failed in ddptop", sc.Problems)
 	d.notesSection("what cannot be seen here", sc.limits())
-	d.section("keys")
-	for _, b := range (overview{}).bindings() {
-		if b.Help().Key != "" {
-			d.entry(draw.Accent, b.Help().Key, b.Help().Desc)
-		}
-	}
+	d.keySections()
 	d.section("marks and columns")
 	d.entry(draw.Warning, "!!  !  i", "critical, warning, worth knowing")
 	d.entry(draw.Muted, "3"+humanize.GuessMark, "a rank or pid that was deduced, not read")
-	d.entry(draw.Muted, "GiB", "what a rank holds on its own GPUs: PyTorch's reserve, not only its tensors")
-	for _, c := range allColumns() {
-		if c.meaning != "" {
-			d.entry(draw.Muted, c.heading, c.meaning)
-		}
+	for _, c := range explainedColumns() {
+		d.entry(draw.Muted, c.heading, c.meaning)
 	}
-	d.entry(draw.Muted, "scale", "from the lowest to the tallest bar of a job's sparklines; the top is a full card")
+	d.entry(draw.Muted, "scale", "from the lowest to the tallest bar of a job's MEMORY")
 	h.fill(sc, d.lines)
 	return h
 }
 
-func (h help) View(sc *Scene, _ func() []string) []string { return h.view(sc) }
+func (h help) View(sc *Scene, _ func() []string) []string { return h.view(sc, hintsOf(h, sc)) }
+
+// keySections has the keys of the overview, and then what is new in each screen that some key leads to.
+func (d *document) keySections() {
+	type page struct {
+		title  string
+		screen Screen
+	}
+	pages := []page{{"keys", overview{}}}
+	explained := map[key.Help]bool{{}: true}
+	for i := 0; i < len(pages); i++ {
+		var news []key.Help
+		for _, b := range pages[i].screen.bindings() {
+			if !explained[b.Help()] {
+				explained[b.Help()] = true
+				news = append(news, b.Help())
+			}
+			title := "keys in " + b.leadsToName
+			if b.leadsTo != nil && !slices.ContainsFunc(pages, func(p page) bool { return p.title == title }) {
+				pages = append(pages, page{title, b.leadsTo})
+			}
+		}
+		if len(news) > 0 {
+			d.section(pages[i].title)
+		}
+		for _, line := range news {
+			d.entry(draw.Accent, line.Key, line.Desc)
+		}
+	}
+}
 
 func (d *document) notesSection(title string, notes []string) {
 	if len(notes) > 0 {

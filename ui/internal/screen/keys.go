@@ -1,8 +1,12 @@
 package screen
 
 import (
+	"slices"
+
 	"charm.land/bubbles/v2/key"
 	tea "charm.land/bubbletea/v2"
+
+	"github.com/ddptop/ddptop/internal/model/state"
 )
 
 // binding is keys, and what they do. A screen's bindings answer its keys, and make its help and its key bar.
@@ -12,7 +16,30 @@ type binding struct {
 	// label names it in the key bar.
 	label string
 	act   action
+	// offers are its entries in the key bar.
+	offers []offer
+	// leadsTo is the screen that it opens, by which the help finds that screen's keys.
+	leadsTo     Screen
+	leadsToName string
 }
+
+// offer is a word in the key bar.
+type offer struct {
+	worth   worth
+	word    string
+	applies func(*Scene) bool
+}
+
+// worth orders the key bar, since a narrow pane has room for few keys.
+type worth int
+
+const (
+	urgent worth = iota // the way out of a state that the user is in
+	first
+	timely // for what has just happened to the selected job
+	usual
+	spare
+)
 
 type action func(*Session) Effect
 
@@ -43,21 +70,55 @@ func (b binding) changes(change func(*Session)) binding {
 	})
 }
 
-// hint is the binding as the key bar shows it.
-func (b binding) hint(word string) key.Binding { return b.hintIf(true, word) }
+// opens names the screen that the binding's action opens.
+func (b binding) opens(name string, screen Screen) binding {
+	b.leadsTo = screen
+	b.leadsToName = name
+	return b
+}
 
-func (b binding) hintIf(applies bool, word string) key.Binding {
+func (b binding) offered(w worth, word string) binding {
+	return b.offeredIf(w, word, func(*Scene) bool { return true })
+}
+
+func (b binding) offeredIf(w worth, word string, applies func(*Scene) bool) binding {
+	b.offers = append(slices.Clip(b.offers), offer{w, word, applies})
+	return b
+}
+
+// hint is the binding as the key bar shows it.
+func (b binding) hint(word string) key.Binding {
 	b.SetHelp(b.label, word)
-	b.SetEnabled(applies)
 	return b.Binding
 }
 
-// press carries out the first binding that has the key.
-func press(s *Session, pressed tea.KeyPressMsg, bindings []binding) Effect {
+// hintsOf returns what a screen's bindings offer now, in order of worth.
+func hintsOf(screen Screen, sc *Scene) []key.Binding {
+	var byWorth [spare + 1][]key.Binding
+	for _, b := range screen.bindings() {
+		for _, o := range b.offers {
+			if o.applies(sc) {
+				byWorth[o.worth] = append(byWorth[o.worth], b.hint(o.word))
+			}
+		}
+	}
+	return slices.Concat(byWorth[:]...)
+}
+
+// bindingFor returns the first binding that has the key.
+func bindingFor(pressed tea.KeyPressMsg, bindings []binding) (binding, bool) {
 	for _, b := range bindings {
 		if key.Matches(pressed, b.Binding) {
-			return b.act(s)
+			return b, true
 		}
+	}
+	return binding{}, false
+}
+
+// press carries out the binding that has the key, if there is one.
+func press(s *Session, pressed tea.KeyPressMsg, bindings []binding) Effect {
+	if b, bound := bindingFor(pressed, bindings); bound {
+		return b.act(s)
 	}
 	return Effect{}
 }
@@ -74,7 +135,7 @@ var (
 	keyNextJob     = bind("tab").explained("Tab", "next job")
 	keyPreviousJob = bind("shift+tab")
 	keyEnter       = bind("enter").labelled("Enter").explained("Enter", "details and all advice; unfold a folded row")
-	keyBack        = bind("esc").labelled("Esc").explained("Esc", "back")
+	keyBack        = bind("esc").labelled("Esc").explained("Esc", "back; clear tags or the filter; fold again")
 )
 
 // Keys that do the same on every page.
@@ -84,71 +145,87 @@ var (
 	keyTree = bind("t").
 		does(func(s *Session) Effect { return openDetails(s, processesSection) })
 
-	keyEarlier = bind("left").labelled(leftRightLabel).explained("Left Right", "move in time").
+	keyEarlier = bind("left").labelled(leftRightLabel).explained("Left Right", "move in time").offered(usual, "time").
 			changes(func(s *Session) { s.seek(earlier) })
 	keyLater = bind("right").
 			changes(func(s *Session) { s.seek(later) })
-	keyEarlierEvent = bind("[").labelled("[]").explained("[ ]", "previous and next event").
+	keyEarlierEvent = bind("[").labelled("[]").explained("[ ]", "previous and next event").offered(spare, "events").
 			changes(func(s *Session) { s.seekEvent(earlier) })
 	keyLaterEvent = bind("]").
 			changes(func(s *Session) { s.seekEvent(later) })
-	keyZoomIn = bind("+", "=").labelled("+-").explained("+ -", "zoom in and out").
+	keyZoomIn = bind("+", "=").labelled("+-").explained("+ -", "zoom in and out").offered(spare, "zoom").
 			changes(func(s *Session) { s.zoomOut(-1) })
 	keyZoomOut = bind("-", "_").
 			changes(func(s *Session) { s.zoomOut(1) })
 
-	keyChart   = bind("c").explained("c", "next chart: memory, utilisation, power, temperature, host RAM").changes((*Session).turnChart)
-	keyNow     = bind("0").explained("0", "back to now").changes((*Session).returnToNow)
-	keyPause   = bind("p").explained("p", "pause, and release the mouse so that text can be copied").changes((*Session).togglePause)
-	keySave    = bind("s").explained("s", "save a plain-text report in the current folder").does((*Session).save)
-	keyDismiss = bind("d").explained("d", "dismiss an ended job").does((*Session).dismiss)
-	keyStop    = bind("x", "f9", "K", "T").explained("x, F9", "stop the job with its workers, after asking").does(askToStop)
+	keyChart = bind("c").explained("c", "next chart: memory, utilisation, power, temperature, host RAM").
+			changes((*Session).turnChart).offered(usual, "chart")
+	keyNow = bind("0").explained("0", "back to now").changes((*Session).returnToNow).
+		offeredIf(urgent, "live", func(sc *Scene) bool { return sc.rewound && !sc.replay }).
+		offeredIf(urgent, "end", func(sc *Scene) bool { return sc.rewound && sc.replay })
+	keyPause = bind("p").explained("p", "pause, and release the mouse so that text can be copied").changes((*Session).togglePause).
+			offeredIf(urgent, "resume", func(sc *Scene) bool { return sc.paused }).
+			offeredIf(spare, "pause", func(sc *Scene) bool { return !sc.paused && !sc.replay })
+	keySave    = bind("s").explained("s", "save a plain-text report in the current folder").does((*Session).save).offered(spare, "save")
+	keyDismiss = bind("d").explained("d", "dismiss an ended job").does((*Session).dismiss).
+			offeredIf(timely, "dismiss", func(sc *Scene) bool { return sc.selectedJobIs(state.Ended) && !sc.replay })
+	keyStop = bind("x", "f9", "K", "T").explained("x, F9", "stop the job with its workers, after asking").
+		opens("the stop dialog", stopDialog{}).does(askToStop).
+		offeredIf(timely, "stop", func(sc *Scene) bool { return sc.selectedJobIs(state.Orphaned) && sc.canStop }).
+		offeredIf(usual, "stop", func(sc *Scene) bool { return sc.selectedJobIs(state.Running) && sc.canStop })
 
-	keyHelp    = bind("?", "h", "f1").explained("?, h", "this help").does(openHelp)
+	keyHelp    = bind("?", "h", "f1").explained("?, h", "this help").opens("the help", help{}).does(openHelp)
 	keyQuit    = bind("q", "ctrl+c", "f10").explained("q, Ctrl-C", "quit").does(quit)
 	keySuspend = bind("ctrl+z").does(func(*Session) Effect { return Effect{Cmd: tea.Suspend} })
 )
+
+func (sc *Scene) selectedJobIs(phase state.Phase) bool { return sc.job != nil && sc.job.Phase == phase }
 
 func quit(*Session) Effect { return Effect{Cmd: tea.Quit} }
 
 func closeScreen(*Session) Effect { return Effect{Close: true} }
 
-func detailBindings() []binding { return []binding{keyVariables, keyTree} }
-
 func sessionBindings() []binding {
 	return []binding{
-		keyChart, keyEarlier, keyLater, keyEarlierEvent, keyLaterEvent, keyZoomIn, keyZoomOut, keyNow,
+		keyChart, keyEarlier, keyLater, keyZoomIn, keyZoomOut, keyEarlierEvent, keyLaterEvent, keyNow,
 		keyPause, keySave, keyDismiss, keyStop,
 	}
 }
 
 func programBindings() []binding { return []binding{keyHelp, keyQuit, keySuspend} }
 
-// moveBindings are the keys that go up and down, by a number of rows.
-func moveBindings(move func(s *Session, rows int)) []binding {
-	const (
-		pageRows = 10
-		allRows  = 1 << 20
-	)
-	by := func(rows int) func(*Session) {
-		return func(s *Session) { move(s, rows) }
-	}
+// allRows is more than any list or page has.
+const allRows = 1 << 20
+
+// moveBindings are the keys that go up and down, by a number of rows. up is the binding that speaks for them.
+func moveBindings(up binding, by func(rows int) action) []binding {
+	const pageRows = 10
 	return []binding{
-		keyUp.changes(by(-1)),
-		bind("down", "j").changes(by(1)),
-		bind("pgup").changes(by(-pageRows)),
-		bind("pgdown").changes(by(pageRows)),
-		bind("home", "g").changes(by(-allRows)),
-		bind("end", "G").changes(by(allRows)),
+		up.does(by(-1)),
+		bind("down", "j").does(by(1)),
+		bind("pgup").does(by(-pageRows)),
+		bind("pgdown").does(by(pageRows)),
+		bind("home", "g").does(by(-allRows)),
+		bind("end", "G").does(by(allRows)),
 	}
 }
 
-// jobBindings are the keys that go from job to job.
-func jobBindings(move func(s *Session, jobs int)) []binding {
-	return []binding{
-		keyNextJob.changes(func(s *Session) { move(s, 1) }),
-		keyPreviousJob.changes(func(s *Session) { move(s, -1) }),
+func selectBy(rows int) action {
+	return func(s *Session) Effect {
+		s.moveSelection(rows)
+		return Effect{}
 	}
+}
+
+// jobBindings are the keys that go from job to job, and to the top of a page.
+func jobBindings() []binding {
+	by := func(jobs int) action {
+		return func(s *Session) Effect {
+			s.moveJob(jobs)
+			return Effect{scrollRows: -allRows}
+		}
+	}
+	return []binding{keyNextJob.does(by(1)), keyPreviousJob.does(by(-1))}
 }
 
 // wheelRows is how far a turn of the wheel moves down.

@@ -66,20 +66,27 @@ func (sc *Scene) listLargeJob(j *state.Job) {
 		sc.listRank(j, o.rank)
 	}
 	slices.SortStableFunc(blocks, func(a, b *hostBlock) int { return cmp.Compare(b.concern, a.concern) })
-	sc.addRow(foldRowOf(j, func(t *table) *draw.Line { return t.largeJobSummary(j, blocks) }))
+	summary := foldRowOf(j, func(t *table) *draw.Line { return t.largeJobSummary(j, blocks) })
+	summary.format = ofRanks
+	sc.addRow(summary)
 	sc.listHeatMap(j, blocks)
 }
 
 func (t *table) largeJobSummary(j *state.Job, blocks []*hostBlock) *draw.Line {
-	healthy := 0
+	quiet := 0
 	for _, b := range blocks {
 		if b.concern == 0 && !b.unknown {
-			healthy++
+			quiet++
 		}
 	}
-	median := humanize.Size(t.memoryOf(j).medianBytes)
-	l := blankGutter().Add(draw.Good, fmt.Sprintf("%d of %s healthy", healthy, humanize.Count(len(blocks), "host")))
-	return l.Add(draw.Muted, fmt.Sprintf(" %s median %s %s %s lists all ranks", t.Dot, median, t.Dot, keyEnter.label))
+	l := blankGutter().Add(draw.Muted, fmt.Sprintf("no findings on %d of %s", quiet, humanize.Count(len(blocks), "host")))
+	for _, more := range []string{"median " + humanize.Size(t.memoryOf(j).medianBytes), keyEnter.label + " lists all ranks"} {
+		more = " " + t.Dot + " " + more
+		if l.Width()+humanize.Width(more) <= t.width {
+			l.Add(draw.Muted, more)
+		}
+	}
+	return l
 }
 
 func (sc *Scene) listHeatMap(j *state.Job, blocks []*hostBlock) {

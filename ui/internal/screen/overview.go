@@ -7,7 +7,6 @@ import (
 	"charm.land/bubbles/v2/key"
 	tea "charm.land/bubbletea/v2"
 
-	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/ui/internal/draw"
 )
 
@@ -23,39 +22,24 @@ func NewOverview() Screen { return overview{} }
 // bindings are in the order of the help.
 func (overview) bindings() []binding {
 	return slices.Concat(
-		moveBindings((*Session).moveSelection),
-		jobBindings((*Session).moveJob),
-		[]binding{keyEnter.does(openRow)},
-		detailBindings(),
-		[]binding{keyBack.changes(undoOneThing)},
+		moveBindings(keyUp.offered(first, "select"), selectBy),
+		jobBindings(),
+		[]binding{
+			keyEnter.opens("the details", details{}).does(openRow).
+				offeredIf(first, "details", func(sc *Scene) bool { return !sc.selectsFoldedRow() }).
+				offeredIf(first, "unfold", (*Scene).selectsFoldedRow),
+			keyVariables, keyTree,
+			keyBack.changes(undoOneThing).offeredIf(urgent, "clear filter", func(sc *Scene) bool { return sc.filter.inForce() }),
+		},
+		filterBindings(),
 		sessionBindings(),
 		[]binding{bind("space").explained("Space", "tag a rank, so that x stops only those").changes(toggleTag)},
 		programBindings(),
 	)
 }
 
-// hints are in order of worth, since a narrow pane has room for few.
-func (overview) hints(sc *Scene) []key.Binding {
-	var phase state.Phase
-	if sc.job != nil {
-		phase = sc.job.Phase
-	}
-	return []key.Binding{
-		keyPause.hintIf(sc.paused, "resume"),
-		keyNow.hintIf(sc.rewound && !sc.replay, "live"),
-		keyNow.hintIf(sc.rewound && sc.replay, "end"),
-		keyUp.hint("select"),
-		keyEnter.hint("details"),
-		keyDismiss.hintIf(phase == state.Ended && !sc.replay, "dismiss"),
-		keyStop.hintIf(phase == state.Orphaned && sc.canStop, "stop"),
-		keyChart.hint("chart"),
-		keyEarlier.hint("time"),
-		keyZoomIn.hint("zoom"),
-		keyStop.hintIf(phase == state.Running && sc.canStop, "stop"),
-		keyEarlierEvent.hint("events"),
-		keyPause.hintIf(!sc.paused && !sc.replay, "pause"),
-		keySave.hint("save"),
-	}
+func (sc *Scene) selectsFoldedRow() bool {
+	return sc.selected >= 0 && sc.rows[sc.selected].key.kind == foldRow
 }
 
 func (o overview) Update(s *Session, message tea.Msg) (Screen, Effect) {
@@ -91,8 +75,9 @@ func (o overview) click(s *Session, y int) Effect {
 
 func openRow(s *Session) Effect {
 	if s.selection.kind != foldRow {
-		return openDetails(s, "")
+		return openDetails(s, allSections)
 	}
+	s.choose(s.selection)
 	s.unfolded[s.selection.job] = !s.unfolded[s.selection.job]
 	return Effect{}
 }
@@ -101,8 +86,11 @@ func undoOneThing(s *Session) {
 	switch {
 	case len(s.tagged) > 0:
 		clear(s.tagged)
+	case s.filter.inForce():
+		s.filter = filter{}
 	case s.unfolded[s.selection.job]:
 		delete(s.unfolded, s.selection.job)
+		s.choose(rowKey{kind: foldRow, job: s.selection.job})
 	default:
 		s.returnToNow()
 	}
@@ -137,7 +125,7 @@ func (o overview) Fit(sc *Scene) Screen {
 
 func (o overview) View(sc *Scene, _ func() []string) []string {
 	if sc.State == nil {
-		return sc.betweenBars(sc.Render(sc.waiting(), sc.width), o.hints(sc))
+		return sc.betweenBars(sc.Render(sc.waiting(), sc.width), hintsOf(o, sc))
 	}
 	lines := o.layOut(sc).lines
 	return sc.Render(lines[:min(len(lines), sc.height)], sc.width)
@@ -174,8 +162,7 @@ func (o overview) layOut(sc *Scene) *sheet {
 	if sc.State == nil {
 		return out
 	}
-	// The table leaves out each GPU's load if the GPU block shows it: those cells change every second.
-	t := newTable(sc, p.gpusAcross == 0 || len(sc.Hosts) > 1)
+	t := newTable(sc)
 	if p.header {
 		out.addSection(sc.header())
 	}
@@ -196,7 +183,7 @@ func (o overview) layOut(sc *Scene) *sheet {
 	}
 	if p.keyBar {
 		statusIsHomeless := !p.header && !p.headings
-		foot = append(foot, sc.keyBar(o.hints(sc), statusIsHomeless))
+		foot = append(foot, sc.keyBar(hintsOf(o, sc), statusIsHomeless))
 	}
 	for len(out.lines)+len(foot) < sc.height {
 		out.add(new(draw.Line))
@@ -210,7 +197,7 @@ func (o overview) addTable(out *sheet, t *table) {
 	out.startSection()
 	end := min(o.firstRow+o.plan.rows, len(t.rows))
 	if o.plan.headings {
-		corner := new(draw.Line)
+		corner := t.filterBadge()
 		if o.firstRow > 0 {
 			corner.Add(draw.Accent, t.Up+strconv.Itoa(o.firstRow)+" ")
 		}
@@ -221,7 +208,7 @@ func (o overview) addTable(out *sheet, t *table) {
 			corner.Join(t.status())
 		}
 		room := t.width - corner.Width()
-		out.add(t.headings().Cut(room-1, "").PadTo(room).Join(corner))
+		out.add(t.headings(o.firstRow, room-1).PadTo(room).Join(corner))
 	}
 	for i := o.firstRow; i < end; i++ {
 		l := t.rows[i].line(t)
@@ -231,7 +218,7 @@ func (o overview) addTable(out *sheet, t *table) {
 		out.addClickable(l, t.rows[i].key)
 	}
 	if len(t.rows) == 0 {
-		out.add(draw.Text(draw.Muted, " No process is using a GPU. Jobs appear here as they start."))
+		out.add(t.noRowsLine())
 	}
 	if o.plan.free {
 		out.add(draw.Indent(1).Join(t.freeGPUs(t.width - 1)))

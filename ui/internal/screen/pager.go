@@ -18,30 +18,33 @@ type pager struct {
 
 func newPager() pager { return pager{viewport: viewport.New()} }
 
-func (p *pager) bindings() []binding {
-	showJob := func(s *Session, jobs int) {
-		s.moveJob(jobs)
-		p.viewport.SetYOffset(0)
+// pageBindings are those of a page: its own, and then those of every page.
+func pageBindings(own ...binding) []binding {
+	scrollBy := func(rows int) action {
+		return func(*Session) Effect { return Effect{scrollRows: rows} }
 	}
 	return slices.Concat(
-		moveBindings(func(_ *Session, rows int) { p.scroll(rows) }),
-		jobBindings(showJob),
-		[]binding{keyEnter.does(closeScreen), keyBack.does(closeScreen)},
-		detailBindings(),
+		[]binding{keyBack.offered(first, "back").does(closeScreen), keyEnter.explained("", "").does(closeScreen)},
+		moveBindings(keyUp.explained("Up Down, j k", "scroll").offered(first, "scroll"), scrollBy),
+		own,
+		[]binding{keyVariables, keyTree},
+		jobBindings(),
 		sessionBindings(),
 		programBindings(),
 	)
 }
 
-// update answers a message. A page's own bindings go before those of every pager.
-func (p *pager) update(s *Session, message tea.Msg, own ...binding) Effect {
+// update answers a message with the bindings of the page.
+func (p *pager) update(s *Session, message tea.Msg, bindings []binding) Effect {
+	var effect Effect
 	switch message := message.(type) {
 	case tea.KeyPressMsg:
-		return press(s, message, slices.Concat(own, p.bindings()))
+		effect = press(s, message, bindings)
+		p.scroll(effect.scrollRows)
 	case tea.MouseWheelMsg:
 		p.scroll(wheelRows(message))
 	}
-	return Effect{}
+	return effect
 }
 
 func (p *pager) scroll(rows int) { p.viewport.SetYOffset(p.viewport.YOffset() + rows) }
@@ -56,19 +59,18 @@ func (p *pager) fill(sc *Scene, content []*draw.Line) {
 }
 
 // view takes the lines in sight as they are. The viewport's own View would measure and pad each of them again.
-func (p *pager) view(sc *Scene, hints ...key.Binding) []string {
+func (p *pager) view(sc *Scene, hints []key.Binding) []string {
 	inSight := p.lines[min(p.viewport.YOffset(), len(p.lines)):]
-	return sc.betweenBars(inSight, append([]key.Binding{keyBack.hint("back"), keyUp.hint("scroll")}, hints...))
+	return sc.betweenBars(inSight, hints)
 }
 
 // document gathers a page of headed sections.
 type document struct {
 	*Scene
-	lines   []*draw.Line
-	anchors map[string]int // the line of each section, by title
+	lines []*draw.Line
 }
 
-func newDocument(sc *Scene) *document { return &document{Scene: sc, anchors: map[string]int{}} }
+func newDocument(sc *Scene) *document { return &document{Scene: sc} }
 
 func (d *document) add(lines ...*draw.Line) { d.lines = append(d.lines, lines...) }
 
@@ -76,7 +78,6 @@ func (d *document) section(title string) {
 	if len(d.lines) > 0 {
 		d.add(new(draw.Line))
 	}
-	d.anchors[title] = len(d.lines)
 	d.add(d.Ruled(draw.Text(draw.Strong, " "+title), new(draw.Line), d.width))
 }
 

@@ -1,19 +1,14 @@
 package screen
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
 
 	"github.com/ddptop/ddptop/internal/model/opt"
-	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/text/humanize"
 	"github.com/ddptop/ddptop/ui/internal/draw"
 )
-
-const notVisible = "not visible from here"
 
 type rowKind int
 
@@ -36,12 +31,22 @@ func keyOfRank(j *state.Job, r *state.Rank) rowKey {
 	return rowKey{kind: rankRow, job: j.ID, number: r.Number}
 }
 
+// formatKind says which columns a row has.
+type formatKind int
+
+const (
+	noFormat formatKind = iota
+	ofRanks
+	ofProcesses
+)
+
 // row is one line of the table.
 type row struct {
-	key   rowKey
-	job   *state.Job
-	rank  *state.Rank
-	other *otherProcess
+	key    rowKey
+	job    *state.Job
+	rank   *state.Rank
+	other  *otherProcess
+	format formatKind
 	// spare marks the rows at the end that may be left to scrolling when room is short.
 	spare bool
 	// line is called only if the row is in sight.
@@ -55,37 +60,42 @@ func foldRowOf(j *state.Job, line func(*table) *draw.Line) row {
 
 func (sc *Scene) addRow(r row) { sc.rows = append(sc.rows, r) }
 
-// listRows lists living jobs, failed ones, hosts that do not answer, other processes, and last the jobs that ended well.
-func (sc *Scene) listRows(unfolded, dismissed map[string]bool) {
-	var lone, ended, folded []*state.Job
-	for i := range sc.Jobs {
-		j := &sc.Jobs[i]
+func (sc *Scene) hasRowsOf(kind formatKind) bool {
+	return slices.ContainsFunc(sc.rows, func(r row) bool { return r.format == kind })
+}
+
+func hasSeveralRanks(j *state.Job) bool { return !j.Lone && (j.Size() > 1 || len(j.Ranks) != 1) }
+
+// listRows lists living jobs, the ended ones that are open, hosts that do not answer, other processes, and last the
+// ended jobs that are folded. isOpen says whether the user wants to see an ended job's ranks.
+func (sc *Scene) listRows(jobs []*state.Job, unfolded map[string]bool, isOpen func(*state.Job) bool) {
+	ranksRun := slices.ContainsFunc(jobs, func(j *state.Job) bool { return j.End == nil && hasSeveralRanks(j) })
+	var single, ended, closed []*state.Job
+	for _, j := range jobs {
 		switch {
-		case dismissed[j.ID]:
-		case j.Lone:
-			if isWorthARow(j) {
-				lone = append(lone, j)
-			}
+		case j.Lone || j.End == nil && !ranksRun:
+			single = append(single, j)
 		case j.End != nil:
 			ended = append(ended, j)
 		default:
 			sc.listJob(j, unfolded[j.ID])
 		}
 	}
-	nothingRuns := len(sc.rows) == 0
 	slices.SortStableFunc(ended, func(a, b *state.Job) int { return b.End.At.Compare(a.End.At) })
+	latestDeath := slices.IndexFunc(ended, func(j *state.Job) bool { return j.End.Cause.Failed() })
 	for i, j := range ended {
-		if j.End.Cause.Failed() || unfolded[j.ID] || nothingRuns && i == 0 {
+		isNews := i == latestDeath && !sc.isSuperseded(j, jobs)
+		endsReplay := sc.replay && i == 0 && !ranksRun
+		if isNews || endsReplay || isOpen(j) {
 			sc.listJob(j, unfolded[j.ID])
 		} else {
-			folded = append(folded, j)
+			closed = append(closed, j)
 		}
 	}
 	sc.listUnreachable()
-	sc.listOthers(lone)
-	sc.listUnlistedMemory()
-	for _, j := range folded {
-		heading := foldRowOf(j, func(t *table) *draw.Line { return t.jobHeading(j) })
+	sc.listProcesses(single)
+	for _, j := range closed {
+		heading := foldRowOf(j, func(t *table) *draw.Line { return t.jobLine(j, folded) })
 		heading.spare = true
 		sc.addRow(heading)
 	}
@@ -100,11 +110,11 @@ func isWorthARow(lone *state.Job) bool {
 }
 
 func (sc *Scene) listRank(j *state.Job, r *state.Rank) {
-	sc.addRow(row{key: keyOfRank(j, r), job: j, rank: r, line: func(t *table) *draw.Line { return t.rankLine(j, r) }})
+	sc.addRow(row{key: keyOfRank(j, r), job: j, rank: r, format: ofRanks, line: func(t *table) *draw.Line { return t.rankLine(j, r) }})
 }
 
 func (sc *Scene) listJob(j *state.Job, unfolded bool) {
-	sc.addRow(row{line: func(t *table) *draw.Line { return t.jobHeading(j) }})
+	sc.listJobLines(j)
 	if isLarge(j) && !unfolded {
 		sc.listLargeJob(j)
 		return
@@ -117,8 +127,12 @@ func (sc *Scene) listJob(j *state.Job, unfolded bool) {
 			return severityGutter(state.Warning).Add(draw.Muted, " only "+humanize.Count(len(j.Helpers), "worker")+" left")
 		}))
 	}
+	sc.listStrayHelpers(j, ofRanks)
+}
+
+func (sc *Scene) listStrayHelpers(j *state.Job, kind formatKind) {
 	for _, helpers := range sc.strayHelpersOf(j) {
-		sc.addRow(row{line: helpers.line})
+		sc.addRow(row{format: kind, line: func(t *table) *draw.Line { return helpers.line(t, t.formatOf(kind), t.jobOwner(j)) }})
 	}
 }
 
@@ -152,16 +166,18 @@ func (sc *Scene) strayHelpersOf(j *state.Job) []*strayHelpers {
 	return groups
 }
 
-func (h *strayHelpers) line(t *table) *draw.Line {
+func (h *strayHelpers) line(t *table, f format, of owner) *draw.Line {
 	pids := humanize.Distinct(h.pids)
-	who := identity{gpus: humanize.GPUList(h.gpus), pid: strconv.Itoa(pids[0])}
+	c := &cells{
+		table: t, gpus: humanize.GPUList(h.gpus), pid: strconv.Itoa(pids[0]), owner: of, bytes: h.bytes,
+		textStyle: draw.Muted, sizeStyle: draw.Stray,
+	}
 	what := string(h.role)
 	if len(pids) > 1 {
-		who.pid = t.Times + strconv.Itoa(len(pids))
+		c.pid = t.Times + strconv.Itoa(len(pids))
 		what = humanize.Count(len(pids), what)
 	}
-	l := t.addIdentity(blankGutter(), draw.Muted, who).Right(draw.Stray, gib(h.bytes), sizeWidth)
-	return l.Space(2).Add(draw.Stray, "stray: "+what)
+	return f.addLead(blankGutter(), c).Add(draw.Stray, "stray: "+what)
 }
 
 func (sc *Scene) listUnreachable() {
@@ -179,87 +195,4 @@ func (sc *Scene) listUnreachable() {
 			return l.Add(draw.Warning, " "+age+": ").Add(draw.Muted, h.Err)
 		}})
 	}
-}
-
-// otherProcess is a process outside any job, on all its GPUs.
-type otherProcess struct {
-	state.Holding
-	host string
-	gpus []int
-}
-
-func (sc *Scene) listOthers(lone []*state.Job) {
-	var others []*otherProcess
-	for i := range sc.Hosts {
-		others = append(others, sc.otherProcessesOn(&sc.Hosts[i], lone)...)
-	}
-	if len(lone) > 0 || len(others) > 0 {
-		sc.addRow(row{spare: len(lone) == 0, line: func(t *table) *draw.Line {
-			return t.Ruled(draw.Text(draw.Muted, " other processes"), new(draw.Line), t.width)
-		}})
-	}
-	for _, j := range lone {
-		sc.listRank(j, &j.Ranks[0])
-	}
-	for _, p := range others {
-		sc.addRow(row{key: rowKey{kind: otherRow, number: p.PID.Or(0), host: p.host}, other: p, spare: true, line: p.line})
-	}
-}
-
-// otherProcessesOn leaves out the lone processes that have a rank's row.
-func (sc *Scene) otherProcessesOn(h *state.Host, lone []*state.Job) []*otherProcess {
-	var others []*otherProcess
-	for _, g := range h.GPUs {
-		for _, held := range g.Holdings {
-			hasRow := slices.ContainsFunc(lone, func(j *state.Job) bool { return j.ID == held.JobID && j.Ranks[0].PID == held.PID })
-			if hasRow || !sc.IsOtherProcess(held) {
-				continue
-			}
-			at := slices.IndexFunc(others, func(p *otherProcess) bool { return p.PID == held.PID })
-			if at < 0 {
-				others = append(others, &otherProcess{Holding: held, host: h.Name, gpus: []int{g.Index}})
-				continue
-			}
-			others[at].gpus = append(others[at].gpus, g.Index)
-			others[at].Bytes = opt.Sum(others[at].Bytes, held.Bytes)
-		}
-	}
-	return others
-}
-
-func (p *otherProcess) line(t *table) *draw.Line {
-	who := identity{host: p.host, gpus: humanize.GPUList(p.gpus), pid: number(p.PID)}
-	l := t.addIdentity(blankGutter(), draw.Muted, who).Right(draw.Muted, gib(p.Bytes), sizeWidth).Space(2)
-	return l.Add(draw.Muted, fmt.Sprintf("%s MiB  %s  %s", humanize.Maybe(p.Bytes, humanize.MiB), p.Kinds, p.describe()))
-}
-
-func (p *otherProcess) describe() string {
-	if p.Program == nil {
-		return cmp.Or(p.Command, notVisible)
-	}
-	return p.Program.User + "  " + p.Command
-}
-
-func (sc *Scene) listUnlistedMemory() {
-	if len(sc.Hosts) != 1 {
-		return
-	}
-	for i := range sc.Hosts[0].GPUs {
-		g := &sc.Hosts[0].GPUs[i]
-		unlisted := unlistedBytes(g)
-		if unlisted < sample.GiB/2 {
-			continue
-		}
-		sc.addRow(row{spare: true, line: func(t *table) *draw.Line {
-			l := t.addIdentity(blankGutter(), draw.Muted, identity{gpus: strconv.Itoa(g.Index), pid: humanize.Unknown})
-			return l.Right(draw.Muted, humanize.GiB(unlisted), sizeWidth).Add(draw.Muted, "  held by no listed process")
-		}})
-	}
-}
-
-func unlistedBytes(g *state.GPU) int64 {
-	if g.RowsUnavailable || slices.ContainsFunc(g.Holdings, func(h state.Holding) bool { return !h.Bytes.Known() }) {
-		return 0
-	}
-	return g.UsedBytes.Or(0) - g.Bytes(state.Own) - g.Bytes(state.Stray) - g.Bytes(state.Other)
 }

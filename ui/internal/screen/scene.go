@@ -1,7 +1,6 @@
 package screen
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -22,7 +21,10 @@ type Scene struct {
 	cause                   Cause
 	notice, message         string
 
-	findings []state.Finding // less those that were dismissed
+	filter   filter
+	shared   bool            // see isShared
+	newRun   *state.Job      // see newRunOf
+	findings []state.Finding // less those that were dismissed or filtered out
 	notes    state.Notes
 	rows     []row
 	tagged   map[rowKey]bool
@@ -40,7 +42,7 @@ func (s *Session) Settle() *Scene {
 		State: s.present(), Theme: s.Theme, width: s.width, height: s.height,
 		replay: s.config.Replay, paused: s.Paused(), canStop: s.config.Stop != nil,
 		stale: s.stale, cause: s.cause, notice: s.notice, message: s.message,
-		tagged: s.tagged, selected: -1, window: draw.WindowFor(0), firstTopic: s.firstTopic,
+		filter: s.filter, tagged: s.tagged, selected: -1, window: draw.WindowFor(0), firstTopic: s.firstTopic,
 	}
 	s.scene = sc
 	if sc.State == nil {
@@ -51,14 +53,22 @@ func (s *Session) Settle() *Scene {
 		sc.rewound = true
 		sc.behind = s.latest.Time.Sub(s.cursor)
 	}
+	sc.shared = sc.isShared()
 	sc.findings = slices.DeleteFunc(slices.Clone(sc.Findings), func(f state.Finding) bool {
-		return s.dismissed[f.JobID] && f.Traits.TellsOfEnd
+		j := sc.Job(f.JobID)
+		return s.dismissed[f.JobID] && f.Traits.TellsOfEnd || j != nil && !f.Traits.OfGPU && !sc.passesFilter(j)
 	})
 	sc.notes = state.NotesOf(sc.findings)
-	sc.listRows(s.unfolded, s.dismissed)
+	jobs := s.jobsToList(sc)
+	sc.newRun = sc.newRunOf(jobs)
+	s.yieldToNewRun(sc)
+	sc.listRows(jobs, s.unfolded, s.isOpen)
 	sc.selected = s.rowToSelect(sc)
 	if sc.selected >= 0 {
 		selected := sc.rows[sc.selected]
+		if selected.key.job != s.selection.job && !sc.isPast() { // what the user chose is gone
+			s.chosen = false
+		}
 		s.selection = selected.key
 		sc.job = selected.job
 		sc.rank = selected.rank
@@ -75,61 +85,20 @@ func (s *Session) Settle() *Scene {
 	return sc
 }
 
-// rowToSelect follows the chosen process, then its job. It falls back on the worst finding, then the first row.
-func (s *Session) rowToSelect(sc *Scene) int {
-	var wishes []func(rowKey) bool
-	if s.chosen {
-		wishes = append(wishes,
-			func(key rowKey) bool { return key == s.selection },
-			func(key rowKey) bool { return key.job == s.selection.job })
-	}
-	for _, f := range sc.findings {
-		worst := sc.worstRankOf(f)
-		wishes = append(wishes, func(key rowKey) bool { return key == worst })
-	}
-	wishes = append(wishes, func(rowKey) bool { return true })
-	for _, wanted := range wishes {
-		at := slices.IndexFunc(sc.rows, func(r row) bool { return r.key.kind != noRow && wanted(r.key) })
-		if at >= 0 {
-			return at
-		}
-	}
-	return -1
-}
-
-// worstRankOf is the row of the rank that is full soonest, or else has most at stake.
-func (sc *Scene) worstRankOf(f state.Finding) rowKey {
-	key := rowKey{kind: rankRow, job: f.JobID}
-	if len(f.Where) == 0 {
-		return key
-	}
-	worst := slices.MaxFunc(f.Where, func(a, b state.Place) int {
-		if !a.FullAt.IsZero() && !b.FullAt.IsZero() {
-			return b.FullAt.Compare(a.FullAt)
-		}
-		return cmp.Compare(a.Bytes.Or(0), b.Bytes.Or(0))
-	})
-	if f.Traits.OfGPU {
-		return sc.rankOn(worst.Host, worst.GPU.Or(-1))
-	}
-	key.number = worst.Rank.Or(0)
-	return key
-}
-
-// rankOn is the row of the fullest living rank whose own GPU this is, or no row.
-func (sc *Scene) rankOn(host string, gpu int) rowKey {
-	var key rowKey
-	var maxBytes int64 = -1
+func (s *Session) jobsToList(sc *Scene) []*state.Job {
+	var jobs []*state.Job
 	for i := range sc.Jobs {
 		j := &sc.Jobs[i]
-		for r := range j.PresentRanks {
-			if r.Host == host && slices.Contains(r.GPUs, gpu) && r.Bytes.Or(0) > maxBytes {
-				key = keyOfRank(j, r)
-				maxBytes = r.Bytes.Or(0)
-			}
+		if !s.dismissed[j.ID] && (!j.Lone || isWorthARow(j)) && sc.passesFilter(j) {
+			jobs = append(jobs, j)
 		}
 	}
-	return key
+	return jobs
+}
+
+// isOpen is true of an ended job that the user has unfolded, or has chosen a rank of.
+func (s *Session) isOpen(j *state.Job) bool {
+	return s.unfolded[j.ID] || s.chosen && s.selection.kind == rankRow && s.selection.job == j.ID
 }
 
 func (sc *Scene) isPast() bool { return sc.rewound || sc.replay }

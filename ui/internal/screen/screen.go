@@ -1,11 +1,12 @@
-// Package screen has the screens of the live view: the overview, a row's details, the help and the stop dialog.
+// Package screen has the screens of the live view: the overview, a row's details, the help, the filter's prompt and
+// the stop dialog.
 //
 // A message passes through three steps. The top Screen's Update answers it, and may change the Session, which is
 // what all screens share. Session.Settle then makes a Scene of that. Last, each Screen is fitted to the Scene.
 // So the selection and all scrolling are settled before View, which only reads.
 //
 // A new screen is a file with a type that implements Screen, and a binding that opens it. One that scrolls
-// embeds a pager, as help does. A new column is a row of a table in columns.go.
+// embeds a pager, as help does. A new column is defined in columns.go, and has its place in a list in format.go.
 package screen
 
 import tea "charm.land/bubbletea/v2"
@@ -18,6 +19,8 @@ type Screen interface {
 	Fit(sc *Scene) Screen
 	// View returns lines that fit the pane. below draws the screen under this one, for a dialog to cover.
 	View(sc *Scene, below func() []string) []string
+	// bindings answer its keys, and make its key bar and its part of the help.
+	bindings() []binding
 }
 
 // Effect is what a screen asks of the view. The zero Effect is nothing.
@@ -27,6 +30,8 @@ type Effect struct {
 	// Open goes on top, after any Close.
 	Open Screen
 	Cmd  tea.Cmd
+	// scrollRows is for the pager of the screen itself.
+	scrollRows int
 }
 
 // switchTo opens a page in place of any other, so that Esc always leads to the overview.

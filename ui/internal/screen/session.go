@@ -56,11 +56,15 @@ type Session struct {
 
 	selection rowKey
 	chosen    bool // the user has moved the selection, so it no longer follows the worst finding
-	tagged    map[rowKey]bool
-	unfolded  map[string]bool // by job id
-	dismissed map[string]bool // by job id
-	cursor    time.Time       // zero when live
-	zoom      time.Duration   // zero to fit the job's age
+	// newRunAtChoice is the id of the Scene's newRun when the user last chose.
+	newRunAtChoice string
+	reading        bool // a page about the selection is open, so that must stay
+	filter         filter
+	tagged         map[rowKey]bool
+	unfolded       map[string]bool // by job id
+	dismissed      map[string]bool // by job id
+	cursor         time.Time       // zero when live
+	zoom           time.Duration   // zero to fit the job's age
 	// firstTopic is the chart that comes first, in topics.
 	firstTopic int
 
@@ -83,6 +87,7 @@ func NewSession(config Config, theme *draw.Theme, first News) *Session {
 
 // Update takes from a message what does not depend on the screen.
 func (s *Session) Update(message tea.Msg) {
+	s.reading = false
 	switch message := message.(type) {
 	case News:
 		s.stale = message.Stale
@@ -122,6 +127,9 @@ func (s *Session) togglePause() {
 func (s *Session) choose(key rowKey) {
 	s.selection = key
 	s.chosen = true
+	if run := s.scene.newRun; run != nil {
+		s.newRunAtChoice = run.ID
+	}
 }
 
 func (s *Session) moveSelection(rows int) {

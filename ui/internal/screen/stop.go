@@ -19,7 +19,7 @@ import (
 // looksBeforeKill is how long processes are given to obey TERM.
 const looksBeforeKill = 2
 
-var keyYes = bind("y", "Y")
+var keyYes = bind("y", "Y").explained("y", "send TERM, and then KILL to what is left; any other key cancels")
 
 // stopDialog asks before a job is stopped. Only y goes ahead: TERM first, and then it offers KILL.
 type stopDialog struct {
@@ -64,22 +64,23 @@ func askToStop(s *Session) Effect {
 	return Effect{Open: stopDialog{what: what, owner: j.User, targets: targets}}
 }
 
+func (d stopDialog) bindings() []binding {
+	return []binding{keyYes.does(d.sendSignal), bind("ctrl+c").does(quit)}
+}
+
 func (d stopDialog) Update(s *Session, message tea.Msg) (Screen, Effect) {
 	var effect Effect
 	switch message := message.(type) {
 	case tea.KeyPressMsg:
-		effect = press(s, message, []binding{
-			keyYes.does(d.sendSignal),
-			bind("ctrl+c").does(quit),
-			bind(message.String()).does(closeScreen), // any other key cancels
-		})
+		cancel := bind(message.String()).does(closeScreen)
+		effect = press(s, message, append(d.bindings(), cancel))
 	case News:
 		effect = d.strikeOffEnded(s)
 	}
 	return d, effect
 }
 
-func (d *stopDialog) sendSignal(s *Session) Effect {
+func (d stopDialog) sendSignal(s *Session) Effect {
 	if d.looksToWait > 0 { // a y that was held down must not run on into KILL
 		return Effect{}
 	}
@@ -91,13 +92,16 @@ func (d *stopDialog) sendSignal(s *Session) Effect {
 	d.looksToWait = looksBeforeKill
 	clear(s.tagged)
 	send := s.config.Stop
-	targets := d.targets
-	return Effect{Close: signal == syscall.SIGKILL, Cmd: func() tea.Msg {
-		if err := send(targets, signal); err != nil {
+	effect := Effect{Close: true, Cmd: func() tea.Msg {
+		if err := send(d.targets, signal); err != nil {
 			return outcome("Not stopped: " + err.Error())
 		}
 		return nil
 	}}
+	if signal == syscall.SIGTERM {
+		effect.Open = d
+	}
+	return effect
 }
 
 // strikeOffEnded drops what has obeyed TERM, and closes the dialog once all has.

@@ -1,0 +1,91 @@
+package screen
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/text/humanize"
+	"github.com/ddptop/ddptop/ui/internal/draw"
+)
+
+// longIdle is how long a process must hold memory without computing before its row says so.
+const longIdle = 10 * time.Minute
+
+// remarks are the notes on a rank, shortened to fit, the least important first. With none, they say what it is not doing.
+func (t *table) remarks(j *state.Job, r *state.Rank, notes []state.Note, room int) *draw.Line {
+	l := t.shortenNotes(notes, len(notes))
+	for clauseAt := len(notes) - 1; clauseAt >= -1 && l.Width() > room; clauseAt-- {
+		l = t.shortenNotes(notes, clauseAt)
+	}
+	for kept := len(notes) - 1; kept > 0 && l.Width() > room; kept-- {
+		l = t.shortenNotes(notes[:kept], -1)
+	}
+	if l.Width() == 0 && r.Bytes == opt.Of[int64](0) {
+		return l.Add(draw.Muted, "no GPU yet")
+	}
+	idle := t.idleFor(j, r)
+	if idle < longIdle {
+		return l
+	}
+	for _, words := range []string{"idle for " + humanize.Span(idle), "idle " + humanize.Span(idle), "idle"} {
+		longer := l.Clone().Gap(t.gap).Add(draw.Warning, words)
+		if longer.Width() <= room {
+			return longer
+		}
+	}
+	return l
+}
+
+// idleFor is how long a rank was seen to hold memory without computing.
+func (sc *Scene) idleFor(j *state.Job, r *state.Rank) time.Duration {
+	if r.IdleSince.IsZero() || !r.Present() {
+		return 0
+	}
+	return sc.LastSeen(j).Sub(r.IdleSince)
+}
+
+// strayBurden is the note for the rank whose card pays for the strays.
+func strayBurden(g *state.GPU) (state.Note, bool) {
+	count := 0
+	for _, held := range g.Holdings {
+		if held.Use == state.Stray && held.Bytes.Known() {
+			count++
+		}
+	}
+	if count == 0 {
+		return state.Note{}, false
+	}
+	note := fmt.Sprintf("+%s here, %s", humanize.Count(count, "stray"), humanize.Size(g.Bytes(state.Stray)))
+	return state.Note{Severity: state.Warning, Traits: state.Traits{Elsewhere: true}, Place: state.Place{Note: note}}, true
+}
+
+// shortenNotes cuts the note at clauseAt to its first clause, and those after it to their first word.
+func (t *table) shortenNotes(notes []state.Note, clauseAt int) *draw.Line {
+	l := new(draw.Line)
+	for i, n := range notes {
+		content := n.Note
+		if i == clauseAt {
+			content, _, _ = strings.Cut(content, ",")
+		} else if i > clauseAt {
+			content = headword(content)
+		}
+		style := draw.StyleOf(n.Severity)
+		if n.Traits.Elsewhere {
+			style = draw.Stray
+		}
+		l.Gap(t.gap).Add(style, content)
+	}
+	return l
+}
+
+// headword is a note's first word, with its number if it starts with one.
+func headword(note string) string {
+	parts := strings.SplitN(note, " ", 3)
+	if len(parts) > 1 && strings.HasPrefix(note, "+") {
+		return parts[0] + " " + parts[1]
+	}
+	return parts[0]
+}
