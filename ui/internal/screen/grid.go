@@ -8,15 +8,15 @@ import (
 
 // Each chart has a heading and some rows. Those of one column share the time axis at its foot.
 const (
-	minChartRows     = 4
-	stackedChartRows = 5 // the fewest for one chart to go below another
-	roomyChartRows   = 7
-	maxChartRows     = 11
-	minChartWidth    = 48
-	minNamesWidth    = 56 // for a chart to name its lines
-	maxChartsWide    = 3
-	chartGap         = 2
-	minChartHeight   = 1 + minChartRows + 1
+	minChartRows   = 4
+	goodChartRows  = 5
+	roomyChartRows = 7
+	maxChartRows   = 11
+	minChartWidth  = 48
+	minNamesWidth  = 56 // for a chart to name its lines
+	maxChartsWide  = 3
+	chartGap       = 2
+	minChartHeight = 1 + minChartRows + 1
 )
 
 // grid is how charts share an area. It has no empty place.
@@ -29,13 +29,16 @@ type grid struct {
 func gridFor(count, width, height int) grid {
 	var best grid
 	for across := min(max(width/minChartWidth, 1), maxChartsWide, count); across >= 1; across-- {
-		down := max(min(count/across, (height-1)/(1+stackedChartRows)), 1)
+		down := max(min(count/across, (height-1)/(1+minChartRows)), 1)
 		g := grid{across: across, down: down, rows: height/down - 2, blanks: 1}
-		if g.rows <= stackedChartRows {
+		if g.rows <= goodChartRows {
 			g.rows = (height-1)/down - 1
 			g.blanks = 0
 		}
 		g.rows = min(g.rows, maxChartRows)
+		if g.rows > roomyChartRows && g.rows%2 == 0 { // so that the axis has a middle to label
+			g.rows--
+		}
 		if g.count() > best.count() || g.count() == best.count() && g.rows >= roomyChartRows {
 			best = g
 		}
