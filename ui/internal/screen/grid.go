@@ -29,7 +29,9 @@ type grid struct {
 func gridFor(count, width, height int) grid {
 	var best grid
 	for across := min(max(width/minChartWidth, 1), maxChartsWide, count); across >= 1; across-- {
-		down := max(min(count/across, (height-1)/(1+minChartRows)), 1)
+		// Two may be of the least height, but more of those would be a wall.
+		fitting := max(min((height-1)/(1+minChartRows), 2), (height-1)/(1+goodChartRows))
+		down := max(min(count/across, fitting), 1)
 		g := grid{across: across, down: down, rows: height/down - 2, blanks: 1}
 		if g.rows <= goodChartRows {
 			g.rows = (height-1)/down - 1
