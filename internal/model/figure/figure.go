@@ -29,6 +29,7 @@ type Figure struct {
 	host func(*sample.Load) Field
 	gpu  func(*sample.GPU) Field
 	rank func(*RankFigures) Field
+	job  func(*JobFigures) Field
 	// position is its place among the figures of its Scope.
 	position int
 }
@@ -64,6 +65,12 @@ type RankFigures struct {
 	HostRAMBytes opt.Value[int64] // with its workers; shared pages count once
 }
 
+// JobFigures holds the figures of one job, which come from what it prints.
+type JobFigures struct {
+	Epoch, Step opt.Value[int]
+	StepMicros  opt.Value[int64]
+}
+
 // Scope is what a figure is of.
 type Scope int
 
@@ -72,16 +79,19 @@ const (
 	OfHost Scope = iota
 	OfGPU
 	OfRank
+	OfJob
 	scopeCount
 )
 
-// Scope says which of InHost, InGPU and InRank finds the figure.
+// Scope says which of InHost, InGPU, InRank and InJob finds the figure.
 func (f *Figure) Scope() Scope {
 	switch {
 	case f.host != nil:
 		return OfHost
 	case f.gpu != nil:
 		return OfGPU
+	case f.job != nil:
+		return OfJob
 	}
 	return OfRank
 }
@@ -94,6 +104,9 @@ func (f *Figure) InGPU(gpu *sample.GPU) Field { return f.gpu(gpu) }
 
 // InRank finds a figure of a rank.
 func (f *Figure) InRank(rank *RankFigures) Field { return f.rank(rank) }
+
+// InJob finds a figure of a job.
+func (f *Figure) InJob(job *JobFigures) Field { return f.job(job) }
 
 // ThinningKey orders a GPU's readings. Thinning keeps the figure as it was at the least and at the most.
 func (f *Figure) ThinningKey(gpu *sample.GPU) opt.Value[int64] {

@@ -13,9 +13,11 @@ func TestEachFigureHasAFieldAndColumnsOfItsOwn(t *testing.T) {
 	var load sample.Load
 	var gpu sample.GPU
 	var rank figure.RankFigures
+	var job figure.JobFigures
 	finders := map[figure.Scope]func(*figure.Figure) figure.Field{
 		figure.OfHost: func(f *figure.Figure) figure.Field { return f.InHost(&load) },
 		figure.OfGPU:  func(f *figure.Figure) figure.Field { return f.InGPU(&gpu) },
+		figure.OfJob:  func(f *figure.Figure) figure.Field { return f.InJob(&job) },
 		figure.OfRank: func(f *figure.Figure) figure.Field { return f.InRank(&rank) },
 	}
 	csvColumns := map[int]bool{}

@@ -26,6 +26,9 @@ const (
 	RankUtilization
 	RankCPU
 	RankHostRAM
+	JobEpoch
+	JobStep
+	JobStepTime
 )
 
 // Buckets of history for each doubling of age.
@@ -120,6 +123,24 @@ var table = [...]Figure{
 		CSV:    CSVColumn{13, "host_ram_mib"},
 		Metric: Metric{"rank_host_ram_bytes", "RAM of a rank and its workers, with shared pages counted once."},
 		rank:   func(r *RankFigures) Field { return wide(&r.HostRAMBytes) },
+	},
+	JobEpoch: {
+		Title: "Epoch", Unit: Count, Recalled: Peak, Detail: fine,
+		CSV:    CSVColumn{16, "epoch"},
+		Metric: Metric{"job_epoch", "The epoch that a job last printed."},
+		job:    func(j *JobFigures) Field { return narrow(&j.Epoch) },
+	},
+	JobStep: {
+		Title: "Step", Unit: Count, Recalled: Peak, Detail: fine,
+		CSV:    CSVColumn{17, "step"},
+		Metric: Metric{"job_step", "The step that a job last printed."},
+		job:    func(j *JobFigures) Field { return narrow(&j.Step) },
+	},
+	JobStepTime: {
+		Title: "Time per step", Unit: MicroSeconds, Detail: medium,
+		CSV:    CSVColumn{18, "step_ms"},
+		Metric: Metric{"job_step_seconds", "The time that a step of a job takes."},
+		job:    func(j *JobFigures) Field { return wide(&j.StepMicros) },
 	},
 }
 

@@ -77,8 +77,15 @@ type Exit struct {
 	LogRead bool
 	// Log holds the errors at the end of that file. An empty string stands for a line of ordinary output.
 	Log []string
+	// Status is how it ended, where the kernel told that.
+	Status opt.Value[ExitStatus]
 	// HostOOMKills counts the kernel's out-of-memory kills in its cgroup just before the exit.
 	HostOOMKills int
 	// Stopped is true where ddptop's own stop key signalled it.
 	Stopped bool
+}
+
+// ExitStatus is the signal that killed a process, or if that is 0, its exit code.
+type ExitStatus struct {
+	Signal, Code int
 }

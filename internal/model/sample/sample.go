@@ -38,8 +38,9 @@ type Sample struct {
 	Load      Load
 	GPUs      []GPU
 	Processes []Process // in pid order
-	Exits     []Exit    // since the previous Sample
-	Blocked   []int     // the pids whose files in /proc do not answer
+	Outputs   []Output
+	Exits     []Exit // since the previous Sample
+	Blocked   []int  // the pids whose files in /proc do not answer
 	// SlowDriver is true where the driver took seconds over this look.
 	SlowDriver bool
 }

@@ -10,6 +10,7 @@ import (
 // End says how a job ended.
 type End struct {
 	At time.Time
+	Position
 	Verdict
 }
 
@@ -17,6 +18,7 @@ type End struct {
 type Death struct {
 	Verdict
 	At time.Time
+	Position
 	// Place is the rank to look at.
 	Place Place
 	// Named is false where that rank is only the fullest, since nothing says which went first.
@@ -31,26 +33,51 @@ type Death struct {
 // Cause is why a job ended.
 type Cause string
 
-// The causes, as JSON spells them. A log can show all but LikelyOOM.
+// The causes, as JSON spells them. A log can show all but LikelyOOM and Finished.
 const (
 	CUDAOOM      Cause = "cuda_oom"
 	HostOOM      Cause = "host_oom"
 	NCCLTimeout  Cause = "nccl_timeout"
 	Exception    Cause = "exception"
+	NodeFailure  Cause = "node_failure"
+	Signalled    Cause = "signal"
+	Finished     Cause = "finished"
 	Stopped      Cause = "stopped"
 	LikelyOOM    Cause = "likely_oom"
 	UnknownCause Cause = "unknown"
 )
 
 // Failed reports whether the cause is worth a finding.
-func (c Cause) Failed() bool { return c != Stopped && c != UnknownCause && c != "" }
+func (c Cause) Failed() bool { return c != Stopped && c != Finished && c != UnknownCause && c != "" }
 
 // Verdict is what the evidence says of an end.
 type Verdict struct {
 	Cause    Cause
 	Rank     opt.Value[int] // the one that failed first
 	Evidence string
+	// Signal is a name such as SIGKILL, or empty.
+	Signal   string
+	ExitCode opt.Value[int]
+	// Site is from the traceback.
+	Site opt.Value[Site]
+	OOM  opt.Value[OOM]
 }
+
+// OOM is what PyTorch's out-of-memory message says.
+type OOM struct {
+	RequestedBytes, FreeBytes, AllocatedBytes, UnallocatedBytes opt.Value[int64]
+	Reason                                                      OOMReason
+}
+
+// OOMReason is why a request could not be met.
+type OOMReason string
+
+// The reasons, as JSON spells them.
+const (
+	Fragmentation OOMReason = "fragmentation"
+	Others        OOMReason = "others"
+	Demand        OOMReason = "demand"
+)
 
 // Outweighs reports whether v explains more than other. Peers of a failed rank raise errors of their own.
 func (v Verdict) Outweighs(other Verdict) bool {

@@ -6,10 +6,12 @@ import (
 	"github.com/ddptop/ddptop/internal/model/series"
 )
 
-// FigureOf returns any figure as it concerns a rank: its own, that of its fullest GPU, or that of its host.
-func (s *State) FigureOf(r *Rank, id figure.ID) opt.Value[int64] {
+// FigureOf returns any figure as it concerns a rank: its own, or that of its job, its fullest GPU or its host.
+func (s *State) FigureOf(j *Job, r *Rank, id figure.ID) opt.Value[int64] {
 	f := figure.Get(id)
 	switch f.Scope() {
+	case figure.OfJob:
+		return f.InJob(&j.JobFigures).Get()
 	case figure.OfRank:
 		return f.InRank(&r.RankFigures).Get()
 	case figure.OfGPU:
@@ -25,8 +27,10 @@ func (s *State) FigureOf(r *Rank, id figure.ID) opt.Value[int64] {
 }
 
 // HistoryOf returns the past of what FigureOf gives.
-func (s *State) HistoryOf(r *Rank, id figure.ID) series.Series {
+func (s *State) HistoryOf(j *Job, r *Rank, id figure.ID) series.Series {
 	switch figure.Get(id).Scope() {
+	case figure.OfJob:
+		return j.History.Of(id)
 	case figure.OfRank:
 		return r.History.Of(id)
 	case figure.OfGPU:

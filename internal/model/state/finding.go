@@ -81,6 +81,8 @@ type Place struct {
 	Note string
 	// FullAt is this rank's own forecast.
 	FullAt time.Time
+	// Site is the line to look at.
+	Site opt.Value[Site]
 	// LeadUp is how the finding would explain this rank's death, if it came now.
 	LeadUp LeadUp
 }

@@ -69,6 +69,13 @@ type Job struct {
 	// Rescaled is the latest earlier run of the same command with another world size.
 	Rescaled *Run
 
+	// Output is where it prints. It is unknown if that cannot be read.
+	Output   opt.Value[sample.Output]
+	Progress opt.Value[Progress]
+	Epochs   []Epoch // the oldest first
+	figure.JobFigures
+	History figure.History
+
 	Ranks []Rank // in rank order
 	// Helpers are its living processes that are no rank. A launcher is among them only if it exists for this
 	// job alone or holds memory.

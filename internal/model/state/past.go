@@ -76,6 +76,9 @@ func (j Job) at(t time.Time) Job {
 	j.Phase = Running
 	j.WarmedUp = j.WarmedUp && t.Sub(j.Started) >= WarmUp
 	j.Helpers = nil
+	for _, f := range figure.All(figure.OfJob) {
+		j.History.Rewind(f, f.InJob(&j.JobFigures), t)
+	}
 	j.Ranks = slices.Clone(j.Ranks)
 	for i := range j.Ranks {
 		j.Ranks[i] = j.Ranks[i].at(j.Started, t)

@@ -48,6 +48,7 @@ func New(interval time.Duration) *Exporter {
 	}
 	e.describeFigures(figure.OfHost)
 	e.describeFigures(figure.OfGPU, "gpu", "uuid")
+	e.describeFigures(figure.OfJob, "job_id")
 	e.describeFigures(figure.OfRank, "job_id", "rank")
 	return e
 }
@@ -140,6 +141,9 @@ func (e *Exporter) collectJob(out gauges, j *state.Job) {
 		world = strconv.Itoa(size)
 	}
 	out.set(e.jobInfo, 1, j.ID, j.User, j.Launcher, humanize.First(j.Title), world, j.SlurmJob)
+	for _, f := range figure.All(figure.OfJob) {
+		e.collectFigure(out, f, f.InJob(&j.JobFigures), j.ID)
+	}
 	for i := range j.Ranks {
 		r := &j.Ranks[i]
 		if i > 0 && j.Ranks[i-1].Number == r.Number { // a repeated series would fail the whole scrape

@@ -23,7 +23,7 @@ type CSV struct {
 func NewCSV(w io.Writer) *CSV { return &CSV{out: csv.NewWriter(w), figures: csvFigures()} }
 
 func csvFigures() []*figure.Figure {
-	figures := slices.Concat(figure.All(figure.OfRank), figure.All(figure.OfGPU), figure.All(figure.OfHost))
+	figures := slices.Concat(figure.All(figure.OfRank), figure.All(figure.OfGPU), figure.All(figure.OfHost), figure.All(figure.OfJob))
 	figures = slices.DeleteFunc(figures, func(f *figure.Figure) bool { return f.CSV.Number == 0 })
 	slices.SortFunc(figures, func(a, b *figure.Figure) int { return a.CSV.Number - b.CSV.Number })
 	return figures
@@ -64,7 +64,7 @@ func (c *CSV) Add(look []sample.Sample, s *state.State) error {
 			if j.End != nil || r.Gone || readAt[r.Host] == "" {
 				continue
 			}
-			row := append(identityCells(readAt[r.Host], j, r), c.figureCells(s, r)...)
+			row := append(identityCells(readAt[r.Host], j, r), c.figureCells(s, j, r)...)
 			if err := c.out.Write(row); err != nil {
 				return err
 			}
@@ -89,10 +89,10 @@ func identityCells(when string, j *state.Job, r *state.Rank) []string {
 	return []string{when, inert(r.Host), job, inert(j.Title), number, pid, strings.Join(gpus, " ")}
 }
 
-func (c *CSV) figureCells(s *state.State, r *state.Rank) []string {
+func (c *CSV) figureCells(s *state.State, j *state.Job, r *state.Rank) []string {
 	cells := make([]string, len(c.figures))
 	for i, f := range c.figures {
-		if value, known := s.FigureOf(r, f.ID).Get(); known {
+		if value, known := s.FigureOf(j, r, f.ID).Get(); known {
 			cells[i] = strconv.FormatInt(f.Unit.InCSVUnit(value), 10)
 		}
 	}

@@ -112,6 +112,12 @@ func Outcome(cause state.Cause) string {
 		return "timed out in NCCL"
 	case state.Exception:
 		return "crashed"
+	case state.NodeFailure:
+		return "lost a node"
+	case state.Signalled:
+		return "was killed"
+	case state.Finished:
+		return "finished"
 	case state.Stopped:
 		return "was stopped"
 	case state.LikelyOOM:

@@ -40,7 +40,7 @@ func ScaleOf(s *state.State, j *state.Job, id figure.ID, window time.Duration) S
 	var limit int64
 	for i := range j.Ranks {
 		r := &j.Ranks[i]
-		seen = seen.Union(s.HistoryOf(r, id).Between(from, end))
+		seen = seen.Union(s.HistoryOf(j, r, id).Between(from, end))
 		var card sample.GPU
 		if g := fullestGPU(s, r); g != nil {
 			card = g.GPU

@@ -62,7 +62,7 @@ func (sc *Scene) hasValues(id figure.ID) bool {
 		return slices.ContainsFunc(sc.machineTraces(id), func(t draw.Trace) bool { return hasBegun(t.History) })
 	}
 	for i := range sc.job.Ranks {
-		if hasBegun(sc.HistoryOf(&sc.job.Ranks[i], id)) {
+		if hasBegun(sc.HistoryOf(sc.job, &sc.job.Ranks[i], id)) {
 			return true
 		}
 	}
@@ -146,11 +146,11 @@ func (sc *Scene) rankTraces(id figure.ID) []draw.Trace {
 		}
 		notes := sc.notes.Of(sc.job, r)
 		t := draw.Trace{
-			Number: r.Number, History: sc.HistoryOf(r, id), Selected: r == sc.rank,
+			Number: r.Number, History: sc.HistoryOf(sc.job, r, id), Selected: r == sc.rank,
 			Flag: plotStyle(notes, draw.Plain), FlagIsOfFigure: id == figure.RankMemory,
 		}
 		if sc.job.End == nil {
-			t.Now = sc.FigureOf(r, id)
+			t.Now = sc.FigureOf(sc.job, r, id)
 		}
 		if sc.job.Lone {
 			t.Number = draw.Unnumbered

@@ -1,0 +1,39 @@
+package humanize
+
+import (
+	"path"
+	"strconv"
+	"strings"
+
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
+)
+
+// Line gives "model.py:41". A package's __init__.py keeps its folder, which is what tells it from the others.
+func Line(frame sample.Frame) string {
+	name := path.Base(frame.File)
+	if name == "__init__.py" || name == "__main__.py" {
+		name = path.Join(path.Base(path.Dir(frame.File)), name)
+	}
+	return name + ":" + strconv.Itoa(frame.Line)
+}
+
+// Site gives "model.py:41", or "Image.py:900, from data.py:22" for one in an installed package.
+func Site(site state.Site) string {
+	if from, known := site.From.Get(); known {
+		return Line(site.Frame) + ", from " + Line(from)
+	}
+	return Line(site.Frame)
+}
+
+// Position gives "epoch 156, step 42", or as much of that as is known.
+func Position(at state.Position) string {
+	var parts []string
+	if epoch, known := at.Epoch.Get(); known {
+		parts = append(parts, "epoch "+strconv.Itoa(epoch))
+	}
+	if step, known := at.Step.Get(); known {
+		parts = append(parts, "step "+strconv.Itoa(step))
+	}
+	return strings.Join(parts, ", ")
+}
