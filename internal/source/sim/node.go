@@ -38,6 +38,7 @@ type Node struct {
 	card    Card
 	booted  time.Time
 	exits   []sample.Exit
+	outputs []sample.Output
 	nextPID int
 }
 
@@ -189,7 +190,7 @@ func (n *Node) Crash(exit sample.Exit, pids ...int) {
 func (n *Node) Sample() sample.Sample {
 	s := sample.Sample{
 		Time: n.Now, Origin: sample.FromSimulation, Host: n.Host, Load: n.Load,
-		GPUs: slices.Clone(n.GPUs), Processes: slices.Clone(n.Processes), Exits: n.exits,
+		GPUs: slices.Clone(n.GPUs), Processes: slices.Clone(n.Processes), Outputs: n.sampleOutputs(), Exits: n.exits,
 	}
 	n.exits = nil
 	for i := range s.GPUs {
