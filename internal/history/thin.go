@@ -80,7 +80,7 @@ func (t *thinner) windowAt(now time.Time, usual time.Duration) time.Duration {
 	return usual
 }
 
-// isEvent reports whether anything changed but the figures.
+// isEvent reports whether anything changed but the figures and the step.
 func isEvent(before, after sample.Sample) bool {
 	const trouble = sample.HardwareSlowdown | sample.SoftwareThermal | sample.HardwareThermal | sample.PowerBrake
 	sameFullness := func(a, b sample.Memory) bool {
@@ -99,9 +99,15 @@ func isEvent(before, after sample.Sample) bool {
 			a.UsedBytes.Known() == b.UsedBytes.Known() && sameFullness(a.Memory, b.Memory) &&
 			slices.EqualFunc(a.Instances, b.Instances, sameInstance) && slices.EqualFunc(a.Rows, b.Rows, sameRow)
 	}
+	sameOutput := func(a, b sample.Output) bool {
+		x, printedX := a.Progress.Get()
+		y, printedY := b.Progress.Get()
+		return a.Source == b.Source && slices.Equal(a.PIDs, b.PIDs) && printedX == printedY && x.Epoch == y.Epoch
+	}
 	step := after.Time.Sub(before.Time)
 	return step < 0 || step > thinWindow || len(after.Exits) > 0 || before.Err != after.Err || before.Host != after.Host ||
-		!slices.EqualFunc(before.Processes, after.Processes, sameProcess) || !slices.EqualFunc(before.GPUs, after.GPUs, sameGPU)
+		!slices.EqualFunc(before.Processes, after.Processes, sameProcess) || !slices.EqualFunc(before.GPUs, after.GPUs, sameGPU) ||
+		!slices.EqualFunc(before.Outputs, after.Outputs, sameOutput)
 }
 
 func (t *thinner) closeWindow() {

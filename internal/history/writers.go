@@ -77,6 +77,7 @@ func (h *writers) take(from *stream, s sample.Sample) (sample.Sample, bool) {
 		current := s.Time.Sub(other.latest.Time).Abs() < reserveLasts && other.latest.Host.BootID == s.Host.BootID
 		if other != w && current && s.Err == "" {
 			s = h.widened(s, other.latest)
+			s.Outputs = withSpareOutputs(s.Outputs, other.latest.Outputs)
 		}
 	}
 	return s, true
@@ -116,6 +117,20 @@ func (h *writers) widened(s, reserve sample.Sample) sample.Sample {
 		}
 	}
 	return s
+}
+
+// withSpareOutputs adds those that only the reserve can read, as the job's owner or ddptop run can.
+func withSpareOutputs(outputs, spare []sample.Output) []sample.Output {
+	own := outputs
+	for _, o := range spare {
+		covers := func(read sample.Output) bool {
+			return read.Source != "" && slices.ContainsFunc(o.PIDs, func(pid int) bool { return slices.Contains(read.PIDs, pid) })
+		}
+		if o.Source != "" && !slices.ContainsFunc(own, covers) {
+			outputs = append(slices.Clip(outputs), o)
+		}
+	}
+	return outputs
 }
 
 func hasPID(processes []sample.Process, pid int) bool {

@@ -34,6 +34,8 @@ type job struct {
 	// idleMilliWByModel is what the last of its cards to idle drew, by their name.
 	idleMilliWByModel map[string]int
 
+	printing printing
+
 	exits []exit
 	// survived is the evidence of the latest death that a restart followed.
 	survived string
@@ -119,6 +121,7 @@ func (j *job) measure(at state.Moment) {
 	j.findStrays()
 	j.findMissing()
 	j.findRemnants()
+	j.followOutput(at)
 }
 
 // beginWarmUp takes a rank that already held memory when it was first seen to have done so from its start.

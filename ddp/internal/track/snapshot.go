@@ -46,6 +46,8 @@ func (j *job) snapshot() state.Job {
 	}
 	out := j.Job
 	out.Phase = j.phase()
+	out.History = j.History.Snapshot()
+	j.printing.epochsShared = true
 	out.Strays = slices.Clone(j.Strays)
 	out.Ranks = list.Map(j.ranks, (*rank).snapshot)
 	return out

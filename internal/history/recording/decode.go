@@ -97,6 +97,8 @@ func (d *Decoder) take(text []byte) (s sample.Sample, isSample bool, err error) 
 		return s, false, tooMany(fmt.Sprintf("GPUs: the limit is %d", maxGPUs))
 	case len(l.Rows) > maxRows || max(len(l.Tree), len(l.Programs)) > maxProcesses:
 		return s, false, tooMany(fmt.Sprintf("processes: the limit is %d", maxProcesses))
+	case len(l.Outputs) > maxOutputs:
+		return s, false, tooMany(fmt.Sprintf("outputs: the limit is %d", maxOutputs))
 	case latest == nil && len(d.hosts) == maxHosts:
 		return s, false, tooMany(fmt.Sprintf("hosts: the limit is %d", maxHosts))
 	case l.Version > 0:
@@ -117,6 +119,7 @@ func (d *Decoder) take(text []byte) (s sample.Sample, isSample bool, err error) 
 	}
 	latest.GPUs = l.nextGPUs(latest.GPUs)
 	latest.Processes = l.nextProcesses(latest.Processes)
+	latest.Outputs = l.nextOutputs(latest.Outputs)
 	latest.Exits = l.exits()
 	latest.Blocked = l.Blocked
 	latest.SlowDriver = l.SlowDriver
@@ -252,9 +255,11 @@ func (l *line) exits() []sample.Exit {
 		for i, text := range x.Log {
 			x.Log[i] = maskAndClean(text)
 		}
+		how, told := opt.FromPointer(x.Status).Get()
 		exits = append(exits, sample.Exit{
 			ProcessID: sample.ProcessID{PID: x.PID, StartTicks: x.StartTicks},
 			LogRead:   x.LogRead, Log: x.Log, HostOOMKills: x.HostOOMKills, Stopped: x.Stopped,
+			Status: opt.If(sample.ExitStatus{Signal: int(how.Signal), Code: int(how.Code)}, told),
 		})
 	}
 	return exits

@@ -24,6 +24,7 @@ type written struct {
 	load      sample.Load
 	rows      []numbers
 	processes []sample.Process
+	outputs   []sample.Output
 }
 
 // NewEncoder writes to w, once a line.
@@ -54,6 +55,7 @@ func (e *Encoder) Encode(s sample.Sample) error {
 	if s.Err == "" {
 		before.addGPUs(&l, s)
 		before.addProcesses(&l, s)
+		before.addOutputs(&l, s.Outputs)
 	}
 	return e.out.Encode(&l)
 }
@@ -134,6 +136,8 @@ func (w *written) addProcesses(l *line, s sample.Sample) {
 	}
 	l.Blocked = s.Blocked
 	for _, x := range s.Exits {
-		l.Exits = append(l.Exits, exit{x.PID, x.StartTicks, x.LogRead, x.Log, x.HostOOMKills, x.Stopped})
+		ended, told := x.Status.Get()
+		how := opt.If(status{uint8(ended.Signal), uint8(ended.Code)}, told)
+		l.Exits = append(l.Exits, exit{x.PID, x.StartTicks, x.LogRead, x.Log, x.HostOOMKills, x.Stopped, how.Pointer()})
 	}
 }

@@ -23,6 +23,7 @@ const (
 	maxGPUs      = 1024
 	maxRows      = 1 << 16
 	maxProcesses = 1 << 16
+	maxOutputs   = 4096
 )
 
 // line is a header, which starts a host afresh, or a sample, which holds only what has changed: a list that
@@ -44,18 +45,20 @@ type line struct {
 	GPUs []card `json:"gpus,omitzero"`
 
 	// A sample's:
-	UnixMillis *int64    `json:"t,omitzero"`
-	Err        string    `json:"error,omitzero"`
-	SlowDriver bool      `json:"slow_driver,omitzero"`
-	Load       numbers   `json:"load,omitzero"`
-	Figures    []numbers `json:"figures,omitzero"`
-	Rows       []numbers `json:"rows,omitzero"`
-	RowNames   []string  `json:"row_names,omitzero"`
-	Programs   []program `json:"programs,omitzero"`
-	Tree       []numbers `json:"tree,omitzero"`
-	Usage      []numbers `json:"usage,omitzero"`
-	Exits      []exit    `json:"exits,omitzero"`
-	Blocked    []int     `json:"blocked,omitzero"`
+	UnixMillis *int64     `json:"t,omitzero"`
+	Err        string     `json:"error,omitzero"`
+	SlowDriver bool       `json:"slow_driver,omitzero"`
+	Load       numbers    `json:"load,omitzero"`
+	Figures    []numbers  `json:"figures,omitzero"`
+	Rows       []numbers  `json:"rows,omitzero"`
+	RowNames   []string   `json:"row_names,omitzero"`
+	Programs   []program  `json:"programs,omitzero"`
+	Tree       []numbers  `json:"tree,omitzero"`
+	Usage      []numbers  `json:"usage,omitzero"`
+	Outputs    []output   `json:"outputs,omitzero"`
+	Progress   []progress `json:"progress,omitzero"`
+	Exits      []exit     `json:"exits,omitzero"`
+	Blocked    []int      `json:"blocked,omitzero"`
 }
 
 // card is what seldom changes in a GPU.
@@ -107,6 +110,12 @@ type exit struct {
 	Log          []string `json:"log,omitzero"`
 	HostOOMKills int      `json:"host_oom_kills,omitzero"`
 	Stopped      bool     `json:"stopped,omitzero"`
+	Status       *status  `json:"status,omitzero"`
+}
+
+type status struct {
+	Signal uint8 `json:"signal,omitzero"`
+	Code   uint8 `json:"code,omitzero"`
 }
 
 // The places in a GPU's row that package figure does not fill.

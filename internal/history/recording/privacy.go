@@ -15,7 +15,7 @@ import (
 	"github.com/ddptop/ddptop/internal/pytorch/launcher"
 )
 
-// Redactor keeps command lines and working folders out of a recording: other people's, and those of a job's ancestors.
+// Redactor keeps command lines, folders and logs' paths out of a recording: other people's, and those of a job's ancestors.
 type Redactor struct {
 	// hosts has, for each Program of a host's latest Sample, the one that was stored.
 	hosts map[string]map[*sample.Program]*sample.Program
@@ -54,6 +54,7 @@ func (r *Redactor) Redact(s sample.Sample, shown func(*sample.Program) bool) sam
 		}
 		s.Processes[i].Program = now[p.Program]
 	}
+	s.Outputs = redactOutputs(s.Outputs, whole)
 	r.hosts[s.Host.Name] = now
 	return s
 }
@@ -148,7 +149,7 @@ func numberOrNothing(value string) string {
 	return value
 }
 
-// Narrow returns the part of s that concerns some processes: those, their rows and their exits, and their
+// Narrow returns the part of s that concerns some processes: those, their rows, outputs and exits, and their
 // ancestors. Each card keeps its totals.
 func Narrow(s sample.Sample, concerns func(pid int) bool) sample.Sample {
 	kept := map[int]bool{}
@@ -166,6 +167,7 @@ func Narrow(s sample.Sample, concerns func(pid int) bool) sample.Sample {
 	}
 	s.Processes = slices.DeleteFunc(slices.Clone(s.Processes), func(p sample.Process) bool { return !kept[p.PID] })
 	s.Exits = slices.DeleteFunc(slices.Clone(s.Exits), func(x sample.Exit) bool { return !concerns(x.PID) })
+	s.Outputs = narrowOutputs(s.Outputs, concerns)
 	s.GPUs = slices.Clone(s.GPUs)
 	for i := range s.GPUs {
 		g := &s.GPUs[i]

@@ -32,6 +32,9 @@ func RunOf(j *state.Job, bootID string, now time.Time) *state.Run {
 		PeakBytes: slices.Max(peaks), MedianPeakBytes: peaks[(len(peaks)-1)/2], StrayBytes: j.PeakStrayBytes,
 		Ranks: list.Map(j.Ranks, RankOf),
 	}
+	if progress, known := j.Progress.Get(); known {
+		run.SecondsPerStep = progress.UsualSecondsPerStep
+	}
 	if j.Death != nil && !j.Death.RestartedAt.Known() {
 		run.Died = true
 		run.Ended = j.Death.At

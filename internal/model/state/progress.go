@@ -12,6 +12,32 @@ type Progress struct {
 	sample.Progress
 	// Left is the time until its last step, if it says how many there are.
 	Left opt.Value[time.Duration]
+	// EpochTime is how long an epoch takes.
+	EpochTime opt.Value[time.Duration]
+	// UsualSecondsPerStep is the median over the attempt, by which runs are compared.
+	UsualSecondsPerStep opt.Value[float64]
+}
+
+// TimeLeft works out Left. It takes Epochs for the number of the last epoch.
+func (p Progress) TimeLeft() opt.Value[time.Duration] {
+	stepsAreTimed := p.Step.Known() && p.Steps.Known() && p.SecondsPerStep.Known()
+	var seconds float64
+	if stepsAreTimed {
+		seconds = float64(p.Steps.Or(0)-p.Step.Or(0)) * p.SecondsPerStep.Or(0)
+	}
+	if !stepsAreTimed || !p.StepsAreOfRun {
+		if !p.Epoch.Known() || !p.Epochs.Known() || !p.EpochTime.Known() {
+			return opt.Value[time.Duration]{}
+		}
+		seconds += float64(p.Epochs.Or(0)-p.Epoch.Or(0)) * p.EpochTime.Or(0).Seconds()
+	}
+	return Seconds(seconds)
+}
+
+// Seconds converts a reckoned time. One that is not ahead, or is absurdly far, is unknown.
+func Seconds(seconds float64) opt.Value[time.Duration] {
+	const tenYears = 10 * 365 * 24 * 3600
+	return opt.If(time.Duration(seconds*float64(time.Second)), seconds > 0 && seconds < tenYears)
 }
 
 // Epoch is one pass over the data, as far as it was watched.

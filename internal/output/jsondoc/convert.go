@@ -48,7 +48,7 @@ func Report(s *state.State, notes []string) Document {
 				d.OtherProcesses = append(d.OtherProcesses, otherProcess{
 					Host: r.Host, PID: r.PID.Pointer(), GPU: r.GPUs[0], PeakBytes: r.PeakBytes.Pointer(),
 					Type: sample.Compute.String(), User: text(j.User), Command: text(j.Command),
-					StartedAt: startOf(r.Program), Previous: runOf(j.Previous), usage: lastUsage(&r),
+					StartedAt: startOf(r.Program), Previous: runOf(j.Previous), Progress: progressOf(&j), usage: lastUsage(&r),
 				})
 			}
 		}
@@ -99,6 +99,7 @@ func otherProcessOf(s *state.State, g state.GPU, held state.Holding) otherProces
 		p.PeakBytes = r.PeakBytes.Pointer()
 	}
 	p.Previous = runOf(j.Previous)
+	p.Progress = progressOf(j)
 	p.IdleSeconds = idleSeconds(r, s.Time).Pointer()
 	p.usage = presentUsage(r)
 	if len(r.GPUs) == 0 || r.GPUs[0] != g.Index { // utilisation is followed on its fullest GPU only
@@ -142,7 +143,7 @@ func runOf(r *state.Run) *run {
 	if r == nil {
 		return nil
 	}
-	return &run{ID: r.ID, PeakBytes: r.PeakBytes, PeakStrayBytes: r.StrayBytes.Pointer()}
+	return &run{ID: r.ID, PeakBytes: r.PeakBytes, PeakStrayBytes: r.StrayBytes.Pointer(), SecondsPerStep: finite(r.SecondsPerStep)}
 }
 
 func jobOf(j state.Job, usageOf func(*state.Rank) usage) job {
@@ -151,6 +152,7 @@ func jobOf(j state.Job, usageOf func(*state.Rank) usage) job {
 		User: text(j.User), Command: text(j.Command), Container: text(j.Container), SlurmJobID: text(j.SlurmJob),
 		WorldSize: j.WorldSize.Pointer(), Attempt: j.Attempt, State: string(j.Phase), StartedAt: stamp(j.Started),
 		PeakStrayBytes: j.PeakStrayBytes.Pointer(), Previous: runOf(j.Previous),
+		Progress: progressOf(&j), Output: outputOf(&j), Epochs: each(j.Epochs, epochOf),
 		Ranks: each(j.Ranks, func(r state.Rank) rank {
 			return rank{
 				Host: r.Host, Rank: r.Number, LocalRank: r.Local.Pointer(), PID: r.PID.Pointer(),

@@ -63,6 +63,9 @@ type job struct {
 	End            *end      `json:"end"`
 	PeakStrayBytes *int64    `json:"peak_stray_bytes"`
 	Previous       *run      `json:"previous"`
+	Progress       *progress `json:"progress"`
+	Output         *output   `json:"output"`
+	Epochs         []epoch   `json:"epochs"`
 	Ranks          []rank    `json:"ranks"`
 }
 
@@ -119,6 +122,7 @@ type otherProcess struct {
 	StartedAt   *time.Time `json:"started_at"`
 	IdleSeconds *int64     `json:"idle_seconds"`
 	Previous    *run       `json:"previous"`
+	Progress    *progress  `json:"progress"`
 	usage
 }
 
