@@ -9,6 +9,7 @@ import (
 
 	"github.com/ddptop/ddptop/internal/linux/deadline"
 	"github.com/ddptop/ddptop/internal/linux/proc"
+	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/pytorch/joblog"
 )
@@ -21,8 +22,12 @@ const (
 	killFreshFor = time.Minute
 )
 
-// Stops is the set of processes that ddptop itself has signalled. It is safe for concurrent use.
-type Stops struct{ processes sync.Map }
+// Stops is what ddptop knows of ends at first hand: whom it has signalled, and how its own child ended. It is safe
+// for concurrent use.
+type Stops struct{ processes, statuses sync.Map }
+
+// NoteExit hands over the status of a child, for its Exit. Call it before the child is reaped or straight after.
+func (s *Stops) NoteExit(pid int, status sample.ExitStatus) { s.statuses.Store(pid, status) }
 
 // Note records that a process is being stopped on purpose.
 func (s *Stops) Note(id sample.ProcessID) { s.processes.Store(id, true) }
@@ -46,6 +51,7 @@ type watched struct {
 	log      *jobLog
 	answered bool // whether it has a log
 	counter  proc.OOMCounter
+	handle   *proc.Handle
 }
 
 type jobLog struct {
@@ -85,7 +91,7 @@ func (w *exitWatch) watch(processes map[int]*followed, now time.Time) {
 			continue
 		}
 		if !known {
-			one = watched{counter: w.fs.OOMCounter(pid)}
+			one = watched{counter: w.fs.OOMCounter(pid), handle: w.fs.OpenHandle(f.ProcessID)}
 		}
 		if !one.answered {
 			one.log, one.answered = w.openLog(f.Program)
@@ -171,6 +177,10 @@ func (w *exitWatch) ended(id sample.ProcessID, now time.Time) (sample.Exit, bool
 	}
 	delete(w.watched, id)
 	exit := sample.Exit{ProcessID: id, Stopped: stopped, HostOOMKills: w.count(one.counter, now).recent}
+	exit.Status = one.handle.Finish()
+	if status, noted := w.stops.statuses.LoadAndDelete(id.PID); noted {
+		exit.Status = opt.Of(status.(sample.ExitStatus))
+	}
 	if one.log != nil {
 		tail, answered := withinTimeout(w, now, func() string { return one.log.finish(now) })
 		exit.LogRead = answered

@@ -1,0 +1,85 @@
+package proc
+
+import (
+	"bytes"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/sample"
+)
+
+// Handle tells how a process ended, though it is no child of ddptop's.
+type Handle struct {
+	fs    *FS
+	id    sample.ProcessID
+	pidfd opt.Value[int]
+}
+
+// OpenHandle must be called while the process lives.
+func (f *FS) OpenHandle(id sample.ProcessID) *Handle {
+	h := &Handle{fs: f, id: id}
+	if f.Self() != os.Getpid() { // this /proc numbers processes otherwise than system calls do
+		return h
+	}
+	pidfd, err := unix.PidfdOpen(id.PID, 0)
+	if err != nil {
+		return h
+	}
+	if stat, err := f.Stat(id.PID); err != nil || stat.ProcessID != id {
+		_ = unix.Close(pidfd)
+		return h
+	}
+	h.pidfd = opt.Of(pidfd)
+	return h
+}
+
+// Finish closes the Handle and returns the status, if the process has ended and the kernel tells.
+func (h *Handle) Finish() opt.Value[sample.ExitStatus] {
+	stat, _ := h.fs.read(h.id.PID, "stat")
+	status := zombieStatus(stat, h.id)
+	pidfd, opened := h.pidfd.Get()
+	if !opened {
+		return status
+	}
+	h.pidfd = opt.Value[int]{}
+	info := unix.PidfdInfo{Mask: unix.PIDFD_INFO_EXIT} // from Linux 6.15, once it has been reaped
+	err := unix.IoctlPidfdInfo(pidfd, &info)
+	_ = unix.Close(pidfd)
+	if err != nil || info.Mask&unix.PIDFD_INFO_EXIT == 0 {
+		return status
+	}
+	return opt.Of(ExitStatusOf(syscall.WaitStatus(info.Exit_code)))
+}
+
+func zombieStatus(stat []byte, id sample.ProcessID) opt.Value[sample.ExitStatus] {
+	// The fields' numbers in proc(5).
+	const (
+		state      = 3
+		threads    = 20
+		startTicks = 22
+		waitsIn    = 35
+		exitCode   = 52
+	)
+	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	field := func(number int) string { return fields[number-state] }
+	if len(fields) <= exitCode-state || field(state) != "Z" || field(threads) != "1" || field(startTicks) != strconv.FormatUint(id.StartTicks, 10) {
+		return opt.Value[sample.ExitStatus]{}
+	}
+	status, err := strconv.Atoi(field(exitCode))
+	// Both fields read 0 for someone who may not see them.
+	isShown := status != 0 || field(waitsIn) != "0"
+	return opt.If(ExitStatusOf(syscall.WaitStatus(status)), err == nil && isShown)
+}
+
+// ExitStatusOf converts the status of a process that has ended.
+func ExitStatusOf(status syscall.WaitStatus) sample.ExitStatus {
+	if status.Signaled() {
+		return sample.ExitStatus{Signal: int(status.Signal())}
+	}
+	return sample.ExitStatus{Code: status.ExitStatus()}
+}
