@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/ddptop/ddptop/ddp"
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/prior"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/source/sim"
@@ -223,5 +225,22 @@ func TestTidyingRemovesOnlyOurDeadDigests(t *testing.T) {
 	left, _ := filepath.Glob(filepath.Join(string(n.folder), "*"))
 	if len(left) != 2 || left[0] != n.path() || filepath.Base(left[1]) != "notes.digest" {
 		t.Errorf("left: %v", left)
+	}
+}
+
+func TestTheFiguresOfAFindingWaitForTheHeartbeat(t *testing.T) {
+	newsOf := func(severity state.Severity, rank int, bytes int64) string {
+		f := prior.Finding{SizesBytes: []opt.Value[int64]{opt.Of(bytes)}}
+		f.Severity = severity
+		f.Summary = fmt.Sprint(bytes)
+		f.Where = []state.Place{{Rank: opt.Of(rank), Bytes: opt.Of(bytes), Note: f.Summary}}
+		return news(&prior.Knowledge{Jobs: []prior.Job{{Findings: []prior.Finding{f}}}})
+	}
+	before := newsOf(state.Warning, 3, 100)
+	if newsOf(state.Warning, 3, 101) != before {
+		t.Error("a figure that moved is news")
+	}
+	if newsOf(state.Critical, 3, 100) == before || newsOf(state.Warning, 4, 100) == before {
+		t.Error("another severity or rank is no news")
 	}
 }

@@ -135,8 +135,8 @@ func findingOf(f prior.Finding) finding {
 	return out
 }
 
-// news is what of a document cannot wait for the next heartbeat: all but the times of looks and the ranks' figures.
-// The end of a long idleness is news.
+// news is what of a document cannot wait for the next heartbeat: all but the times of looks, the ranks' figures, and
+// the sentences and figures of findings, which move with each look. The end of a long idleness is news.
 func news(k *prior.Knowledge) string {
 	d := documentOf(k, "")
 	for i := range d.Jobs {
@@ -144,18 +144,20 @@ func news(k *prior.Knowledge) string {
 		longIdle := slices.DeleteFunc(d.Jobs[i].Readings, isBrief)
 		d.Jobs[i].Readings = list.Map(longIdle, func(r reading) reading { return reading{IdleSince: r.IdleSince} })
 		d.Jobs[i].watch = watch{Since: d.Jobs[i].Since}
-		for place, f := range d.Jobs[i].Findings {
-			d.Jobs[i].Findings[place].Began = time.Time{}
-			for at := range f.Where {
-				f.Where[at].SizeBytes = nil
-			}
-		}
+		d.Jobs[i].Findings = list.Map(d.Jobs[i].Findings, finding.gist)
 	}
 	for i := range d.GPUs {
 		d.GPUs[i].watch = watch{Since: d.GPUs[i].Since}
+		d.GPUs[i].Findings = list.Map(d.GPUs[i].Findings, finding.gist)
 	}
 	text, _ := json.Marshal(d) // an error would show when it is written
 	return string(text)
+}
+
+// gist is which finding it is, how grave, and whom it names.
+func (f finding) gist() finding {
+	where := list.Map(f.Where, func(p place) place { return place{Host: p.Host, GPU: p.GPU, PID: p.PID, Rank: p.Rank} })
+	return finding{Key: f.Key, Severity: f.Severity, Where: where, FirstSeen: f.FirstSeen, Provisional: f.Provisional, HeardOnce: f.HeardOnce}
 }
 
 var (

@@ -16,8 +16,8 @@ const (
 	// maxRunsBytes bounds their texts, ranks and curves, and so the time that one look takes to read them.
 	maxRunsBytes = 256 << 10
 	// A run that has not ended is stored again after growthPeriod if it has grown, and else after runPeriod.
-	growthPeriod = 2 * time.Second
-	runPeriod    = time.Minute
+	minGrowthPeriod = 2 * time.Second
+	runPeriod       = time.Minute
 	// endSlack is how far apart two recorders may put the end of a run.
 	endSlack = 30 * time.Second
 )
@@ -35,8 +35,8 @@ func (k *Keeper) updateRuns(s *state.State, stored []*state.Run, closing bool) e
 		}
 	}
 	own = list.Filter(own, func(run *state.Run) bool { return state.Filter{Mine: true}.Owns(host, run.User, run.UID) })
-	sinceStored := s.Time.Sub(k.runsStoredAt).Abs()
-	if !slices.ContainsFunc(own, func(run *state.Run) bool { return closing || isNews(run, stored, sinceStored) }) {
+	growthIsDue := s.Time.Sub(k.runsStoredAt).Abs() >= growthPeriod(stored)
+	if !slices.ContainsFunc(own, func(run *state.Run) bool { return closing || isNews(run, stored, growthIsDue) }) {
 		k.storedEnds = s.Runs
 		return nil
 	}
@@ -78,7 +78,12 @@ func indexOfRun(runs []*state.Run, run *state.Run) int {
 	return slices.IndexFunc(runs, func(other *state.Run) bool { return prior.SameRun(other, run) })
 }
 
-func isNews(run *state.Run, stored []*state.Run, sinceStored time.Duration) bool {
+// growthPeriod is longer for a large file, since every watcher decodes all of it each time that it is replaced.
+func growthPeriod(stored []*state.Run) time.Duration {
+	return max(runPeriod*time.Duration(totalStoredBytes(stored))/maxRunsBytes, minGrowthPeriod)
+}
+
+func isNews(run *state.Run, stored []*state.Run, growthIsDue bool) bool {
 	at := indexOfRun(stored, run)
 	if at < 0 {
 		return true
@@ -87,7 +92,7 @@ func isNews(run *state.Run, stored []*state.Run, sinceStored time.Duration) bool
 	after := joined(before, run)
 	hasGrown := after.PeakBytes != before.PeakBytes || after.StrayBytes != before.StrayBytes
 	return after.Unfinished != before.Unfinished || after.Died != before.Died ||
-		hasGrown && (sinceStored >= growthPeriod || !run.Unfinished) || after.Ended.Sub(before.Ended) >= runPeriod
+		hasGrown && (growthIsDue || !run.Unfinished) || after.Ended.Sub(before.Ended) >= runPeriod
 }
 
 // mergeRuns returns the runs in the order of their ends.
@@ -132,10 +137,7 @@ func accountEnds(run *state.Run) time.Time {
 
 // bounded first drops the old runs of scripts that have run again, so that a sweep does not push out other scripts.
 func bounded(runs []*state.Run, now time.Time) []*state.Run {
-	totalBytes := 0
-	for _, run := range runs {
-		totalBytes += storedBytes(run)
-	}
+	totalBytes := totalStoredBytes(runs)
 	for len(runs) > maxRuns || totalBytes > maxRunsBytes {
 		at := max(indexOfSuperseded(runs, now), 0)
 		totalBytes -= storedBytes(runs[at])
@@ -155,6 +157,14 @@ func indexOfSuperseded(runs []*state.Run, now time.Time) int {
 		}
 	}
 	return -1
+}
+
+func totalStoredBytes(runs []*state.Run) int {
+	total := 0
+	for _, run := range runs {
+		total += storedBytes(run)
+	}
+	return total
 }
 
 func storedBytes(run *state.Run) int {

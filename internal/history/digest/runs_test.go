@@ -228,3 +228,13 @@ func BenchmarkReadingRuns(b *testing.B) {
 		}
 	}
 }
+
+func TestGrowthIsStoredMoreRarelyInALargeFile(t *testing.T) {
+	run := &state.Run{Title: strings.Repeat("x", maxRunsBytes/maxRuns)}
+	if got := growthPeriod([]*state.Run{run}); got != minGrowthPeriod {
+		t.Errorf("one run: every %v", got)
+	}
+	if got := growthPeriod(slices.Repeat([]*state.Run{run}, maxRuns)); got.Round(time.Second) != runPeriod {
+		t.Errorf("a full file: every %v", got)
+	}
+}
