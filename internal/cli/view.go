@@ -80,9 +80,9 @@ func (w *watchRun) view(ctx context.Context, options monitor.Options, alerts *al
 		w.hub.FirstTimeout = monitor.StaleAfter / 2 // the slower hosts join as they answer
 		w.hub.AwaitsSlow = false
 	}
-	// One host's heap is so small that collecting it often costs nothing, and saves more than it holds.
+	// One host's heap is so small that collecting it early is cheap. Below this, CPU rises and no memory is saved.
 	if w.hub == nil && os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(20)
+		debug.SetGCPercent(50)
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	f.pull, f.release = iter.Pull2(w.watch(ctx, options))
