@@ -15,6 +15,7 @@ import (
 
 	"github.com/ddptop/ddptop/ddp"
 	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/source/demo"
 	"github.com/ddptop/ddptop/internal/source/sim"
@@ -175,9 +176,19 @@ func TestWhatCannotBeSeenIsNotCalledFree(t *testing.T) {
 	n := sim.NewNode("node7", opening, 3, sim.H100())
 	n.Hold(999999, 0, 900)
 	n.Work(1, 97, 600)
-	m := viewOf(Options{First: look(n)}, 120, 40)
+	s := look(n)
+	s.Hosts[0].GPUs[1].UsedBytes = opt.Of(100 * sample.MiB)
+	m := viewOf(Options{First: s}, 120, 40)
 	wantOnScreen(t, m, "not visible from here")
 	wantOnScreen(t, m, "free: GPU 2 ")
+}
+
+func TestAFaultyCardIsNotCalledFree(t *testing.T) {
+	s := *look(sim.NewNode("node7", opening, 2, sim.H100()))
+	s.Findings = []state.Finding{{
+		Traits: state.Traits{OfGPU: true}, Severity: state.Critical, Where: []state.Place{{Host: "node7", GPU: opt.Of(0)}},
+	}}
+	wantOnScreen(t, viewOf(Options{First: &s}, 120, 40), "free: GPU 1 ")
 }
 
 func TestSixtyFourRanksScroll(t *testing.T) {

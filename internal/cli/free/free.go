@@ -120,7 +120,7 @@ func (p *Picker) statusOf(s *state.State, g *state.GPU) status {
 		return isTooSmall
 	case s.HasCriticalFault(g):
 		return isFaulty
-	case wantedBytes > 0 && freeBytes >= wantedBytes, wantedBytes == 0 && g.IsFree():
+	case wantedBytes > 0 && freeBytes >= wantedBytes, wantedBytes == 0 && s.IsFree(g):
 		return isFree
 	case wantedBytes == 0 && g.RowsUnavailable:
 		return isUnreadable

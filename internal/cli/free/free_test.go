@@ -140,3 +140,15 @@ func TestACardMustStayFreeInSight(t *testing.T) {
 	expect(24, "")
 	expect(25, "3")
 }
+
+func TestABusyCardIsGivenOnlyIfNothingIsOnIt(t *testing.T) {
+	for unlistedMiB, want := range map[int64]string{0: "3", 100: "GPU 3 is in use"} {
+		s, cards := host()
+		hold(&cards[3], unlistedMiB, sample.Compute)
+		cards[3].Rows = nil
+		cards[3].UtilPercent = opt.Of(97)
+		if got := outline(pickerIn("", Request{Count: 1, IDs: []string{"3"}}).Pick(s, start)); got != want {
+			t.Errorf("%d MiB: got %q, want %q", unlistedMiB, got, want)
+		}
+	}
+}

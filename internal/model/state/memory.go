@@ -90,10 +90,11 @@ func (g *GPU) UnlistedBytes(instance opt.Value[int]) int64 {
 	return max(unlisted, 0)
 }
 
-// IsFree reports whether the card is known to have no CUDA process. A desktop does not count, but memory that no
-// row explains does, since its holder may be hidden. One that cannot be read is never free.
-func (g *GPU) IsFree() bool {
-	const hiddenHolderBytes = 256 * sample.MiB
+// isEmpty reports whether the card is known to have no CUDA process. A desktop does not count, but memory that no
+// row explains does, since its holder may be hidden.
+func (g *GPU) isEmpty() bool {
+	const hiddenHolderBytes, hiddenWorkerBytes = 256 * sample.MiB, 32 * sample.MiB
+	const busyPercent = 50
 	computes := slices.ContainsFunc(g.Rows, func(row sample.Row) bool { return row.Kinds.Computes() })
 	if computes || g.Err != "" || g.RowsUnavailable || !g.UsedBytes.Known() || len(g.Instances) > 0 {
 		return false
@@ -101,6 +102,10 @@ func (g *GPU) IsFree() bool {
 	unlisted := g.UsedBytes.Or(0)
 	for _, row := range g.Rows {
 		unlisted -= row.Bytes.Or(0)
+	}
+	// Utilisation alone proves nothing: it is high while a driver that has just started scrubs ECC memory.
+	if g.UtilPercent.Or(0) >= busyPercent {
+		return unlisted < hiddenWorkerBytes
 	}
 	return unlisted < hiddenHolderBytes
 }

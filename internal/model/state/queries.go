@@ -31,6 +31,13 @@ func (s *State) Unreadable() bool {
 	})
 }
 
+// IsFree reports whether a job could have a card to itself. One that cannot be read is never free.
+func (s *State) IsFree(g *GPU) bool {
+	host := s.Host(g.Host)
+	isRead := host != nil && host.Err == "" && !g.Denied
+	return isRead && g.isEmpty() && !s.HasCriticalFault(g)
+}
+
 // HasCriticalFault reports whether a card is unfit for work, however empty it is.
 func (s *State) HasCriticalFault(g *GPU) bool {
 	isThisCard := func(place Place) bool { return place.Host == g.Host && place.GPU == opt.Of(g.Index) }
@@ -115,4 +122,14 @@ func (s *State) LastSeen(j *Job) time.Time {
 		return s.Time
 	}
 	return last
+}
+
+// LongIdle is how long a rank was seen to hold memory without computing, once that is long enough to be worth a word.
+func (s *State) LongIdle(j *Job, r *Rank) (idle time.Duration, isLong bool) {
+	const minIdle = 10 * time.Minute
+	if r.IdleSince.IsZero() || !r.Present() {
+		return 0, false
+	}
+	idle = s.LastSeen(j).Sub(r.IdleSince)
+	return idle, idle >= minIdle
 }

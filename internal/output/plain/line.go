@@ -110,7 +110,7 @@ func cardFigures(s *state.State) []string {
 	var freeCards, measuredCards, utilSum int
 	var usedBytes, totalBytes int64
 	for _, g := range cards {
-		if g.IsFree() && !s.HasCriticalFault(&g) {
+		if s.IsFree(&g) {
 			freeCards++
 		}
 		if percent, known := g.UtilPercent.Get(); known {

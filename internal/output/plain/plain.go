@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/charmbracelet/x/ansi"
 
@@ -175,9 +174,8 @@ func (p *page) ranks(j *state.Job, notes state.Notes) {
 
 // idleNote is empty unless the rank has held memory for long without computing.
 func (p *page) idleNote(j *state.Job, r *state.Rank) string {
-	const shortestIdle = 10 * time.Minute
-	idle := p.state.LastSeen(j).Sub(r.IdleSince)
-	if !r.Present() || r.IdleSince.IsZero() || idle < shortestIdle {
+	idle, isLong := p.state.LongIdle(j, r)
+	if !isLong {
 		return ""
 	}
 	return "idle for " + humanize.Span(idle)

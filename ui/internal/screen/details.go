@@ -130,7 +130,7 @@ func (d *document) rankDetails() {
 	}
 	load := fmt.Sprintf("utilisation %s over the last minute, SM %s; with its workers, host CPU %s and RAM %s",
 		percent(r.UtilPercent), percent(r.SMPercent), percent(r.CPUPercent), size(r.HostRAMBytes))
-	if idle := d.idleFor(j, r); idle >= longIdle {
+	if idle, isLong := d.LongIdle(j, r); isLong {
 		load = "idle for " + humanize.Span(idle) + "; " + load
 	}
 	d.entry(draw.Muted, "load", load)

@@ -188,11 +188,8 @@ func (sc *Scene) tenants(g *state.GPU, width int) *draw.Line {
 // minWorksWidth keeps a narrow column for owners alone.
 const minWorksWidth = 16
 
-// isFree is never true on figures that are not current, or of a card at work for someone unseen.
-func (sc *Scene) isFree(g *state.GPU) bool {
-	const busyPercent = 50
-	return g.IsFree() && g.UtilPercent.Or(0) < busyPercent && sc.stale <= 0 && sc.Host(g.Host).Err == ""
-}
+// isFree is never true on figures that are not current.
+func (sc *Scene) isFree(g *state.GPU) bool { return sc.stale <= 0 && sc.IsFree(g) }
 
 // freeGPUs names them, or counts them if that would be wider than a width. It is empty if there are none.
 func (sc *Scene) freeGPUs(width int) *draw.Line {

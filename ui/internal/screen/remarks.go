@@ -3,16 +3,12 @@ package screen
 import (
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/text/humanize"
 	"github.com/ddptop/ddptop/ui/internal/draw"
 )
-
-// longIdle is how long a process must hold memory without computing before its row says so.
-const longIdle = 10 * time.Minute
 
 // remarks are the notes on a rank, shortened to fit, the least important first. With none, they say what it is not doing.
 func (t *table) remarks(j *state.Job, r *state.Rank, notes []state.Note, room int) *draw.Line {
@@ -26,8 +22,8 @@ func (t *table) remarks(j *state.Job, r *state.Rank, notes []state.Note, room in
 	if l.Width() == 0 && r.Bytes == opt.Of[int64](0) {
 		return l.Add(draw.Muted, "no GPU yet")
 	}
-	idle := t.idleFor(j, r)
-	if idle < longIdle {
+	idle, isLong := t.LongIdle(j, r)
+	if !isLong {
 		return l
 	}
 	for _, words := range []string{"idle for " + humanize.Span(idle), "idle " + humanize.Span(idle), "idle"} {
@@ -37,14 +33,6 @@ func (t *table) remarks(j *state.Job, r *state.Rank, notes []state.Note, room in
 		}
 	}
 	return l
-}
-
-// idleFor is how long a rank was seen to hold memory without computing.
-func (sc *Scene) idleFor(j *state.Job, r *state.Rank) time.Duration {
-	if r.IdleSince.IsZero() || !r.Present() {
-		return 0
-	}
-	return sc.LastSeen(j).Sub(r.IdleSince)
 }
 
 // strayBurden is the note for the rank whose card pays for the strays.
