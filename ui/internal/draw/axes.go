@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/ddptop/ddptop/internal/model/figure"
 	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
@@ -18,7 +19,8 @@ func (p *plot) fitRows() {
 		for _, tenths := range []int64{5, 6, 8, 10, 12, 15, 20, 25, 30, 40} {
 			step := decade * tenths / 10
 			isWhole := decade*tenths%10 == 0 && step*p.gaps()%perSymbol == 0 && 2*step%perSymbol == 0 // or half a symbol
-			isRound := isWhole && (step <= 2*perSymbol || step%(5*perSymbol) == 0 || p.top%step == 0)
+			dividesCard := p.Scale.unit() == figure.Bytes && p.top%step == 0
+			isRound := isWhole && (step <= 2*perSymbol || step%(5*perSymbol) == 0 || dividesCard)
 			// A row reaches a little below its label.
 			p.bottom = max(p.top-p.gaps()*step, 0)
 			if isRound && p.bottom <= max(p.Scale.least+step/4, 0) {
@@ -78,20 +80,33 @@ func (p *plot) yAxis(row int) *Line {
 	return new(Line).Right(Muted, label, yAxisWidth-2).Space(1).Add(Faint, p.theme.tick)
 }
 
-// rowsPerLabel is the least that gives a few whole steps, and if possible ends on the lowest row.
+// rowsPerLabel is the least that gives a few round steps, and if possible ends on the lowest row.
 func (p *plot) rowsPerLabel() int64 {
 	const maxSteps = 5
 	gaps := p.gaps()
+	perSymbol := p.Scale.unit().PerSymbol
 	for _, mustDivide := range []bool{true, false} {
 		for rows := int64(1); rows < gaps; rows++ {
-			isWhole := (p.top-p.bottom)*rows%(p.Scale.unit().PerSymbol*gaps) == 0
+			timesGaps := (p.top - p.bottom) * rows
+			isRound := timesGaps%(perSymbol*gaps) == 0 && isRoundStep(timesGaps/gaps/perSymbol, 2*rows == gaps)
 			isCrowded := gaps/rows > maxSteps || rows == 1 && gaps%2 == 0
-			if isWhole && !isCrowded && (gaps%rows == 0 || !mustDivide) {
+			if isRound && !isCrowded && (gaps%rows == 0 || !mustDivide) {
 				return rows
 			}
 		}
 	}
 	return gaps
+}
+
+// isRoundStep reports whether labels so many symbols apart are read at a glance. A lone one in the middle is easier.
+func isRoundStep(step int64, isHalf bool) bool {
+	switch {
+	case step <= 12 || step == 16: // GiB come in sixteens
+		return true
+	case step <= 100 || isHalf:
+		return step%5 == 0
+	}
+	return step%50 == 0
 }
 
 func (p *plot) xAxis() *Line {

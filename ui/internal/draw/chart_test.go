@@ -77,3 +77,34 @@ func TestAnAbsurdValueStillGivesAChart(t *testing.T) {
 		}
 	}
 }
+
+func TestAxisLabelsAreRound(t *testing.T) {
+	power := figure.Get(figure.GPUPower)
+	for _, watts := range []int64{120, 240, 330, 610} {
+		for height := 6; height <= 13; height++ {
+			lines := chartOf(power, watts*power.Unit.PerSymbol, height)
+			for _, line := range lines[1 : height-1] {
+				var label int
+				if _, err := fmt.Sscan(line, &label); err == nil && label%5 != 0 {
+					t.Errorf("%d W is labelled:\n%s", label, strings.Join(lines, "\n"))
+				}
+			}
+		}
+	}
+}
+
+func TestADottedSparklineShowsItsLevel(t *testing.T) {
+	f := figure.Get(figure.RankUtilization)
+	now := time.Date(2026, 3, 2, 6, 9, 0, 0, time.UTC)
+	theme := NewTheme(NoColour, false)
+	for percent, want := range map[int64]string{0: "⣀", 33: "⠤", 60: "⠒", 97: "⠉"} {
+		history := figure.NewHistory(f.Scope())
+		for second := -60; second <= 0; second++ {
+			history.Add(f, now.Add(time.Duration(second)*time.Second), opt.Of(percent))
+		}
+		scale := Scale{High: 100, End: now, Window: time.Minute}
+		if got := theme.DottedSparkline(history.Of(f.ID), scale, 6); !strings.Contains(got, strings.Repeat(want, 4)) {
+			t.Errorf("%d%% is drawn as %q, want %s", percent, got, want)
+		}
+	}
+}

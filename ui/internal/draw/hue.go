@@ -31,6 +31,9 @@ func (h Hue) style(s shade) Style { return firstHueStyle + Style(h)*Style(shadeC
 // Style is for text that goes with the hue's chart.
 func (h Hue) Style() Style { return h.style(bright) }
 
+// SoftStyle is that of an ordinary line in the hue's chart.
+func (h Hue) SoftStyle() Style { return h.style(soft) }
+
 // hueColours has the numbers of terminal colours: by hue, then by palette, then by shade.
 var hueColours = [hueCount][paletteCount][shadeCount]string{
 	Blue:   {{"33", "67", "67"}, {"81", "68", "24"}, {"26", "68", "153"}, {"6", "4"}},

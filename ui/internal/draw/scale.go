@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ddptop/ddptop/internal/model/figure"
+	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/series"
@@ -189,6 +190,23 @@ func (s Scale) spellRange(values series.Range) string {
 func (t *Theme) Sparkline(history series.Series, scale Scale, width int) string {
 	axis := axisEndingAt(scale.End, scale.Window, width)
 	return humanize.Sparkline(history.Columns(axis.from, axis.step, width), scale.Low, scale.High, t.ASCII)
+}
+
+// DottedSparkline is a thin line in one row. A figure that stays near its top would make a slab of a Sparkline.
+func (t *Theme) DottedSparkline(history series.Series, scale Scale, width int) string {
+	if t.ASCII {
+		return t.Sparkline(history, scale, width)
+	}
+	axis := axisEndingAt(scale.End, scale.Window, width*dotsAcross)
+	cells := make([]cell, width)
+	for x, column := range history.Columns(axis.from, axis.step, width*dotsAcross) {
+		if !column.Known {
+			continue
+		}
+		level := (min(column.High, scale.High) - scale.Low) * dotsDown / max(scale.High-scale.Low, 1)
+		cells[x/dotsAcross].dots |= dotBits[x%dotsAcross][min(max(level, 0), dotsDown-1)]
+	}
+	return string(list.Map(cells, func(c cell) rune { return c.rune(false) }))
 }
 
 // Level draws one value as one cell of a sparkline.

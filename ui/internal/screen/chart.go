@@ -20,10 +20,13 @@ type topic struct {
 	spare bool
 }
 
+// utilizationHue is shared with the rows' sparklines.
+const utilizationHue = draw.Green
+
 // topics are in order of worth.
 var topics = []topic{
 	{ofJob: figure.RankMemory, ofMachine: figure.GPUMemoryUsed, hue: draw.Blue},
-	{ofJob: figure.RankUtilization, ofMachine: figure.GPUUtilization, hue: draw.Green},
+	{ofJob: figure.RankUtilization, ofMachine: figure.GPUUtilization, hue: utilizationHue},
 	{ofJob: figure.GPUPower, ofMachine: figure.GPUPower, hue: draw.Violet},
 	{ofJob: figure.GPUTemperature, ofMachine: figure.GPUTemperature, hue: draw.Rose},
 	{ofJob: figure.RankHostRAM, ofMachine: figure.HostRAMUsed, hue: draw.Teal},

@@ -20,7 +20,7 @@ type column struct {
 	apart   bool // its heading fills it, and would run into the one before
 	// A column has a cell or a plot.
 	cell func(*cells) (draw.Style, string)
-	plot func(*cells) (draw.Style, draw.Scale)
+	plot func(c *cells, width int) (draw.Style, string)
 	// ofAnyProcess is true of one that needs no rank.
 	ofAnyProcess bool
 	meaning      string // for the help; empty if the heading says it all
@@ -132,18 +132,19 @@ func ramCell(c *cells) (draw.Style, string) {
 	return draw.Muted, humanize.Maybe(c.rank.HostRAMBytes, func(bytes int64) string { return humanize.GiB(bytes) + "G" })
 }
 
-func memoryPlot(c *cells) (draw.Style, draw.Scale) {
+func memoryPlot(c *cells, width int) (draw.Style, string) {
 	scale := c.table.memoryOf(c.job).scale
 	if !hasSeveralRanks(c.job) { // its neighbours are other jobs, and all that they have in common is the card
 		scale.Low = 0
 		scale.High = withHeadroom(max(c.gpu.TotalBytes.Or(scale.High), c.bytes.Or(0)))
 	}
-	return c.plotStyle, scale
+	return c.plotStyle, c.table.Sparkline(c.rank.History.Of(scale.Figure), scale, width)
 }
 
-func busyPlot(c *cells) (draw.Style, draw.Scale) {
+func busyPlot(c *cells, width int) (draw.Style, string) {
 	_, end := c.job.Span(c.table.Time)
-	return draw.Faint, draw.Scale{Figure: figure.RankUtilization, High: withHeadroom(100), End: end, Window: c.table.window}
+	scale := draw.Scale{High: 100, End: end, Window: c.table.window}
+	return utilizationHue.SoftStyle(), c.table.DottedSparkline(c.rank.History.Of(figure.RankUtilization), scale, width)
 }
 
 // withHeadroom has a full plot stop one level short of its cell's top, or rows would merge into one block.

@@ -106,8 +106,7 @@ func (f format) addCells(l *draw.Line, columns []column, row *cells) *draw.Line 
 		case row.rank == nil && !c.ofAnyProcess:
 			l.Space(f.gapBefore(c) + c.width)
 		case c.plot != nil:
-			style, scale := c.plot(row)
-			sparkline := row.table.Sparkline(row.rank.History.Of(scale.Figure), scale, c.width)
+			style, sparkline := c.plot(row, c.width)
 			l.Space(f.gap).AddSized(style, sparkline, c.width)
 		default:
 			style, content := c.cell(row)
