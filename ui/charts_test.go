@@ -10,7 +10,7 @@ import (
 	"github.com/ddptop/ddptop/internal/source/sim"
 )
 
-var chartTitles = []string{"GPU memory, GiB", "Utilisation, %", "Power, W", "Temperature, °C", "Host RAM, GiB"}
+var chartTitles = []string{"GPU memory, GiB", "Utilisation, %", "Seconds per step", "Power, W", "Temperature, °C", "Host RAM, GiB"}
 
 func wantOffScreen(t *testing.T, m *model, phrases ...string) {
 	t.Helper()
@@ -45,7 +45,7 @@ func TestALargePaneShowsEveryFigureOnOneTimeAxis(t *testing.T) {
 	wantOnScreen(t, m, "all ranks", "MHz")
 	m.typeKeys("left", "left", "left")
 	wantOnScreen(t, m, chartTitles...)
-	axes := regexp.MustCompile(`╰[ ─0-9:]*`).FindAllString(m.screen(), -1)
+	axes := regexp.MustCompile(`╰[ ─┴e0-9:]*`).FindAllString(m.screen(), -1)
 	if len(axes) < 2 || strings.TrimSpace(axes[0]) != strings.TrimSpace(axes[1]) || !strings.Contains(axes[0], "06:03") {
 		t.Errorf("the time axes are %q", axes)
 	}

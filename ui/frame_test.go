@@ -24,7 +24,7 @@ import (
 var opening = time.Date(2026, 3, 2, 6, 9, 0, 0, time.UTC)
 
 // everyKey has one key for each action.
-var everyKey = strings.Fields("up down pgup pgdown home end tab shift+tab enter e t esc left right [ ] + - 0 c p s d x y space m / ? q ctrl+z")
+var everyKey = strings.Fields("up down pgup pgdown home end tab shift+tab enter e t l esc left right [ ] + - 0 c p s d x y space m / ? q ctrl+z")
 
 func played(t testing.TB, name string) *state.State {
 	t.Helper()
@@ -136,6 +136,7 @@ func TestGoldenScreens(t *testing.T) {
 		{"details", "overview", 100, 50, false, []string{"enter"}},
 		{"help", "overview", 80, 32, false, []string{"?"}},
 		{"forecast", "leak", 80, 24, false, nil},
+		{"log", "late-oom", 80, 24, false, []string{"l"}},
 		{"dead", "late-oom", 80, 24, false, nil},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -151,7 +152,7 @@ func TestEachSceneAnswersItsQuestionAt80x24(t *testing.T) {
 		"strays":    {"rank 1", "loader workers", "the launcher", "before the rank's own GPU", "when it is imported"},
 		"imbalance": {"rank 1 holds 2.2 GiB", "set_epoch"},
 		"full-card": {"10 MiB free", "283 MiB", "CUDNN_STATUS_EXECUTION_FAILED"},
-		"late-oom":  {"ran out of GPU memory", "rank 2", "jumps", "Tried to allocate 1.32 GiB", "MEMORY, 12 H"},
+		"late-oom":  {"ran out of GPU memory", "rank 2", "steadily", "Tried to allocate 1.32 GiB", "MEMORY, 12 H"},
 		"leak":      {"steadily", "is full in", ".item()", "forecast"},
 		"two-gpus":  {"7.2 GiB (19%)", "+11.6 and +18.8 GiB", "copy of the gradients", "cannot be explained"},
 		"hang":      {"stalled", "rank 2"},

@@ -95,7 +95,7 @@ func TestStaleFiguresSaySo(t *testing.T) {
 
 func TestGoingBackShowsTheWarningBeforeTheDeath(t *testing.T) {
 	m := viewOf(Options{First: played(t, "late-oom")}, 120, 40, "left")
-	wantOnScreen(t, m, "ago", "rank 2 grows")
+	wantOnScreen(t, m, "ago", "ranks 0-3 grow", "epoch 151/1500 · 2.3")
 	if strings.Contains(m.screen(), "ran out of") {
 		t.Errorf("the past shows the future:\n%s", m.screen())
 	}
@@ -106,7 +106,7 @@ func TestGoingBackShowsTheWarningBeforeTheDeath(t *testing.T) {
 func TestAReplayOpensAtTheLastFailure(t *testing.T) {
 	m := newModel(Options{First: played(t, "late-oom")}, colorprofile.ANSI256)
 	m.Update(tea.WindowSizeMsg{Width: 120, Height: 40})
-	wantOnScreen(t, m, "replay Mar 2 04:51", "ran out of GPU memory")
+	wantOnScreen(t, m, "replay Mar 2 04:53", "ran out of GPU memory")
 }
 
 func TestADeadJobStaysUntilDismissed(t *testing.T) {

@@ -79,12 +79,31 @@ func (j Job) at(t time.Time) Job {
 	for _, f := range figure.All(figure.OfJob) {
 		j.History.Rewind(f, f.InJob(&j.JobFigures), t)
 	}
+	j.Progress = j.progressAt(t)
 	j.Ranks = slices.Clone(j.Ranks)
 	for i := range j.Ranks {
 		j.Ranks[i] = j.Ranks[i].at(j.Started, t)
 	}
 	ComparePeers(slices.Collect(j.PresentRanks))
 	return j
+}
+
+// progressAt needs the job's figures rewound. It leaves out a step within an epoch, of which history has only the peak.
+func (j Job) progressAt(t time.Time) opt.Value[Progress] {
+	latest := j.Progress.Or(Progress{})
+	past := sample.Progress{Epochs: latest.Epochs, Steps: latest.Steps, StepsAreOfRun: latest.StepsAreOfRun}
+	for _, epoch := range j.Epochs {
+		if !epoch.Started.After(t) {
+			past.Epoch = opt.Of(epoch.Number)
+		}
+	}
+	if latest.StepsAreOfRun {
+		past.Step = j.Step
+	}
+	if micros, known := j.StepMicros.Get(); known {
+		past.SecondsPerStep = opt.Of((time.Duration(micros) * time.Microsecond).Seconds())
+	}
+	return opt.If(Progress{Progress: past}, past.Epoch.Known() || past.Step.Known())
 }
 
 func (r Rank) at(jobStarted, t time.Time) Rank {

@@ -36,6 +36,7 @@ func Cluster(hosts int) Scene {
 					s.train(s.nodes[i], pid, local, mib)
 				}
 			}
+			s.print(s.nodes[0], jobs[0], usualCourse(400, 160), age)
 			if age > 42*time.Minute {
 				s.down = s.nodes[hosts-1]
 			}

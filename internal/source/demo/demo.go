@@ -49,12 +49,17 @@ type stage struct {
 	done  map[string]bool
 	// busy holds the processes that computed at the last look.
 	busy map[*sample.Program]bool
+	// epoch is how often the jobs validate.
+	epoch time.Duration
+	// unwatched is true before the opening, when nobody can read what a living job prints.
+	unwatched bool
 }
 
 // Open prepares the scene so that its history ends at now.
 func (scene Scene) Open(now time.Time) *Show {
 	show := &Show{opened: now, stage: stage{
 		began: now.Add(-scene.history), noise: rand.New(rand.NewPCG(1, 2)), done: map[string]bool{}, busy: map[*sample.Program]bool{},
+		epoch: usualEpoch,
 	}}
 	show.play = scene.stage(&show.stage)
 	return show
@@ -66,6 +71,7 @@ func (s *Show) History(observe func(...sample.Sample)) {
 	step := s.opened.Sub(s.began) * time.Duration(len(s.nodes)) / maxSamples
 	step = min(max(step, 2*time.Second), 20*time.Second)
 	for at := s.began; at.Before(s.opened); at = at.Add(step) {
+		s.unwatched = at.Add(step).Before(s.opened)
 		observe(s.Look(at)...)
 	}
 }
@@ -107,9 +113,8 @@ func (s *stage) once(name string, due bool, event func()) {
 
 // train has a rank hold memory and keep its GPU busy, but for a lighter spell of validation now and then.
 func (s *stage) train(n *sim.Node, pid, gpu, mib int) {
-	const epoch, validation = 13 * time.Minute, 2 * time.Minute
 	util := 93 + gpu%3 + s.noise.IntN(5)
-	if n.Now.Sub(n.Process(pid).Started)%epoch > epoch-validation {
+	if n.Now.Sub(n.Process(pid).Started)%s.epoch > trainingTime(s.epoch) {
 		util -= 32
 	}
 	s.compute(n, pid, gpu, mib, util)

@@ -21,7 +21,7 @@ func Scenes() []Scene {
 		{"imbalance", "why is GPU 1 always fuller?", 170 * time.Minute, imbalance},
 		{"full-card", "why does cuDNN fail on my desktop card?", 14 * time.Minute, fullCard},
 		{"late-oom", "why did it run out of memory at epoch 156?", 13 * time.Hour, lateOOM},
-		{"leak", "will it run out of memory, and when?", 55 * time.Minute, leak},
+		{"leak", "will it run out of memory, and when?", 85 * time.Minute, leak},
 		{"two-gpus", "why do two GPUs take more memory each than one?", 50 * time.Minute, twoGPUs},
 		{"hang", "why is it stuck?", 28 * time.Minute, hang},
 		{"orphans", "what is still holding the cards?", 28 * time.Minute, orphans},
@@ -47,6 +47,7 @@ func overview(s *stage) func(time.Duration) {
 				n.Hold(pid, 0, 520)
 			}
 		}
+		s.print(n, sick, usualCourse(90, 1251), age)
 		const later = 6 * time.Minute
 		s.once("second job", age >= later, func() {
 			agent := sim.Process{User: "guest", Vars: sample.Vars{"CUDA_VISIBLE_DEVICES": "6,7"}}
@@ -55,6 +56,7 @@ func overview(s *stage) func(time.Duration) {
 		for rank, pid := range well.Ranks {
 			s.train(n, pid, 6+rank, warmed(age-later, 22040+60*rank))
 		}
+		s.print(n, well, course{epochs: 5, steps: 410, epoch: usualEpoch, log: "finetune.log"}, age-later)
 	}
 }
 
@@ -69,6 +71,7 @@ func healthy(s *stage) func(time.Duration) {
 			}
 			s.train(n, pid, rank, mib)
 		}
+		s.print(n, job, usualCourse(40, 2400), age)
 	}
 }
 
@@ -78,10 +81,11 @@ func rerun(s *stage) func(time.Duration) {
 	launch := sim.Launch{Script: "train.py --config large.yaml", Ranks: 4}
 	job := n.Torchrun(launch)
 	sizeMiB := 61200
+	plan := usualCourse(90, 640)
 	var began time.Duration
 	return func(age time.Duration) {
 		s.once("stop", age >= 58*time.Minute, func() {
-			n.Crash(sample.Exit{LogRead: true, Log: []string{"KeyboardInterrupt"}}, job.All()...)
+			plan.interrupt(n, job, age)
 			idle(n, 0, 1, 2, 3)
 			job.Ranks = nil
 		})
@@ -89,11 +93,14 @@ func rerun(s *stage) func(time.Duration) {
 			launch.Script += " --checkpoint-activations"
 			job = n.Torchrun(launch)
 			sizeMiB = 40900
+			s.epoch = usualEpoch * 5 / 4 // the forward pass is computed twice
+			plan.epoch = s.epoch
 			began = age
 		})
 		for rank, pid := range job.Ranks {
 			s.train(n, pid, rank, warmed(age-began, sizeMiB+70*rank)+stairs(age-began, map[int]int{7: sizeMiB / 20}))
 		}
+		s.print(n, job, plan, age-began)
 	}
 }
 
@@ -120,6 +127,7 @@ func strays(s *stage) func(time.Duration) {
 		for _, pid := range workers {
 			n.Hold(pid, 0, 520)
 		}
+		s.print(n, job, usualCourse(200, 780), age)
 	}
 }
 
@@ -139,6 +147,7 @@ func imbalance(s *stage) func(time.Duration) {
 			}
 			s.train(n, pid, rank, mib)
 		}
+		s.print(n, sim.Job{Launcher: parent, Ranks: ranks}, usualCourse(500, 260), age)
 	}
 }
 
@@ -155,46 +164,55 @@ func fullCard(s *stage) func(time.Duration) {
 		n.Hold(n.Start(1, sim.Process{Command: app.command, Name: "desktop"}), 0, app.mib).Kinds = sample.Graphics
 	}
 	pid := n.Start(n.Shell, sim.Process{Command: "python3 train.py --output_directory=outdir"})
-	return func(age time.Duration) { s.train(n, pid, 0, warmed(age, 7679)) }
+	return func(age time.Duration) {
+		s.train(n, pid, 0, warmed(age, 7679))
+		s.print(n, sim.Job{Ranks: []int{pid}}, usualCourse(500, 390), age)
+	}
 }
 
+// lateOOM keeps a little more after each epoch, as batches of ever new lengths cut up the allocator's blocks.
 func lateOOM(s *stage) func(time.Duration) {
 	n := s.node("trainer", 4, sim.Card{Name: "NVIDIA TITAN RTX", TotalMiB: 24220, CapWatts: 280})
-	agent := sim.Process{Command: "python3 -m torch.distributed.launch --nproc_per_node 4"}
-	job := n.Torchrun(sim.Launch{Script: "train.py --cuda -o output --epochs 1500", Ranks: 4, Agent: agent})
-	jumps := []map[int]int{
-		{45: 1200, 260: 900, 505: 1500},
-		{80: 1400, 390: 1100, 610: 800},
-		{35: 1300, 130: 1500, 250: 1100, 365: 1700, 480: 1250, 590: 1400, 665: 1010},
-		{110: 1000, 300: 1600, 560: 700},
-	}
+	job := n.Torchrun(sim.Launch{Script: "train.py --cuda -o output --epochs 1500", Ranks: 4})
+	plan := course{epochs: 1500, steps: 98, epoch: 272 * time.Second, log: "training.log"}
+	s.epoch = plan.epoch
+	mibPerEpoch := []int{44, 38, 60, 48}
+	death := plan.ageAt(156, 42)
 	return func(age time.Duration) {
-		s.once("death", age >= 11*time.Hour+42*time.Minute, func() {
-			n.Crash(sample.Exit{LogRead: true, Log: []string{
-				"[rank2]: RuntimeError: CUDA out of memory. Tried to allocate 1.32 GiB (GPU 2; 23.65 GiB total capacity; 19.87 GiB already allocated)",
-			}}, job.All()...)
+		// The job waits at its last step for a look, since the history's looks are several steps apart.
+		s.once("death", s.done["last step"], func() {
+			plan.runOutOfMemory(n, job, plan.stepsDone(death), shortage{rank: 2, requestedMiB: 1352, unallocatedMiB: 3490})
 			idle(n, 0, 1, 2, 3)
 			job.Ranks = nil
 		})
+		s.done["last step"] = age >= death
 		for rank, pid := range job.Ranks {
-			s.train(n, pid, rank, warmed(age, 14600)+stairs(age, jumps[rank]))
+			s.train(n, pid, rank, warmed(age, 14560)+int(age/plan.epoch)*mibPerEpoch[rank])
 		}
+		s.print(n, job, plan, min(age, death))
 	}
 }
 
+// leak keeps each step's loss with its graph.
 func leak(s *stage) func(time.Duration) {
+	const mibPerEpoch, requestedMiB = 400, 196
 	n := s.node("node7", 4, sim.H100())
-	job := n.Torchrun(sim.Launch{Script: "train.py --log-every 50", Ranks: 4})
+	job := n.Torchrun(sim.Launch{Script: "train.py --epochs 300", Ranks: 4})
+	plan := course{epochs: 300, steps: 200, epoch: 45 * time.Second, log: "train.log"}
+	s.epoch = plan.epoch
 	return func(age time.Duration) {
-		leaked := int(max(age-6*time.Minute, 0)/(20*time.Second)) * 150
-		s.once("death", leaked > 41000, func() {
-			n.Kill(job.All()...)
+		done := plan.stepsDone(age)
+		mibOf := func(rank int) int { return warmed(age, 17400+500*rank) + done*mibPerEpoch/plan.steps }
+		s.once("death", mibOf(3) > n.UsableMiB(), func() {
+			n.Hold(job.Ranks[3], 3, n.UsableMiB()-requestedMiB/4)
+			plan.runOutOfMemory(n, job, done, shortage{rank: 3, requestedMiB: requestedMiB, unallocatedMiB: 88})
 			idle(n, 0, 1, 2, 3)
 			job.Ranks = nil
 		})
 		for rank, pid := range job.Ranks {
-			s.train(n, pid, rank, warmed(age, 38500+500*rank)+leaked)
+			s.train(n, pid, rank, mibOf(rank))
 		}
+		s.print(n, job, plan, age)
 	}
 }
 
@@ -203,10 +221,11 @@ func twoGPUs(s *stage) func(time.Duration) {
 	launch := sim.Launch{Script: "cosyvoice/bin/train.py --model llm", Ranks: 1, Agent: sim.Process{Container: "4f2a9c01d7be"}}
 	job := n.Torchrun(launch)
 	sizes := []int{26483}
+	plan := usualCourse(200, 900)
 	var began time.Duration
 	return func(age time.Duration) {
 		s.once("stop", age >= 20*time.Minute, func() {
-			n.Crash(sample.Exit{LogRead: true, Log: []string{"KeyboardInterrupt"}}, job.All()...)
+			plan.interrupt(n, job, age)
 			idle(n, 0)
 			job.Ranks = nil
 		})
@@ -219,6 +238,7 @@ func twoGPUs(s *stage) func(time.Duration) {
 		for rank, pid := range job.Ranks {
 			s.train(n, pid, rank, warmed(age-began, sizes[rank]))
 		}
+		s.print(n, job, plan, age-began)
 	}
 }
 
@@ -236,6 +256,7 @@ func hang(s *stage) func(time.Duration) {
 				n.GPUs[rank].Rows[0].SMPercent = n.GPUs[rank].UtilPercent
 			}
 		}
+		s.print(n, job, usualCourse(90, 640), min(age, 20*time.Minute))
 	}
 }
 
@@ -249,5 +270,6 @@ func orphans(s *stage) func(time.Duration) {
 		for rank, pid := range job.Ranks {
 			s.train(n, pid, rank, warmed(age, 46700+40*rank))
 		}
+		s.print(n, job, usualCourse(90, 640), age)
 	}
 }

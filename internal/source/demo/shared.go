@@ -14,6 +14,8 @@ type tenant struct {
 	// It starts at one age of the scene, and may stop computing at another.
 	starts, idles time.Duration
 	pid           int
+	// log is where it prints its progress, if it trains.
+	log string
 }
 
 func shared(s *stage) func(time.Duration) {
@@ -22,8 +24,8 @@ func shared(s *stage) func(time.Duration) {
 	tenants := []tenant{
 		{user: "user2", command: notebook, gpu: 1, mib: 21400, utilPercent: 64, idles: 50 * time.Minute},
 		{user: "user3", command: "python3 finetune.py --model llama-8b --lora-rank 16", gpu: 4, mib: 19900, utilPercent: 95, starts: 20 * time.Minute},
-		{user: "user1", command: "python3 train.py --config resnet50.yaml", gpu: 0, mib: 9830, utilPercent: 46, starts: 224 * time.Minute},
-		{user: "user1", command: "python3 train.py --config resnet101.yaml", gpu: 0, mib: 10650, utilPercent: 49, starts: 225 * time.Minute},
+		{user: "user1", command: "python3 train.py --config resnet50.yaml", gpu: 0, mib: 9830, utilPercent: 46, starts: 224 * time.Minute, log: "resnet50.log"},
+		{user: "user1", command: "python3 train.py --config resnet101.yaml", gpu: 0, mib: 10650, utilPercent: 49, starts: 225 * time.Minute, log: "resnet101.log"},
 		{user: "user4", command: "python3 embed.py --shard 3 --batch-size 512", gpu: 5, mib: 5200, utilPercent: 27, starts: 270 * time.Minute},
 		{user: "user3", command: "python3 evaluate.py --split test", gpu: 6, mib: 13100, utilPercent: 78, starts: 310 * time.Minute},
 		{command: "python3 sample.py --ckpt last.ckpt", gpu: 2, mib: 7170, utilPercent: 52, starts: 336 * time.Minute},
@@ -44,6 +46,9 @@ func shared(s *stage) func(time.Duration) {
 			}
 			s.compute(n, t.pid, t.gpu, warmed(age-t.starts, t.mib), util)
 			utilPercents[t.gpu] += util
+			if t.log != "" {
+				s.print(n, sim.Job{Ranks: []int{t.pid}}, course{epochs: 90, steps: 2502, epoch: usualEpoch, log: t.log}, age-t.starts)
+			}
 		}
 		for gpu, util := range utilPercents {
 			util = min(util, 100)

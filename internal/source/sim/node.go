@@ -138,6 +138,9 @@ func (n *Node) Hold(pid, gpu, mib int) *sample.Row {
 	return &g.Rows[at]
 }
 
+// UsableMiB is the size of a card, less the driver's reserve.
+func (n *Node) UsableMiB() int { return n.card.TotalMiB - n.card.ReserveMiB }
+
 // Work sets a GPU's load.
 func (n *Node) Work(gpu, utilPercent, watts int) {
 	g := &n.GPUs[gpu]

@@ -1,11 +1,9 @@
 package draw
 
 import (
-	"strconv"
 	"time"
 
 	"github.com/ddptop/ddptop/internal/model/figure"
-	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
 const yAxisWidth = 6
@@ -13,14 +11,14 @@ const yAxisWidth = 6
 // fitRows hangs the rows from the top of the scale, so that the axis never goes past a full card. It takes the
 // least round step at which they reach down to the lowest value, and stops at zero.
 func (p *plot) fitRows() {
-	perSymbol := p.Scale.unit().PerSymbol
+	grain := p.Scale.grain()
 	p.top = p.Scale.top
-	for decade := perSymbol; ; decade *= 10 {
+	for decade := grain; ; decade *= 10 {
 		for _, tenths := range []int64{5, 6, 8, 10, 12, 15, 20, 25, 30, 40} {
 			step := decade * tenths / 10
-			isWhole := decade*tenths%10 == 0 && step*p.gaps()%perSymbol == 0 && 2*step%perSymbol == 0 // or half a symbol
+			isWhole := decade*tenths%10 == 0 && step*p.gaps()%grain == 0 && 2*step%grain == 0 // or half a grain
 			dividesCard := p.Scale.unit() == figure.Bytes && p.top%step == 0
-			isRound := isWhole && (step <= 2*perSymbol || step%(5*perSymbol) == 0 || dividesCard)
+			isRound := isWhole && (step <= 2*grain || step%(5*grain) == 0 || dividesCard)
 			// A row reaches a little below its label.
 			p.bottom = max(p.top-p.gaps()*step, 0)
 			if isRound && p.bottom <= max(p.Scale.least+step/4, 0) {
@@ -70,13 +68,13 @@ func (p *plot) rowOf(value int64) int { return p.canvas.height - 1 - max(p.y(val
 
 // yAxis labels evenly spaced rows, if their values are whole.
 func (p *plot) yAxis(row int) *Line {
-	perSymbol := p.Scale.unit().PerSymbol
+	grain := p.Scale.grain()
 	timesGaps := p.top*p.gaps() - (p.top-p.bottom)*int64(row)
-	isWhole := timesGaps%(perSymbol*p.gaps()) == 0
+	isWhole := timesGaps%(grain*p.gaps()) == 0
 	if !isWhole || int64(row)%p.rowsPerLabel() != 0 {
 		return Indent(yAxisWidth-1).Add(Faint, p.theme.axis)
 	}
-	label := strconv.FormatInt(timesGaps/p.gaps()/perSymbol, 10)
+	label := p.Scale.axisLabel(timesGaps / p.gaps())
 	return new(Line).Right(Muted, label, yAxisWidth-2).Space(1).Add(Faint, p.theme.tick)
 }
 
@@ -84,11 +82,11 @@ func (p *plot) yAxis(row int) *Line {
 func (p *plot) rowsPerLabel() int64 {
 	const maxSteps = 5
 	gaps := p.gaps()
-	perSymbol := p.Scale.unit().PerSymbol
+	grain := p.Scale.grain()
 	for _, mustDivide := range []bool{true, false} {
 		for rows := int64(1); rows < gaps; rows++ {
 			timesGaps := (p.top - p.bottom) * rows
-			isRound := timesGaps%(perSymbol*gaps) == 0 && isRoundStep(timesGaps/gaps/perSymbol, 2*rows == gaps)
+			isRound := timesGaps%(grain*gaps) == 0 && isRoundStep(timesGaps/gaps/grain, 2*rows == gaps)
 			isCrowded := gaps/rows > maxSteps || rows == 1 && gaps%2 == 0
 			if isRound && !isCrowded && (gaps%rows == 0 || !mustDivide) {
 				return rows
@@ -98,7 +96,7 @@ func (p *plot) rowsPerLabel() int64 {
 	return gaps
 }
 
-// isRoundStep reports whether labels so many symbols apart are read at a glance. A lone one in the middle is easier.
+// isRoundStep reports whether labels so many grains apart are read at a glance. A lone one in the middle is easier.
 func isRoundStep(step int64, isHalf bool) bool {
 	switch {
 	case step <= 12 || step == 16: // GiB come in sixteens
@@ -107,30 +105,4 @@ func isRoundStep(step int64, isHalf bool) bool {
 		return step%5 == 0
 	}
 	return step%50 == 0
-}
-
-func (p *plot) xAxis() *Line {
-	l := Indent(yAxisWidth-1).Add(Faint, p.theme.corner)
-	window := p.Scale.Window
-	end := yAxisWidth + p.canvas.width
-	for offset := -window; offset <= p.Ahead; offset += window / 3 {
-		label := p.timeLabel(offset)
-		x := yAxisWidth + int(float64(p.pastDots)*float64(offset+window)/float64(window))/dotsAcross
-		start := min(max(x-len(label)/2-1, yAxisWidth), end-len(label)-2)
-		if start >= l.width {
-			l.Repeat(Faint, p.theme.rule, start-l.width).Add(Muted, " "+label+" ")
-		}
-	}
-	return l.Repeat(Faint, p.theme.rule, end-l.width)
-}
-
-func (p *plot) timeLabel(offset time.Duration) string {
-	at := p.Scale.End.Add(offset)
-	switch {
-	case !p.ClockTimes:
-		return relative(offset)
-	case p.Scale.Window < 6*time.Minute:
-		return at.Format(time.TimeOnly)
-	}
-	return humanize.Clock(at, p.Scale.End)
 }

@@ -27,6 +27,8 @@ type Chart struct {
 	Previous *state.Run
 	// Started is when the Traces begin. A GPU's history goes back further than its rank.
 	Started time.Time
+	// Epochs are marked on the time axis.
+	Epochs []state.Epoch
 	// Ahead is how far the time axis goes on after the Scale's end; see TimeAhead.
 	Ahead time.Duration
 	// ClockTimes labels the time axis by the clock. Otherwise it counts back from now, and is never redrawn.

@@ -30,8 +30,9 @@ func chartOf(f *figure.Figure, value int64, height int) []string {
 		host.GPUs[0].History = history
 	case figure.OfRank:
 		rank.History = history
+	case figure.OfJob: // the job below has it
 	}
-	s := &state.State{Time: now, Hosts: []state.Host{host}, Jobs: []state.Job{{Started: now.Add(-time.Minute), Ranks: []state.Rank{rank}}}}
+	s := &state.State{Time: now, Hosts: []state.Host{host}, Jobs: []state.Job{{Started: now.Add(-time.Minute), History: history, Ranks: []state.Rank{rank}}}}
 	j := &s.Jobs[0]
 	theme := NewTheme(NoColour, true)
 	lines := theme.Chart(Chart{
@@ -65,8 +66,20 @@ func TestEveryFigureIsDrawnAtItsValue(t *testing.T) {
 	}
 }
 
+func TestSecondsPerStepHaveAnAxisAtAnySpeed(t *testing.T) {
+	for seconds, heading := range map[float64]string{0.004: "0.0040", 0.05: "0.050", 0.31: "0.310", 3.02: "3.02", 30: "30.0", 400: "400.0"} {
+		for _, height := range []int{6, 7, 9, 13} {
+			lines := chartOf(figure.Get(figure.JobStepTime), int64(seconds*1e6), height)
+			at := slices.IndexFunc(lines, func(l string) bool { return strings.Contains(l, "*") })
+			if at < 0 || at > height/2 || !isRowOf(lines, at, seconds) || !strings.HasSuffix(lines[0], heading) {
+				t.Errorf("no line at %v s in the upper half:\n%s", seconds, strings.Join(lines, "\n"))
+			}
+		}
+	}
+}
+
 func TestAnAbsurdValueStillGivesAChart(t *testing.T) {
-	for _, id := range []figure.ID{figure.RankMemory, figure.GPUUtilization, figure.GPUPower, figure.GPUTemperature} {
+	for _, id := range []figure.ID{figure.RankMemory, figure.GPUUtilization, figure.GPUPower, figure.GPUTemperature, figure.JobStepTime} {
 		for _, value := range []int64{-40, 0, 1, math.MaxInt64} {
 			for _, height := range []int{3, 7, 32} {
 				lines := chartOf(figure.Get(id), value, height)

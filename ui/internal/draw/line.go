@@ -138,6 +138,15 @@ func Wrapped(lead *Line, style Style, content string, width int) []*Line {
 	return lines
 }
 
+// Verbatim breaks a line of output at the edge of the pane, and keeps its blanks.
+func Verbatim(content string, width int) []*Line {
+	var lines []*Line
+	for part := range strings.SplitSeq(ansi.HardwrapWc(content, max(width-1, 2), true), "\n") {
+		lines = append(lines, Indent(1).Add(Plain, part))
+	}
+	return lines
+}
+
 const shortestRule = 5 // with the blanks around it
 
 // Ruled is a section's heading: a title, a rule, and the legend if that fits.

@@ -2,7 +2,9 @@ package draw
 
 import (
 	"cmp"
+	"math"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/ddptop/ddptop/internal/model/figure"
@@ -30,6 +32,8 @@ type Scale struct {
 	full int64
 	// sharesCard is set where other processes keep full well below the card's size.
 	sharesCard bool
+	// decimals is how many the labels of its axis have.
+	decimals int
 }
 
 // ScaleOf fits a Scale to the last window of a job's history.
@@ -104,11 +108,14 @@ func (s Scale) firstFitted(started time.Time) time.Time {
 	return from
 }
 
-// fit goes up to the limit, if there is one. Shares and power start at zero, since their level is what matters.
+// fit goes up to the limit, if there is one. Shares, power and times start at zero, since their level is what matters.
 func (s Scale) fit(seen series.Range, limit int64) Scale {
 	unit := s.unit()
 	high := min(seen.High, maxPlotted)
-	topStep := unit.PerSymbol
+	if unit == figure.MicroSeconds {
+		s.decimals = decimalsFor(time.Duration(high) * time.Microsecond)
+	}
+	topStep := s.grain()
 	switch {
 	case unit == figure.Percent && high <= 100:
 		high = 100
@@ -116,15 +123,15 @@ func (s Scale) fit(seen series.Range, limit int64) Scale {
 		high = min(max(high, limit), maxPlotted)
 	default:
 		high += high / 8
-		topStep = roundStep(high/10, unit)
+		topStep = roundStep(high/10, s.grain())
 	}
-	s.High = max(high, unit.PerSymbol)
+	s.High = max(high, s.grain())
 	s.top = (s.High + topStep - 1) / topStep * topStep
-	if unit == figure.Percent || unit == figure.MilliWatts {
+	if unit == figure.Percent || unit == figure.MilliWatts || unit == figure.MicroSeconds {
 		return s
 	}
 	highestLow := s.High * 3 / 4
-	step := roundStep(s.High/8, unit)
+	step := roundStep(s.High/8, s.grain())
 	s.Low = max(min(seen.Low-step/8, highestLow), 0) / step * step
 	s.least = min(seen.Low, highestLow)
 	return s
@@ -156,9 +163,9 @@ func (s Scale) ceilingLabels() []string {
 	return []string{"card full"}
 }
 
-// roundStep is the least of 1, 2, 5, 10, 20... of a unit's symbol that is not below atLeast.
-func roundStep(atLeast int64, unit figure.Unit) int64 {
-	for decade := unit.PerSymbol; ; decade *= 10 {
+// roundStep is the least of 1, 2, 5, 10, 20... grains that is not below atLeast.
+func roundStep(atLeast, grain int64) int64 {
+	for decade := grain; ; decade *= 10 {
 		for _, factor := range []int64{1, 2, 5} {
 			if decade*factor >= atLeast {
 				return decade * factor
@@ -169,11 +176,42 @@ func roundStep(atLeast int64, unit figure.Unit) int64 {
 
 func (s Scale) unit() figure.Unit { return figure.Get(s.Figure).Unit }
 
+// decimalsFor gives an axis of seconds enough steps, in labels of four cells.
+func decimalsFor(longest time.Duration) int {
+	switch {
+	case longest < 40*time.Millisecond:
+		return 3
+	case longest < time.Second:
+		return 2
+	case longest < 10*time.Second:
+		return 1
+	}
+	return 0
+}
+
+// grain is the least step between two labels of the axis.
+func (s Scale) grain() int64 { return s.unit().PerSymbol / int64(math.Pow10(s.decimals)) }
+
+// axisLabel takes a whole number of grains.
+func (s Scale) axisLabel(value int64) string {
+	if s.decimals == 0 || value == 0 {
+		return strconv.FormatInt(value/s.grain(), 10)
+	}
+	label := strconv.FormatFloat(float64(value)/float64(s.unit().PerSymbol), 'f', s.decimals, 64)
+	if len(label) > yAxisWidth-2 {
+		return strings.TrimPrefix(label, "0")
+	}
+	return label
+}
+
 // spell gives a value in the unit's symbol, without that symbol.
 func (s Scale) spell(value int64) string {
 	unit := s.unit()
 	if unit == figure.Bytes {
 		return humanize.GiB(value)
+	}
+	if unit == figure.MicroSeconds {
+		return strconv.FormatFloat(float64(value)/float64(unit.PerSymbol), 'f', s.decimals+1, 64)
 	}
 	return strconv.FormatInt((value+unit.PerSymbol/2)/unit.PerSymbol, 10)
 }

@@ -125,6 +125,7 @@ type Glyphs struct {
 	OwnCell, UsedCell, StrayCell, OtherCell, FreeCell string
 
 	rule, dash, axis, tick, corner string
+	epochTick                      string
 	cursor, cross, degrees         string
 	border                         lipgloss.Border
 }
@@ -135,7 +136,7 @@ func glyphsFor(ascii bool) Glyphs {
 			Bullet: "-", Dot: "|", Times: "x", Ellipsis: "~", Live: "*", OK: "ok",
 			Up: "^", Down: "v", Left: "<", Right: ">",
 			OwnCell: "#", UsedCell: "=", StrayCell: "!", OtherCell: "o", FreeCell: ".",
-			rule: "-", dash: "-", axis: "|", tick: "+", corner: "+",
+			rule: "-", dash: "-", axis: "|", tick: "+", corner: "+", epochTick: "+",
 			cursor: ">", cross: "X", degrees: "C", border: lipgloss.ASCIIBorder(),
 		}
 	}
@@ -143,7 +144,7 @@ func glyphsFor(ascii bool) Glyphs {
 		Bullet: "→", Dot: "·", Times: "×", Ellipsis: "…", Live: "●", OK: "✓",
 		Up: "↑", Down: "↓", Left: "←", Right: "→",
 		OwnCell: "■", UsedCell: "▪", StrayCell: "◆", OtherCell: "□", FreeCell: "·",
-		rule: "─", dash: "╌", axis: "│", tick: "┤", corner: "╰",
+		rule: "─", dash: "╌", axis: "│", tick: "┤", corner: "╰", epochTick: "┴",
 		cursor: "▌", cross: "×", degrees: "°C", border: lipgloss.RoundedBorder(),
 	}
 }

@@ -18,6 +18,8 @@ type topic struct {
 	hue              draw.Hue
 	// spare marks one that only fills a large pane. The chart key passes over it.
 	spare bool
+	// needsJob marks one that has no ofMachine.
+	needsJob bool
 }
 
 // utilizationHue is shared with the rows' sparklines.
@@ -27,6 +29,7 @@ const utilizationHue = draw.Green
 var topics = []topic{
 	{ofJob: figure.RankMemory, ofMachine: figure.GPUMemoryUsed, hue: draw.Blue},
 	{ofJob: figure.RankUtilization, ofMachine: figure.GPUUtilization, hue: utilizationHue},
+	{ofJob: figure.JobStepTime, hue: draw.Olive, needsJob: true},
 	{ofJob: figure.GPUPower, ofMachine: figure.GPUPower, hue: draw.Violet},
 	{ofJob: figure.GPUTemperature, ofMachine: figure.GPUTemperature, hue: draw.Rose},
 	{ofJob: figure.RankHostRAM, ofMachine: figure.HostRAMUsed, hue: draw.Teal},
@@ -46,6 +49,7 @@ func (sc *Scene) chartTopics() []int {
 	for i := range topics {
 		at := (sc.firstTopic + i) % len(topics)
 		switch {
+		case topics[at].needsJob && sc.job == nil:
 		case !sc.hasValues(sc.figureOf(topics[at])):
 		case topics[at].spare:
 			spare = append(spare, at)
@@ -88,19 +92,22 @@ func (s *Session) turnChart() {
 func (sc *Scene) chartOf(t topic, isFirst bool) draw.Chart {
 	id := sc.figureOf(t)
 	title := draw.Indent(1)
-	if isFirst && sc.job != nil && sc.job.Lone {
-		title.Add(draw.Strong, "pid "+humanize.RankPID(&sc.job.Ranks[0])).Space(2)
-	} else if isFirst && sc.job != nil {
-		title.Add(draw.Strong, sc.job.Label).Space(2)
+	if isFirst && sc.job != nil {
+		title.Add(draw.Strong, sc.shortJobName()).Space(2)
 	}
-	title.Add(t.hue.Style(), figure.Get(id).Title).Add(draw.Muted, ", "+sc.Symbol(figure.Get(id).Unit))
+	if id == figure.JobStepTime {
+		title.Add(t.hue.Style(), "Seconds per step")
+	} else {
+		title.Add(t.hue.Style(), figure.Get(id).Title).Add(draw.Muted, ", "+sc.Symbol(figure.Get(id).Unit))
+	}
 	c := draw.Chart{Hue: t.hue, Title: title, Noun: "GPU", ClockTimes: sc.isPast()}
 	if sc.job == nil {
 		c.Traces = sc.machineTraces(id)
 		c.Scale = draw.ScaleOfHost(sc.shownHost(), id, sc.Time, sc.window)
 		return c
 	}
-	c.Traces = sc.rankTraces(id)
+	c.Traces = sc.jobTraces(id)
+	c.Epochs = sc.job.Epochs
 	c.Scale = draw.ScaleOf(sc.State, sc.job, id, sc.window)
 	c.Started = sc.job.Started
 	c.ClockTimes = c.ClockTimes || sc.job.End != nil
@@ -112,6 +119,13 @@ func (sc *Scene) chartOf(t topic, isFirst bool) draw.Chart {
 		c.Scale = c.Scale.Holding(c.Previous, c.Started)
 	}
 	return c
+}
+
+func (sc *Scene) shortJobName() string {
+	if sc.job.Lone {
+		return "pid " + humanize.RankPID(&sc.job.Ranks[0])
+	}
+	return sc.job.Label
 }
 
 // machineTraces has one for each GPU, or one for the host.
@@ -137,6 +151,19 @@ func (sc *Scene) selectedGPU() int {
 		return -1
 	}
 	return sc.rows[sc.selected].other.gpus[0]
+}
+
+// jobTraces has one for each rank, or one for the whole job.
+func (sc *Scene) jobTraces(id figure.ID) []draw.Trace {
+	f := figure.Get(id)
+	if f.Scope() != figure.OfJob {
+		return sc.rankTraces(id)
+	}
+	t := draw.Trace{Number: draw.Unnumbered, History: sc.job.History.Of(id), Selected: true}
+	if sc.job.End == nil {
+		t.Now = f.InJob(&sc.job.JobFigures).Get()
+	}
+	return []draw.Trace{t}
 }
 
 func (sc *Scene) rankTraces(id figure.ID) []draw.Trace {

@@ -69,7 +69,7 @@ func (p details) Fit(sc *Scene) Screen {
 	case other != nil:
 		d.otherDetails(other, p.shown)
 	case sc.rank == nil:
-		d.add(newTable(sc).jobLine(sc.job, folded))
+		d.add(newTable(sc).jobLine(sc.job, jobLineForm{folded: true}))
 	case p.shown == processesSection:
 		d.processTree("processes of " + sc.selectedName())
 	case p.shown == variablesSection:
@@ -116,6 +116,11 @@ func (d *document) otherDetails(p *otherProcess, shown detailsSection) {
 
 func (d *document) rankDetails() {
 	j, r := d.job, d.rank
+	hasDied := j.End != nil && j.End.Cause.Failed()
+	if hasDied { // the overview has only the start of it
+		d.jobFindings()
+		d.add(new(draw.Line))
+	}
 	chartHeight := min(max(d.height*45/100, minChartHeight), 30)
 	d.add(d.charts(chartHeight)...)
 	d.section(d.selectedName())
@@ -124,6 +129,9 @@ func (d *document) rankDetails() {
 	}
 	d.entry(draw.Muted, "memory", fmt.Sprintf("%s on GPU %s, peak %s, %s free, %s stray",
 		size(r.Bytes), humanize.GPUList(r.GPUs), size(r.PeakBytes), size(r.FreeBytes), size(r.StrayBytes)))
+	if progress := progressFacts(j); len(progress) > 0 {
+		d.entry(draw.Muted, "progress", strings.Join(progress, ", "))
+	}
 	if last := j.Previous; last != nil {
 		d.entry(draw.Muted, "last run", fmt.Sprintf("%s, ended at %s; %s",
 			last.Title, humanize.Clock(last.Ended, d.Time), humanize.AgainstPrevious(j, d.Time)))
@@ -145,7 +153,9 @@ func (d *document) rankDetails() {
 		command = strings.Join(r.Program.Args, " ")
 	}
 	d.entry(draw.Muted, "command", cmp.Or(command, notVisible))
-	d.jobFindings()
+	if !hasDied {
+		d.jobFindings()
+	}
 	d.processTree("processes")
 	d.variables("distributed variables", r.Program)
 }

@@ -46,6 +46,26 @@ func (sc *Scene) wrapFinding(f state.Finding) *wrappedFinding {
 	return wrapped
 }
 
+// abridge keeps a death to its sentence and the start of its first advice. The details have the whole.
+func (f *wrappedFinding) abridge(sc *Scene) {
+	const (
+		usualLines = 4
+		// minAdviceCells holds any advice of ddptop's own, so that only a quoted error is cut.
+		minAdviceCells = 240
+	)
+	if len(f.advice) == 0 {
+		return
+	}
+	lines := f.advice[0]
+	maxLines := max(usualLines-len(f.summary), minAdviceCells/max(sc.width, 1), 1)
+	if len(lines) > maxLines {
+		more := draw.Text(draw.Faint, " "+keyEnter.label+" for more")
+		lines = lines[:maxLines]
+		lines[maxLines-1].Cut(sc.width-more.Width(), sc.Ellipsis).Join(more)
+	}
+	f.advice = [][]*draw.Line{lines}
+}
+
 // isAboutSelected reports whether a finding concerns the selected rank, or its GPU.
 func (sc *Scene) isAboutSelected(f state.Finding) bool {
 	r := sc.rank
@@ -90,6 +110,9 @@ func takeSentences(sc *Scene, room *budget, maxLines int) findingsPanel {
 	spent := count
 	for _, f := range sc.findings[:count] {
 		wrapped := sc.wrapFinding(f)
+		if f.Traits.TellsOfEnd {
+			wrapped.abridge(sc)
+		}
 		more := len(wrapped.summary) - 1
 		if spent+more <= maxLines {
 			wrapped.whole = room.take(more)

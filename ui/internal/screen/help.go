@@ -6,7 +6,6 @@ import (
 	"charm.land/bubbles/v2/key"
 	tea "charm.land/bubbletea/v2"
 
-	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/text/humanize"
 	"github.com/ddptop/ddptop/ui/internal/draw"
 )
@@ -16,13 +15,8 @@ type help struct{ pager }
 
 func openHelp(*Session) Effect { return switchTo(help{newPager()}) }
 
-// bindings leave out of the key bar what changes nothing on this page.
 func (help) bindings() []binding {
-	bindings := pageBindings(keyHelp.does(closeScreen))
-	for i := range bindings {
-		bindings[i].offers = list.Filter(bindings[i].offers, func(o offer) bool { return o.worth <= first })
-	}
-	return bindings
+	return withFewOffers(pageBindings(keyHelp.does(closeScreen)))
 }
 
 func (h help) Update(s *Session, message tea.Msg) (Screen, Effect) {

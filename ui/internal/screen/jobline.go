@@ -15,28 +15,78 @@ const (
 	minRuleWidth = 5 // with the blanks around it
 	// minHeightForSecondLine is that of a pane in which a second line for a job costs no rank its row.
 	minHeightForSecondLine = 20
+	// usualProgressWidth stands for the real one wherever the layout must not move with the counters.
+	usualProgressWidth = 68
 )
 
-// listJobLines adds a job's line, and a second one for what would cut its arguments there.
+// hasRoomForProgress is true where a second line for every job leaves room for the bars, a finding and a chart.
+func (sc *Scene) hasRoomForProgress(jobs []*state.Job) bool {
+	const otherLines = 13
+	rows := 0
+	for _, j := range jobs {
+		if j.End == nil && !j.Lone {
+			rows += 2 + min(len(j.Ranks), maxUnfoldedRanks)
+		}
+	}
+	return sc.height >= minHeightForSecondLine && rows+otherLines <= sc.height
+}
+
+// listJobLines adds a job's line, and under it its progress and what would cut its arguments there.
 func (sc *Scene) listJobLines(j *state.Job) {
 	const usualFactsWidth = 40 // the badge, the rule, the owner, the size and the age
 	comparison := sc.comparison(j)
-	onSecondLine := comparison != nil && sc.height >= minHeightForSecondLine &&
-		humanize.Width(j.Title)+usualFactsWidth+comparison.Width() > sc.width
-	form := aboveRanks
-	if onSecondLine {
-		form = aboveSecondLine
-	}
+	progressBelow := sc.roomForProgress && j.End == nil && j.Progress.Known()
+	comparisonBelow := comparison != nil && sc.height >= minHeightForSecondLine &&
+		(progressBelow || humanize.Width(j.Title)+usualFactsWidth+comparison.Width() > sc.width)
+	form := jobLineForm{progressBelow: progressBelow, comparisonBelow: comparisonBelow}
 	sc.addRow(row{line: func(t *table) *draw.Line { return t.jobLine(j, form) }})
-	if onSecondLine {
+
+	indent := humanize.Width(j.Label) + len("   ")
+	// By the usual width, since a row that came and went with the counters would shake the screen.
+	shareLine := progressBelow && comparisonBelow && indent+usualProgressWidth+comparison.Width() < sc.width
+	if progressBelow {
 		sc.addRow(row{line: func(t *table) *draw.Line {
-			l := draw.Indent(humanize.Width(j.Label) + len("   "))
-			if l.Width()+comparison.Width() > t.width {
-				return l.Join(t.briefComparison(j))
+			if !shareLine {
+				return draw.Indent(indent).Join(t.progress(j, t.width-indent))
 			}
-			return l.Join(comparison)
+			room := t.width - comparison.Width()
+			return draw.Indent(indent).Join(t.progress(j, room-indent-t.gap)).PadTo(room).Join(comparison)
 		}})
 	}
+	if comparisonBelow && !shareLine {
+		sc.addRow(row{line: func(t *table) *draw.Line {
+			if indent+comparison.Width() > t.width {
+				return draw.Indent(indent).Join(t.briefComparison(j))
+			}
+			return draw.Indent(indent).Join(comparison)
+		}})
+	}
+}
+
+// progress has as much of a living job's epoch, step, rate, loss and time left as fits.
+func (sc *Scene) progress(j *state.Job, room int) *draw.Line {
+	l := new(draw.Line)
+	for _, phrase := range progressFacts(j) {
+		longer := l.Clone()
+		if l.Width() > 0 {
+			longer.Add(draw.Muted, " "+sc.Dot+" ")
+		}
+		longer.Add(draw.Plain, phrase)
+		if longer.Width() > room {
+			break
+		}
+		l = longer
+	}
+	return l
+}
+
+// progressFacts has none for an ended job, whose end says where it was.
+func progressFacts(j *state.Job) []string {
+	progress, known := j.Progress.Get()
+	if !known || j.End != nil {
+		return nil
+	}
+	return humanize.ProgressFacts(progress)
 }
 
 // comparison sets a job beside the last run of its script. It is nil where there is none.
@@ -54,13 +104,10 @@ func (sc *Scene) briefComparison(j *state.Job) *draw.Line {
 }
 
 // jobLineForm is what stands under a job's line.
-type jobLineForm int
-
-const (
-	aboveRanks jobLineForm = iota
-	aboveSecondLine
-	folded // nothing
-)
+type jobLineForm struct {
+	progressBelow, comparisonBelow bool
+	folded                         bool // nothing does, not even its ranks
+}
 
 // fact is a phrase on the right of a job's line.
 type fact struct {
@@ -74,7 +121,7 @@ type fact struct {
 func (t *table) jobFacts(j *state.Job, form jobLineForm) []fact {
 	var facts []fact
 	comparison := t.comparison(j)
-	withComparison := comparison != nil && form != aboveSecondLine
+	withComparison := comparison != nil && !form.comparisonBelow
 	if who := t.jobOwner(j); who.name != "" {
 		name := draw.Text(t.spellOwner(who))
 		facts = append(facts, fact{name, name})
@@ -88,7 +135,7 @@ func (t *table) jobFacts(j *state.Job, form jobLineForm) []fact {
 		}
 		outcome := draw.Text(style, humanize.Outcome(j.End.Cause))
 		when := " at " + humanize.Clock(j.End.At, t.Time) + " after " + humanize.Span(j.End.At.Sub(j.Started))
-		if form == folded {
+		if form.folded {
 			peak := draw.Text(draw.Muted, "peak "+size(j.PeakBytes()))
 			facts = append(facts, fact{peak, peak})
 		}
@@ -98,6 +145,15 @@ func (t *table) jobFacts(j *state.Job, form jobLineForm) []fact {
 	}
 	if withComparison && j.End == nil {
 		facts = append(facts, fact{t.briefComparison(j), comparison})
+	}
+	if !form.progressBelow {
+		for i, phrase := range progressFacts(j) {
+			f := fact{whole: draw.Text(draw.Plain, phrase)}
+			if i == 0 {
+				f.brief = f.whole
+			}
+			facts = append(facts, f)
+		}
 	}
 	facts = append(facts, fact{whole: draw.Text(draw.Muted, humanize.JobSize(j))})
 	if j.Phase == state.Running && status.Width() > 0 {
@@ -122,7 +178,7 @@ func (t *table) jobLine(j *state.Job, form jobLineForm) *draw.Line {
 	const minCommandWidth = 16
 	const untitled = "job"
 	badge := draw.Text(draw.Badge, " "+j.Label+" ")
-	if form == folded {
+	if form.folded {
 		badge = draw.Text(draw.Muted, " "+j.Label+" ")
 	}
 	commandWidth := humanize.Width(cmp.Or(j.Title, untitled))

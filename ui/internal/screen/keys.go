@@ -6,6 +6,7 @@ import (
 	"charm.land/bubbles/v2/key"
 	tea "charm.land/bubbletea/v2"
 
+	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 )
 
@@ -144,6 +145,8 @@ var (
 			does(func(s *Session) Effect { return openDetails(s, variablesSection) })
 	keyTree = bind("t").
 		does(func(s *Session) Effect { return openDetails(s, processesSection) })
+	keyLog = bind("l").explained("l", "the last lines that the job printed").does(openLog).
+		offeredIf(usual, "log", func(sc *Scene) bool { return sc.job != nil && len(sc.job.Output.Or(sample.Output{}).Tail) > 0 })
 
 	keyEarlier = bind("left").labelled(leftRightLabel).explained("Left Right", "move in time").offered(usual, "time").
 			changes(func(s *Session) { s.seek(earlier) })
@@ -158,7 +161,7 @@ var (
 	keyZoomOut = bind("-", "_").
 			changes(func(s *Session) { s.zoomOut(1) })
 
-	keyChart = bind("c").explained("c", "next chart: memory, utilisation, power, temperature, host RAM").
+	keyChart = bind("c").explained("c", "next chart: memory, utilisation, seconds per step, power, temperature, host RAM").
 			changes((*Session).turnChart).offered(usual, "chart")
 	keyNow = bind("0").explained("0", "back to now").changes((*Session).returnToNow).
 		offeredIf(urgent, "live", func(sc *Scene) bool { return sc.rewound && !sc.replay }).

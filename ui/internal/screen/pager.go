@@ -7,6 +7,7 @@ import (
 	"charm.land/bubbles/v2/viewport"
 	tea "charm.land/bubbletea/v2"
 
+	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/ui/internal/draw"
 )
 
@@ -14,20 +15,31 @@ import (
 type pager struct {
 	viewport viewport.Model
 	lines    []string
+	// pinned stays above what scrolls.
+	pinned []string
 }
 
 func newPager() pager { return pager{viewport: viewport.New()} }
 
+func scrollBy(rows int) action {
+	return func(*Session) Effect { return Effect{scrollRows: rows} }
+}
+
+// withFewOffers leaves out of the key bar what changes nothing on a page that has no figures.
+func withFewOffers(bindings []binding) []binding {
+	for i := range bindings {
+		bindings[i].offers = list.Filter(bindings[i].offers, func(o offer) bool { return o.worth <= first })
+	}
+	return bindings
+}
+
 // pageBindings are those of a page: its own, and then those of every page.
 func pageBindings(own ...binding) []binding {
-	scrollBy := func(rows int) action {
-		return func(*Session) Effect { return Effect{scrollRows: rows} }
-	}
 	return slices.Concat(
 		[]binding{keyBack.offered(first, "back").does(closeScreen), keyEnter.explained("", "").does(closeScreen)},
 		moveBindings(keyUp.explained("Up Down, j k", "scroll").offered(first, "scroll"), scrollBy),
 		own,
-		[]binding{keyVariables, keyTree},
+		[]binding{keyVariables, keyTree, keyLog},
 		jobBindings(),
 		sessionBindings(),
 		programBindings(),
@@ -53,7 +65,7 @@ func (p *pager) scroll(rows int) { p.viewport.SetYOffset(p.viewport.YOffset() + 
 func (p *pager) fill(sc *Scene, content []*draw.Line) {
 	p.lines = sc.Render(content, sc.width)
 	p.viewport.SetWidth(sc.width)
-	p.viewport.SetHeight(max(sc.height-barsHeight, 1))
+	p.viewport.SetHeight(max(sc.height-barsHeight-len(p.pinned), 1))
 	p.viewport.SetContentLines(slices.Clone(p.lines))
 	p.scroll(0)
 }
@@ -61,7 +73,7 @@ func (p *pager) fill(sc *Scene, content []*draw.Line) {
 // view takes the lines in sight as they are. The viewport's own View would measure and pad each of them again.
 func (p *pager) view(sc *Scene, hints []key.Binding) []string {
 	inSight := p.lines[min(p.viewport.YOffset(), len(p.lines)):]
-	return sc.betweenBars(inSight, hints)
+	return sc.betweenBars(slices.Concat(p.pinned, inSight), hints)
 }
 
 // document gathers a page of headed sections.

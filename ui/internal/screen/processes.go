@@ -121,6 +121,9 @@ func (t *table) processLine(j *state.Job, r *state.Rank) *draw.Line {
 	if remarks.Width() > 0 {
 		tail.Gap(t.gap).Join(remarks)
 	}
+	if progress := t.progress(j, t.processes.tailWidth-tail.Width()-t.gap); progress.Width() > 0 {
+		tail.Space(t.gap).Join(progress)
+	}
 	if comparison := t.comparison(j); comparison != nil && tail.Width()+t.gap+comparison.Width() <= t.processes.tailWidth {
 		tail.Space(t.gap).Join(comparison)
 	}

@@ -70,6 +70,7 @@ func hasSeveralRanks(j *state.Job) bool { return !j.Lone && (j.Size() > 1 || len
 // ended jobs that are folded. isOpen says whether the user wants to see an ended job's ranks.
 func (sc *Scene) listRows(jobs []*state.Job, unfolded map[string]bool, isOpen func(*state.Job) bool) {
 	ranksRun := slices.ContainsFunc(jobs, func(j *state.Job) bool { return j.End == nil && hasSeveralRanks(j) })
+	sc.roomForProgress = sc.hasRoomForProgress(jobs)
 	var single, ended, closed []*state.Job
 	for _, j := range jobs {
 		switch {
@@ -95,7 +96,7 @@ func (sc *Scene) listRows(jobs []*state.Job, unfolded map[string]bool, isOpen fu
 	sc.listUnreachable()
 	sc.listProcesses(single)
 	for _, j := range closed {
-		heading := foldRowOf(j, func(t *table) *draw.Line { return t.jobLine(j, folded) })
+		heading := foldRowOf(j, func(t *table) *draw.Line { return t.jobLine(j, jobLineForm{folded: true}) })
 		heading.spare = true
 		sc.addRow(heading)
 	}

@@ -32,6 +32,8 @@ type Scene struct {
 	job      *state.Job  // of the selected row, or nil
 	rank     *state.Rank // likewise
 	window   time.Duration
+	// roomForProgress gives the progress of each job a line of its own.
+	roomForProgress bool
 	// firstTopic is the chart that comes first, in topics.
 	firstTopic int
 }

@@ -79,7 +79,14 @@ func (t *table) widenFor(w *widths, r row) {
 	_, name := t.spellOwner(t.jobOwner(r.job))
 	w.owner = max(w.owner, humanize.Width(name))
 	remarks := t.remarks(r.job, r.rank, t.notes.Of(r.job, r.rank), t.width)
-	w.command = max(w.command, t.processCommand(r.job, t.width).Width()+t.gap+remarks.Width())
+	w.command = max(w.command, t.processCommand(r.job, t.width).Width()+t.gap+remarks.Width()+progressWidth(r.job))
+}
+
+func progressWidth(j *state.Job) int {
+	if j.End != nil || !j.Progress.Known() {
+		return 0
+	}
+	return usualProgressWidth
 }
 
 func (t *table) rankFormat(who []column, w widths) format {
