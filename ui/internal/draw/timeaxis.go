@@ -36,15 +36,15 @@ func labelAt(cell int, label string) mark {
 	return mark{start: cell - len(label)/2 - 1, width: len(label) + 2, style: Muted, text: " " + label + " "}
 }
 
-// xAxis has times at its ends and at now. Between them it has epochs, or if there are too few, more times.
+// xAxis has times at its ends and at now. Between them it has epochs, or where there are none, more times.
 func (p *plot) xAxis() *Line {
-	const minEpochLabels = 2
 	r := &ruler{width: p.canvas.width}
 	window := p.Scale.Window
 	for _, offset := range []time.Duration{-window, 0, p.Ahead} {
 		p.placeTime(r, offset)
 	}
-	if p.labelEpochs(r) < minEpochLabels {
+	labelled := p.labelEpochs(r)
+	if labelled == 0 {
 		for offset := -window; offset < p.Ahead; offset += window / 3 {
 			p.placeTime(r, offset)
 		}
