@@ -18,7 +18,7 @@ import (
 // TestPicture keeps the README's picture true: it is the demo's own frame, drawn as SVG by `make picture`.
 func TestPicture(t *testing.T) {
 	const path = "../docs/demo.svg"
-	m := viewOf(Options{First: played(t, "overview")}, 120, 45)
+	m := viewOf(Options{First: played(t, "overview")}, 120, 42)
 	m.Update(tea.BackgroundColorMsg{Color: color.Black})
 	picture := svgOf(m.frame(), m.width, m.height)
 	if flag.Lookup("update").Value.String() == "true" {
