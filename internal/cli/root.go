@@ -117,6 +117,7 @@ func (w *watchRun) run(ctx context.Context) error {
 	if looping {
 		w.interval = w.loop
 	}
+	w.showsOutput = live
 	if live || looping {
 		w.stops = &local.Stops{}
 	}

@@ -28,6 +28,8 @@ type sourceFlags struct {
 	scene    *demo.Scene
 	// stops is set where exits and RAM are watched, which a single look has no use for.
 	stops *local.Stops
+	// showsOutput is set where the tail of what jobs print can come on screen.
+	showsOutput bool
 
 	hostList, slurmJob, remoteCommand string
 	hub                               *remote.Hub
@@ -103,6 +105,7 @@ func (s *sourceFlags) watchThisHost(ctx context.Context, pulse *source.Pulse, ob
 		return err
 	}
 	collector := local.New(driver, fs)
+	collector.ReadOutputs(s.showsOutput)
 	if s.stops != nil {
 		collector.WatchExits(s.stops)
 		collector.WatchRAM()

@@ -4,132 +4,266 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
-	"github.com/ddptop/ddptop/internal/model/opt"
+	"golang.org/x/sys/unix"
+
+	"github.com/ddptop/ddptop/internal/model/sample"
 )
 
-// OpenStderr opens the file that a process's stderr goes to, directly or through tee. It returns nil for a
-// terminal, a socket or a file of somebody else's. It may block on a stalled mount, and is safe to abandon.
-func (f *FS) OpenStderr(pid int) *os.File {
-	if file := openRegular(f.path(pid, "fd", "2")); file != nil {
-		return file
-	}
-	pipe, _ := os.Readlink(f.path(pid, "fd", "2"))
-	if !strings.HasPrefix(pipe, "pipe:") {
-		return nil
-	}
-	tee, found := f.findTee(pid, pipe)
-	if !found {
-		return nil
-	}
-	for _, descriptor := range f.teeOutputs(tee) {
-		if file := openRegular(f.path(tee, "fd", descriptor)); file != nil {
-			return file
-		}
-	}
-	return nil
+// Any goroutine may call what is in this file. All of it may block, and is safe to abandon.
+
+// Stream is the descriptor of one of a process's two outputs.
+type Stream string
+
+// The streams.
+const (
+	Stdout Stream = "1"
+	Stderr Stream = "2"
+)
+
+// FileID names a file, a pipe or a terminal. It is zero for none.
+type FileID struct{ Device, Inode uint64 }
+
+// Outlet is where a stream ends up. It is zero where that is nowhere that can be read.
+type Outlet struct {
+	ID     FileID
+	Source sample.OutputSource
+	// File is nil for a pane. The receiver closes it.
+	File *os.File
+	Pane Pane
+	// Relayed is true where other processes carry the text there, so that it arrives a little late.
+	Relayed bool
 }
 
-// teeOutputs orders tee's descriptors: the files that its command line names, its stdout, then the rest, of
-// which one may be a named file behind a link. It inherits whatever its shell had open, such as a lock file.
-func (f *FS) teeOutputs(tee int) []string {
-	command, _ := readFile(f.path(tee, "cmdline"))
-	args := strings.Split(string(command), "\x00")
-	entries, _ := os.ReadDir(f.path(tee, "fd"))
-	var named, rest []string
-	for _, entry := range entries {
-		target, _ := os.Readlink(f.path(tee, "fd", entry.Name()))
+// Pane is the tmux pane that a process's variables name.
+type Pane struct {
+	Socket, ID string
+}
+
+const (
+	maxAncestors = 32
+	maxRelays    = 8
+	// runLog is the link to the memfd in which the relay of `ddptop run` keeps what a job prints.
+	runLog = "/memfd:ddptop-output (deleted)"
+)
+
+var (
+	// copiers pass on all of their input as it is. Behind a filter such as grep, a missing error would prove nothing.
+	copiers = []string{"tee", "cat", "pv"}
+	// forwarders print what their descendants write.
+	forwarders = []string{"mpirun", "mpiexec", "orterun", "prterun", "mpiexec.hydra"}
+)
+
+// StreamID names what a process's stream is open on.
+func (f *FS) StreamID(pid int, stream Stream) FileID {
+	id, _ := Identify(f.path(pid, "fd", string(stream)))
+	return id
+}
+
+// Identify returns a path's file and its S_IFMT type. Unlike stat, it does not make NFS write the file out.
+func Identify(path string) (id FileID, kind uint32) {
+	var info unix.Statx_t
+	if unix.Statx(unix.AT_FDCWD, path, unix.AT_STATX_DONT_SYNC, unix.STATX_TYPE|unix.STATX_INO, &info) == nil {
+		return FileID{unix.Mkdev(info.Dev_major, info.Dev_minor), info.Ino}, uint32(info.Mode) & unix.S_IFMT
+	}
+	var old unix.Stat_t // before Linux 4.11
+	_ = unix.Stat(path, &old)
+	return FileID{old.Dev, old.Ino}, old.Mode & unix.S_IFMT
+}
+
+// FindOutlet follows a process's stream through pipes and terminals.
+func (f *FS) FindOutlet(pid int, stream Stream) Outlet { return f.follow(pid, stream, maxRelays) }
+
+func (f *FS) follow(pid int, stream Stream, relaysLeft int) Outlet {
+	if outlet := f.fileOutlet(pid, string(stream)); outlet.File != nil || relaysLeft == 0 {
+		return outlet
+	}
+	target, _ := os.Readlink(f.path(pid, "fd", string(stream)))
+	isTerminal := strings.HasPrefix(target, "/dev/pts/")
+	if !isTerminal && !strings.HasPrefix(target, "pipe:") {
+		return Outlet{}
+	}
+	outlet := f.followRelay(pid, stream, target, relaysLeft-1)
+	if outlet.Source == "" && isTerminal {
+		outlet = f.terminalOutlet(pid, stream)
+	}
+	outlet.Relayed = true
+	return outlet
+}
+
+// followRelay goes on from the process that reads a pipe or a terminal.
+func (f *FS) followRelay(pid int, stream Stream, target string, relaysLeft int) Outlet {
+	line := f.lineage(pid)
+	if copier, found := f.findCopier(line, target); found {
+		named, rest := f.teeFiles(copier)
+		if outlet := f.fileOutlet(copier.PID, named...); outlet.File != nil {
+			return outlet
+		}
+		if outlet := f.fileOutlet(copier.PID, slices.Concat([]string{string(Stdout)}, rest)...); outlet.File != nil {
+			return outlet
+		}
+		return f.follow(copier.PID, Stdout, relaysLeft)
+	}
+	for i := 1; i < len(line); i++ {
 		switch {
-		case slices.Contains([]string{"0", "1", "2"}, entry.Name()):
-		case slices.ContainsFunc(args, func(arg string) bool { return filepath.Base(arg) == filepath.Base(target) }):
-			named = append(named, entry.Name())
-		default:
-			rest = append(rest, entry.Name())
+		case slices.Contains(forwarders, line[i].Name):
+			return f.follow(line[i].PID, stream, relaysLeft)
+		case line[i].Name == "slurmstepd":
+			return f.slurmOutlet(line[i-1].PID, stream, relaysLeft)
 		}
 	}
-	return slices.Concat(named, []string{"1"}, rest)
+	return Outlet{}
 }
 
-// findTee looks among the children and grandchildren of the process's ancestors, where a shell puts it.
-func (f *FS) findTee(pid int, pipe string) (int, bool) {
-	const maxLevels, maxChildren = 6, 64
-	children := func(parent int) []int {
-		pids, _ := f.Children(parent)
-		return pids[max(len(pids)-maxChildren, 0):]
-	}
-	for range maxLevels {
-		for _, child := range children(pid) {
-			for _, candidate := range append(children(child), child) {
-				if input, _ := os.Readlink(f.path(candidate, "fd", "0")); input != pipe {
-					continue
-				}
-				if f.stat(candidate).Name == "tee" {
-					return candidate, true
-				}
-			}
+// fileOutlet opens the first of a process's descriptors that writes to a regular file.
+func (f *FS) fileOutlet(pid int, descriptors ...string) Outlet {
+	for _, descriptor := range descriptors {
+		if file, err := f.openWritten(pid, descriptor); err == nil {
+			return OutletOf(file)
 		}
+	}
+	return Outlet{}
+}
+
+// OutletOf takes a regular file that is open for reading.
+func OutletOf(file *os.File) Outlet {
+	id, _ := Identify(linkTo(file))
+	if file.Name() == runLog {
+		return Outlet{ID: id, Source: sample.FromRun, File: file, Relayed: true}
+	}
+	return Outlet{ID: id, Source: sample.FromFile, File: file}
+}
+
+// PathOf returns where an open file is now, which rotation changes.
+func PathOf(file *os.File) string {
+	path, _ := os.Readlink(linkTo(file))
+	return path
+}
+
+func linkTo(file *os.File) string { return "/proc/self/fd/" + strconv.Itoa(int(file.Fd())) }
+
+// lineage returns a process and its ancestors, the nearest first.
+func (f *FS) lineage(pid int) []Stat {
+	var line []Stat
+	for pid > 0 && len(line) < maxAncestors {
 		stat := f.stat(pid)
 		if stat.Err != nil {
 			break
 		}
+		line = append(line, stat.Stat)
 		pid = stat.Parent
 	}
-	return 0, false
+	return line
 }
 
-func openRegular(path string) *os.File {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return nil
+// descriptors returns those of a process whose target passes a test.
+func (f *FS) descriptors(pid int, passes func(target string) bool) []string {
+	entries, _ := os.ReadDir(f.path(pid, "fd"))
+	var found []string
+	for _, entry := range entries {
+		if target, err := os.Readlink(f.path(pid, "fd", entry.Name())); err == nil && passes(target) {
+			found = append(found, entry.Name())
+		}
 	}
-	file, _ := os.Open(path)
-	return file
+	return found
 }
 
-// OOMCounter is the file in which a process's cgroup counts the kernel's out-of-memory kills.
-type OOMCounter string
-
-// OOMCounter finds a process's counter, in either version of cgroups.
-func (f *FS) OOMCounter(pid int) OOMCounter {
-	text, _ := f.read(pid, "cgroup")
-	var counter OOMCounter
-	for line := range strings.Lines(string(text)) {
-		parts := strings.SplitN(strings.TrimSpace(line), ":", 3)
-		if len(parts) < 3 {
-			continue
-		}
-		controllers, group := parts[1], parts[2]
-		switch {
-		case slices.Contains(strings.Split(controllers, ","), "memory"): // version 1
-			return f.nearestCounter("sys/fs/cgroup/memory", group, "memory.oom_control")
-		case controllers == "": // version 2
-			counter = f.nearestCounter("sys/fs/cgroup", group, "memory.events")
-		}
+// teeFiles returns the descriptors of the files that tee's command line names, and the rest, of which one may be
+// a named file behind a link. It inherits whatever its shell had open, such as a lock file.
+func (f *FS) teeFiles(copier Stat) (named, rest []string) {
+	command, _ := readFile(f.path(copier.PID, "cmdline"))
+	args := strings.Split(strings.TrimRight(string(command), "\x00"), "\x00")[1:]
+	args = slices.DeleteFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "-") })
+	if copier.Name != "tee" || len(args) == 0 {
+		return nil, nil
 	}
-	return counter
+	isNamed := func(target string) bool {
+		return slices.ContainsFunc(args, func(arg string) bool { return filepath.Base(arg) == filepath.Base(target) })
+	}
+	isStandard := func(descriptor string) bool { return len(descriptor) == 1 && descriptor <= string(Stderr) }
+	rest = f.descriptors(copier.PID, func(target string) bool { return !isNamed(target) })
+	return slices.DeleteFunc(f.descriptors(copier.PID, isNamed), isStandard), slices.DeleteFunc(rest, isStandard)
 }
 
-// nearestCounter climbs from a cgroup to the first that has the file. A leaf may lack the memory controller,
-// and a container may see the host's path for a cgroup that is mounted as its root.
-func (f *FS) nearestCounter(mount, group, file string) OOMCounter {
-	if strings.HasPrefix(group, "/..") { // outside this cgroup namespace
-		return ""
+// findCopier looks among the children and grandchildren of a lineage, where a shell puts it.
+func (f *FS) findCopier(line []Stat, pipe string) (Stat, bool) {
+	const maxLevels, maxChildren = 6, 64
+	if !strings.HasPrefix(pipe, "pipe:") {
+		return Stat{}, false
 	}
-	group = filepath.Join("/", group)
-	for {
-		path := filepath.Join(f.root, mount, group, file)
-		if _, err := os.Stat(path); err == nil {
-			return OOMCounter(path)
-		}
-		if group == "/" {
-			return ""
-		}
-		group = filepath.Dir(group)
+	children := func(parent int) []int {
+		pids, _ := f.Children(parent)
+		return pids[max(len(pids)-maxChildren, 0):]
 	}
+	for _, ancestor := range line[:min(len(line), maxLevels)] {
+		for _, child := range children(ancestor.PID) {
+			for _, candidate := range append(children(child), child) {
+				if input, _ := os.Readlink(f.path(candidate, "fd", "0")); input != pipe {
+					continue
+				}
+				if stat := f.stat(candidate); slices.Contains(copiers, stat.Name) {
+					return stat.Stat, true
+				}
+			}
+		}
+	}
+	return Stat{}, false
 }
 
-// Kills reads the count. It is unknown once the cgroup is gone.
-func (c OOMCounter) Kills() opt.Value[int] {
-	text, _ := readFile(string(c))
-	return numberAfter(text, "\noom_kill ")
+// terminalOutlet finds the relay of `ddptop run`, or else the pane that the terminal may be.
+func (f *FS) terminalOutlet(pid int, stream Stream) Outlet {
+	line := f.lineage(pid)
+	if server := slices.IndexFunc(line, func(s Stat) bool { return strings.HasPrefix(s.Name, "tmux") }); server >= 0 {
+		line = line[:server] // what is above it has another terminal
+	}
+	for _, ancestor := range line {
+		logs := f.descriptors(ancestor.PID, func(target string) bool { return target == runLog })
+		if outlet := f.fileOutlet(ancestor.PID, logs...); outlet.File != nil {
+			return outlet
+		}
+	}
+	for _, ancestor := range line { // a rank that sets its title wipes its variables
+		vars := f.environ(ancestor.PID)
+		socket, _, _ := strings.Cut(vars["TMUX"], ",")
+		if socket != "" && f.isOwnSocket(pid, socket) {
+			return Outlet{ID: f.StreamID(pid, stream), Source: sample.FromTmux, Pane: Pane{socket, vars["TMUX_PANE"]}}
+		}
+	}
+	return Outlet{}
+}
+
+// isOwnSocket reports whether a process and the socket that it names both belong to ddptop's user, and whether
+// the path means the same to both.
+func (f *FS) isOwnSocket(pid int, path string) bool {
+	owner, err := f.credentials(pid)
+	if err != nil || owner.uid != os.Geteuid() || !filepath.IsAbs(path) {
+		return false
+	}
+	root, err := unix.Open(f.path(pid, "root"), unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return false
+	}
+	defer closeAll(root)
+	handle, err := resolveInRoot(root, path)
+	if err != nil {
+		return false
+	}
+	defer closeAll(handle)
+	var info unix.Stat_t
+	err = unix.Fstat(handle, &info)
+	here, kind := Identify(path)
+	return err == nil && kind == unix.S_IFSOCK && here == FileID{info.Dev, info.Ino} && int(info.Uid) == owner.uid
+}
+
+// environ returns all of a process's variables, unmasked. They must not reach a Sample.
+func (f *FS) environ(pid int) map[string]string {
+	raw, _ := readFile(f.path(pid, "environ"))
+	vars := map[string]string{}
+	for entry := range strings.SplitSeq(string(raw), "\x00") {
+		name, value, _ := strings.Cut(entry, "=")
+		vars[name] = value
+	}
+	return vars
 }

@@ -39,6 +39,7 @@ type FS struct {
 	users  map[int]string
 	cpu    cpuTicks
 	reads  bounded
+	slurm  slurmSearches
 }
 
 // Open takes "/", or a folder that is laid out like it.

@@ -188,12 +188,12 @@ func TestOOMCounter(t *testing.T) {
 	}
 }
 
-func TestOpenStderr(t *testing.T) {
+func TestStderrIsFollowedThroughTee(t *testing.T) {
 	root, fs := fixture(t,
 		entry{PID: 5, Parent: 1, Name: "bash"}, entry{PID: 6, Parent: 5}, entry{PID: 7, Parent: 6},
 		entry{PID: 8, Parent: 5, Name: "tee", Args: []string{"tee", "-a", "logs/train.log"}})
 	opened := func() string {
-		file := fs.OpenStderr(7)
+		file := fs.FindOutlet(7, Stderr).File
 		if file == nil {
 			return "nothing"
 		}

@@ -30,6 +30,7 @@ func BenchmarkTick(b *testing.B) {
 				b.Fatal(err)
 			}
 			collector, now := New(&driver, fs), time.Now()
+			collector.ReadOutputs(true)
 			collector.WatchExits(&Stops{})
 			collector.WatchRAM()
 			clock := func() time.Time { now = now.Add(time.Second); return now }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/source/local/follow"
 )
 
 const earlierRun, thisRun = "RuntimeError: an earlier run, in a line that is the longer\n", "ValueError: this run\n"
@@ -43,7 +44,7 @@ func TestExitHoldsOnlyThisRunsErrors(t *testing.T) {
 		"silent":    {earlierRun, nil},
 		"appended":  {earlierRun + thisRun, want},
 		"truncated": {thisRun, want},
-		"long":      {earlierRun + "KeyError: long ago\n" + strings.Repeat(strings.Repeat("x", 99)+"\n", logTailBytes/100+1) + thisRun, want},
+		"long":      {earlierRun + "KeyError: long ago\n" + strings.Repeat(strings.Repeat("x", 99)+"\n", follow.EndingBytes/100+1) + thisRun, want},
 	} {
 		h := loggingHost(t)
 		h.Write("log", test.log)
@@ -69,23 +70,24 @@ func TestErrorOfLongAgoIsNotWhyItEnded(t *testing.T) {
 }
 
 func TestLogIsOpenedLaterAfterAStall(t *testing.T) {
-	h := loggingHost(t)
-	h.Link("proc/31/fd/2", h.Path("log"))
-	h.holders = holders{rank0, rank1}
-	h.collector.exits.stalled = h.now.Add(time.Second)
+	h := newHost(t)
+	h.Write("log", "")
+	h.Link("proc/30/fd/2", h.Path("log"))
+	h.holders = nil
 	h.look()
-	h.look()
-	h.exit(rank1)
-	expect(t, "read", h.look().Exits[0].LogRead, true)
+	h.holders = holders{rank0}
+	release := h.Block("proc/30/status")
+	expect(t, "outputs while it stalls", len(h.look().Outputs), 0)
+	release()
+	h.awaitOutputs("[30] file log")
+	expect(t, "read", h.lastWords().LogRead, true)
 }
 
 func TestLogIsClosedWithItsProcess(t *testing.T) {
 	h := loggingHost(t)
-	file := h.collector.exits.watched[sample.ProcessID{PID: rank0, StartTicks: 30}].log.file
+	expect(t, "descriptors", h.descriptorsOn("log"), 1)
 	h.lastWords()
-	if _, err := file.Stat(); err == nil || os.IsNotExist(err) {
-		t.Errorf("the log is still open (%v)", err)
-	}
+	h.awaitClosed("log")
 }
 
 func TestOnlyARecentOOMKillCounts(t *testing.T) {

@@ -43,7 +43,8 @@ type Collector struct {
 	followed map[int]*followed
 	owners   map[int]owner // by the driver's pid
 	exits    *exitWatch    // nil where nobody would see an exit
-	ram      *ramWatch     // nil for a single look
+	outputs  *outputWatch
+	ram      *ramWatch // nil for a single look
 	kin      kinSearch
 	scans    scanSchedule
 
@@ -129,6 +130,7 @@ func (c *Collector) readProcesses(gpus []sample.GPU, now time.Time) sample.Sampl
 		c.findKin(now)
 		c.ram.findFamilies(c.followed)
 		c.exits.watch(c.followed, now)
+		c.outputs.find(c.followed, now)
 	}
 	if slow {
 		c.lastSlow = now
@@ -146,7 +148,10 @@ func (c *Collector) readProcesses(gpus []sample.GPU, now time.Time) sample.Sampl
 	}
 	slices.SortFunc(processes, func(a, b sample.Process) int { return cmp.Compare(a.PID, b.PID) })
 	c.ram.attach(processes, now)
-	return sample.Sample{Time: now, Host: c.host, Load: c.load, GPUs: gpus, Processes: processes, Exits: exits, Blocked: c.blocked()}
+	return sample.Sample{
+		Time: now, Host: c.host, Load: c.load, GPUs: gpus, Processes: processes, Outputs: c.outputs.look(now), Exits: exits,
+		Blocked: c.blocked(),
+	}
 }
 
 // blocked returns the pids that matter here and whose files do not answer.
@@ -183,6 +188,7 @@ func (c *Collector) refresh(gpus []sample.GPU, now time.Time, chosen func(*follo
 			delete(c.followed, pid)
 			changed = changed || f.vital
 			exit, watched := c.exits.ended(f.ProcessID, now)
+			exit.Log, exit.LogRead = c.outputs.ended(f.ProcessID, now)
 			if watched {
 				exits = append(exits, exit)
 			}

@@ -67,6 +67,7 @@ func (h *host) lookAfter(wait time.Duration) sample.Sample {
 			h.t.Fatal(err)
 		}
 		h.collector = New(&h.holders, fs)
+		h.collector.ReadOutputs(true)
 		h.collector.WatchExits(&h.stops)
 	}
 	h.now = h.now.Add(wait)

@@ -1,0 +1,41 @@
+package follow
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/ddptop/ddptop/internal/text/sanitize"
+)
+
+const (
+	maxTailLines     = 200
+	maxTailLineBytes = 1000
+)
+
+// tail makes the last lines of a text fit to be shown. Masking is dear, so each line is masked once.
+type tail struct {
+	masked map[string]string // by the line as it was printed
+}
+
+func (t *tail) of(text string) []string {
+	masked := make(map[string]string, len(t.masked))
+	var lines []string
+	for text = strings.TrimRight(text, lineEnds); text != "" && len(lines) < maxTailLines; {
+		start := strings.LastIndexByte(text, '\n') + 1
+		line := strings.TrimRight(text[start:], "\r")
+		line = line[strings.LastIndexByte(line, '\r')+1:] // a bar's last drawing
+		text = text[:max(start-1, 0)]
+		shown, known := t.masked[line]
+		if !known {
+			plain := strings.ReplaceAll(ansi.Strip(line), "\t", "    ")
+			shown = strings.Clone(sanitize.Clip(sanitize.Line(plain), maxTailLineBytes))
+		}
+		masked[line] = shown
+		lines = append(lines, shown)
+	}
+	t.masked = masked
+	slices.Reverse(lines)
+	return lines
+}
