@@ -244,3 +244,12 @@ func TestTheFiguresOfAFindingWaitForTheHeartbeat(t *testing.T) {
 		t.Error("another severity or rank is no news")
 	}
 }
+
+func TestOnlyAStepInAPeakIsNews(t *testing.T) {
+	newsOf := func(peakMiB int64) string {
+		return news(&prior.Knowledge{Jobs: []prior.Job{{Ranks: []prior.Rank{{PeakBytes: opt.Of(peakMiB * sample.MiB)}}}}})
+	}
+	if newsOf(4096) != newsOf(4100) || newsOf(4096) == newsOf(4352) {
+		t.Error("want 256 MiB to be news, and not 4")
+	}
+}

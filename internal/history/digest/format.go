@@ -136,7 +136,8 @@ func findingOf(f prior.Finding) finding {
 }
 
 // news is what of a document cannot wait for the next heartbeat: all but the times of looks, the ranks' figures, and
-// the sentences and figures of findings, which move with each look. The end of a long idleness is news.
+// the sentences and figures of findings, which move with each look. The end of a long idleness is news, and so is a
+// peak that rises by a peakStepBytes.
 func news(k *prior.Knowledge) string {
 	d := documentOf(k, "")
 	for i := range d.Jobs {
@@ -144,6 +145,7 @@ func news(k *prior.Knowledge) string {
 		longIdle := slices.DeleteFunc(d.Jobs[i].Readings, isBrief)
 		d.Jobs[i].Readings = list.Map(longIdle, func(r reading) reading { return reading{IdleSince: r.IdleSince} })
 		d.Jobs[i].watch = watch{Since: d.Jobs[i].Since}
+		d.Jobs[i].Ranks = list.Map(d.Jobs[i].Ranks, rank.gist)
 		d.Jobs[i].Findings = list.Map(d.Jobs[i].Findings, finding.gist)
 	}
 	for i := range d.GPUs {
@@ -152,6 +154,14 @@ func news(k *prior.Knowledge) string {
 	}
 	text, _ := json.Marshal(d) // an error would show when it is written
 	return string(text)
+}
+
+// gist has the peak in whole steps.
+func (r rank) gist() rank {
+	if r.PeakBytes != nil {
+		r.PeakBytes = new(*r.PeakBytes / peakStepBytes)
+	}
+	return r
 }
 
 // gist is which finding it is, how grave, and whom it names.

@@ -23,6 +23,8 @@ const (
 	// freshFor, and two intervals more, is how long a recorder's findings are believed after its look.
 	freshFor     = 3 * heartbeat
 	closeTimeout = time.Second
+	// peakStepBytes is a rise in a peak that is worth a write of its own. Among many ranks, one creeps on most looks.
+	peakStepBytes = 256 * sample.MiB
 
 	tidyPeriod = 24 * time.Hour
 	// keptFor is how long a digest outlasts its recorder. Its jobs may run on, on a host that cannot be seen from here.
@@ -90,17 +92,18 @@ func (k *Keeper) run() {
 				k.try(func() error { return k.update(s) })
 			default:
 			}
-			k.try(k.storeLastRuns)
+			k.try(k.storeLast)
 			return
 		}
 	}
 }
 
-func (k *Keeper) storeLastRuns() error {
+// storeLast stores what was waiting for a heartbeat.
+func (k *Keeper) storeLast() error {
 	if k.last == nil {
 		return nil
 	}
-	return k.updateRuns(k.last, k.reader.Runs(k.last.Hosts[0].Host), true)
+	return k.store(k.last, true)
 }
 
 func (*Keeper) try(work func() error) {
@@ -115,17 +118,22 @@ func (k *Keeper) update(s *state.State) error {
 	if len(s.Hosts) != 1 || s.Hosts[0].Err != "" { // a look that saw nothing proves nothing fresh
 		return nil
 	}
-	host := s.Hosts[0].Host
-	stored := k.reader.Read(host)
-	merged := merge(stored, knowledgeOf(s, freshFor+2*k.interval), s.Since, s.Time)
 	k.last = s
-	err := k.updateRuns(s, stored.Runs, false)
-	if isDue(stored, s) || news(merged) != news(stored) {
-		err = errors.Join(err, k.reader.Folder.replace(host, merged))
-	}
+	err := k.store(s, false)
 	if time.Since(k.tidiedAt) >= tidyPeriod {
 		k.tidiedAt = time.Now()
 		k.reader.Folder.tidy(k.tidiedAt)
+	}
+	return err
+}
+
+func (k *Keeper) store(s *state.State, closing bool) error {
+	host := s.Hosts[0].Host
+	stored := k.reader.Read(host)
+	merged := merge(stored, knowledgeOf(s, freshFor+2*k.interval), s.Since, s.Time)
+	err := k.updateRuns(s, stored.Runs, closing)
+	if closing || isDue(stored, s) || news(merged) != news(stored) {
+		err = errors.Join(err, k.reader.Folder.replace(host, merged))
 	}
 	return err
 }

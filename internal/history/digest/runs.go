@@ -15,7 +15,7 @@ const (
 	maxRuns = 200
 	// maxRunsBytes bounds their texts, ranks and curves, and so the time that one look takes to read them.
 	maxRunsBytes = 256 << 10
-	// A run that has not ended is stored again after growthPeriod if it has grown, and else after runPeriod.
+	// A run that has not ended is stored again after growthPeriod if it has grown by a step, and else after runPeriod.
 	minGrowthPeriod = 2 * time.Second
 	runPeriod       = time.Minute
 	// endSlack is how far apart two recorders may put the end of a run.
@@ -91,8 +91,9 @@ func isNews(run *state.Run, stored []*state.Run, growthIsDue bool) bool {
 	before := stored[at]
 	after := joined(before, run)
 	hasGrown := after.PeakBytes != before.PeakBytes || after.StrayBytes != before.StrayBytes
+	hasLeapt := after.PeakBytes-before.PeakBytes >= peakStepBytes || after.StrayBytes != before.StrayBytes
 	return after.Unfinished != before.Unfinished || after.Died != before.Died ||
-		hasGrown && (growthIsDue || !run.Unfinished) || after.Ended.Sub(before.Ended) >= runPeriod
+		hasGrown && !run.Unfinished || hasLeapt && growthIsDue || after.Ended.Sub(before.Ended) >= runPeriod
 }
 
 // mergeRuns returns the runs in the order of their ends.
