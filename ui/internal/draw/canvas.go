@@ -3,6 +3,7 @@ package draw
 import (
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // Each braille character is a grid of dots.
@@ -10,6 +11,8 @@ const (
 	dotsAcross = 2
 	dotsDown   = 4
 )
+
+const blankBraille = 0x2800
 
 // dotBits has the bit of each dot of a braille character, from the left and from the bottom.
 var dotBits = [dotsAcross][dotsDown]uint8{{0x40, 0x04, 0x02, 0x01}, {0x80, 0x20, 0x10, 0x08}}
@@ -83,28 +86,27 @@ func (c *canvas) write(x, row int, style Style, content string) {
 
 // appendRow adds a row to a line, as runs of one style.
 func (c *canvas) appendRow(l *Line, row int, ascii bool) {
-	var run strings.Builder
+	var text strings.Builder // of the whole row, so that its runs share one allocation
+	text.Grow(c.width * utf8.RuneLen(blankBraille))
+	runStart := 0
 	runStyle := Plain
 	runWidth := 0
 	for _, at := range c.cells[row*c.width : (row+1)*c.width] {
 		r := at.rune(ascii)
 		if r != ' ' && at.style != runStyle {
-			l.AddSized(runStyle, run.String(), runWidth)
-			run.Reset()
+			l.AddSized(runStyle, text.String()[runStart:], runWidth)
+			runStart = text.Len()
 			runStyle = at.style
 			runWidth = 0
 		}
-		run.WriteRune(r)
+		text.WriteRune(r)
 		runWidth++
 	}
-	l.AddSized(runStyle, run.String(), runWidth)
+	l.AddSized(runStyle, text.String()[runStart:], runWidth)
 }
 
 func (c cell) rune(ascii bool) rune {
-	const (
-		blankBraille                    = 0x2800
-		topDots, middleDots, bottomDots = 0x09, 0x36, 0xc0
-	)
+	const topDots, middleDots, bottomDots = 0x09, 0x36, 0xc0
 	switch {
 	case c.glyph != 0:
 		return c.glyph
