@@ -16,6 +16,7 @@ import (
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/source/smilog"
+	"github.com/ddptop/ddptop/internal/source/trainlog"
 )
 
 // inputFlags holds what report and replay read: files, stdin or the history folder.
@@ -141,7 +142,10 @@ func (r *inputFlags) reader() *history.Reader {
 		Paths: r.paths,
 		Want:  history.Selection{Since: r.since.Time, Jobs: r.shown().Jobs},
 		ReadLog: func(content io.Reader, host string, observe func(sample.Sample)) ([]string, error) {
-			notes, err := smilog.Read(content, smilog.Options{Fields: r.fields, Host: host, Location: time.Local}, observe)
+			readTables := func(content io.Reader, observe func(sample.Sample)) ([]string, error) {
+				return smilog.Read(content, smilog.Options{Fields: r.fields, Host: host, Location: time.Local}, observe)
+			}
+			notes, err := trainlog.Read(content, trainlog.Options{Host: host, Location: time.Local, ReadTables: readTables}, observe)
 			if errors.Is(err, smilog.ErrEmpty) {
 				err = history.ErrEmpty
 			}

@@ -29,11 +29,12 @@ type reportRun struct {
 func reportCommand() *cobra.Command {
 	var r reportRun
 	cmd := &cobra.Command{
-		Use: "report [FILE...|-]", Short: "Say what happened and why, from history or from nvidia-smi's own output",
+		Use: "report [FILE...|-]", Short: "Say what happened and why, from history, a job's log or nvidia-smi's output",
 		Long: "Say what happened and why: each job with its end and its ranks' peaks, then findings and advice.\n\n" +
-			"With no file it reads ddptop's history. A file may be a recording, a pasted nvidia-smi table or a\n" +
-			"--query-gpu CSV log, packed or not; - is stdin. It needs no GPU.",
+			"With no file it reads ddptop's history. A file may be a recording, a pasted nvidia-smi table, a\n" +
+			"--query-gpu CSV log or a job's own log, packed or not; - is stdin. It needs no GPU.",
 		Example: "  ddptop report --since 12h\n  ddptop report --job 3f9a61c2 -o run.zst    pack one job for a colleague\n" +
+			"  ddptop report train.log                    why it died, from what it printed\n" +
 			"  ddptop report gpu_log.csv\n  nvidia-smi | ddptop report -",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			r.paths = args
@@ -131,7 +132,7 @@ func jobToPack(s *state.State) *state.Job {
 		func(state.Job) bool { return true },
 	} {
 		for i, j := range slices.Backward(s.Jobs) {
-			if wanted(j) {
+			if wanted(j) && j.Origin != sample.FromTrainingLog { // it has no history
 				return &s.Jobs[i]
 			}
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ddptop/ddptop/ddp/internal/threshold"
 	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/text/humanize"
 )
@@ -40,7 +41,10 @@ func (d *jobDied) Detect(j *state.Job, look *Look) []state.Finding {
 		Key: death.At.String(), Severity: state.Critical, Where: []state.Place{place}, Advice: deathAdvice(death, d.leadUp),
 		Provisional: true, // the launcher's exit may yet show that it was a stop
 	}
-	f.Summary = fmt.Sprintf("%s %s at %s", jobName(j), humanize.Outcome(death.Cause), death.At.Format("15:04"))
+	f.Summary = jobName(j) + " " + humanize.Outcome(death.Cause)
+	if j.Origin != sample.FromTrainingLog { // a traceback has no time
+		f.Summary += " at " + death.At.Format("15:04")
+	}
 	if death.Cause == state.LikelyOOM { // it is a guess
 		f.Severity = state.Warning
 	}

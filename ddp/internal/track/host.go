@@ -22,6 +22,8 @@ type host struct {
 	history figure.History
 	cards   []*card // by index
 	layout  group.Layout
+	// runBegan is the start of the run that a training log is telling of.
+	runBegan time.Time
 	// holdings has the layout's rows, and byHolder finds them.
 	holdings []holding
 	byHolder map[group.Key][]*holding

@@ -22,7 +22,7 @@ func (h *host) limits() []string {
 	case sample.FromGPULog:
 		return []string{"This log has no processes: GPUs that are busy together are taken as one job's ranks, " +
 			"until their memory is released or the log has a long gap."}
-	case sample.FromDriver, sample.FromSimulation:
+	case sample.FromDriver, sample.FromSimulation, sample.FromTrainingLog:
 	}
 	var limits []string
 	add := func(applies bool, limit string) {

@@ -62,6 +62,10 @@ func New(keeps Keeps) *Tracker { return &Tracker{byName: map[string]*host{}, kee
 // Observe takes at most one Sample for each host. Hosts that are left out stay as they were.
 func (t *Tracker) Observe(samples []sample.Sample) *Look {
 	t.look = Look{Jobs: t.look.Jobs[:0], GPUs: t.look.GPUs[:0]}
+	if samples[0].Origin == sample.FromTrainingLog { // a file is played by itself
+		t.retell(&samples[0])
+		return &t.look
+	}
 	t.now = t.timeOf(samples)
 	if t.since.IsZero() {
 		t.since = t.now

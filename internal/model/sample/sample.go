@@ -26,6 +26,8 @@ const (
 	FromSimulation Origin = "simulation"
 	FromTable      Origin = "table"   // nvidia-smi's output with pids and names, but nothing from /proc
 	FromGPULog     Origin = "gpu_log" // nvidia-smi's figures per GPU, with no processes
+	// FromTrainingLog is what a job printed. A run is one Sample for its start, and one with an Output and an Exit.
+	FromTrainingLog Origin = "training_log"
 )
 
 // Sample is one look at one host.

@@ -32,6 +32,8 @@ type Job struct {
 	// Lone marks a process that no launcher started. It is no job, but it is tracked as one of a single rank.
 	Lone   bool
 	Origin sample.Origin
+	// MayBeAnother marks a run of a training log whose tables show jobs too. It may be one of them, so JSON does not list it.
+	MayBeAnother bool
 	// Assumed marks pids of a table that nothing but their name links.
 	Assumed     bool
 	Launcher    string

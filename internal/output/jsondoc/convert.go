@@ -30,7 +30,7 @@ func describe(s *state.State, usageOf func(*state.Rank) usage) Document {
 		}
 	}
 	for _, j := range s.Jobs {
-		if !j.Lone {
+		if isListed(&j) {
 			d.Jobs = append(d.Jobs, jobOf(j, usageOf))
 		}
 	}
@@ -177,11 +177,13 @@ func FindingOf(s *state.State, f state.Finding) Finding {
 			return place{Host: p.Host, GPU: p.GPU.Pointer(), PID: p.PID.Pointer(), Rank: p.Rank.Pointer(), Bytes: p.Bytes.Pointer()}
 		}),
 	}
-	if j := s.Job(f.JobID); j != nil && !j.Lone {
+	if j := s.Job(f.JobID); j != nil && isListed(j) {
 		out.Job = &j.ID
 	}
 	return out
 }
+
+func isListed(j *state.Job) bool { return !j.Lone && !j.MayBeAnother }
 
 // each never returns nil, so that an empty list is [].
 func each[T, U any](items []T, convert func(T) U) []U {

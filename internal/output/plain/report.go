@@ -24,7 +24,11 @@ func Report(s *state.State, notes []string, asciiOnly bool) string {
 	}
 	p.heading(when)
 	for i := range s.Jobs {
-		if j := &s.Jobs[i]; !j.Lone || j.End != nil || s.Since.Before(s.Time) {
+		j := &s.Jobs[i]
+		switch {
+		case j.Origin == sample.FromTrainingLog:
+			p.jobFromLog(j)
+		case !j.Lone || j.End != nil || s.Since.Before(s.Time):
 			p.jobHistory(j, asciiOnly)
 		}
 	}
@@ -36,6 +40,17 @@ func Report(s *state.State, notes []string, asciiOnly bool) string {
 	p.findings(s.EveryFinding(), true)
 	p.notes(notes)
 	return p.String()
+}
+
+// jobFromLog has no ranks to list.
+func (p *page) jobFromLog(j *state.Job) {
+	p.jobHeading(j)
+	if progress, known := j.Progress.Get(); known {
+		p.line("  last at %s", strings.Join(humanize.ProgressFacts(progress), ", "))
+	}
+	if j.Started.Before(j.End.At) {
+		p.line("  printed from %s to %s", j.Started.Format(timeLayout), j.End.At.Format(timeLayout))
+	}
 }
 
 func (p *page) jobHistory(j *state.Job, asciiOnly bool) {

@@ -54,7 +54,7 @@ var forms = []form{
 	{"optimization steps", pattern(trainerPlan, `total optimization steps = (?P<steps>[\d,]+)`)},
 	// Megatron
 	{"consumed samples", pattern(stepLine,
-		`iteration +(?P<run_step>\d+)/ *(?P<steps>\d+) \|(?:.*per iteration \(ms\): (?P<ms>[\d.]+))?`)},
+		`iteration +(?P<run_step>\d+)/ *(?P<steps>\d+) \|(?:.*per iteration \((?:ms\): (?P<ms>[\d.]+)|s\): (?P<seconds>[\d.]+)))?`)},
 	// timm
 	{"train: ", pattern(stepLine, `train: (?P<epoch>\d+) \[ *(?P<step>\d+)/(?P<steps>\d+) \((?:.* time: (?P<seconds>[\d.]+)s)?`)},
 	// mmengine

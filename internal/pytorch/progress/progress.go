@@ -51,8 +51,8 @@ func (r *Reader) Read(text string, at time.Time) {
 		return
 	}
 	before, hadProgress := r.latest.Get()
-	// The step fell and no epoch was told: its line was skipped, so the one before is out of date.
-	if r.heading.Known() && !r.sawHeading && now.Step.Known() && now.Step.Or(0) < before.Step.Or(0) {
+	// The step fell by more than a slow rank's would, and no epoch was told: its line was skipped, so the one before is out of date.
+	if r.heading.Known() && !r.sawHeading && now.Step.Known() && now.Step.Or(0) < before.Step.Or(0)*9/10 {
 		r.heading = opt.Value[reading]{}
 		now.Epoch = opt.Value[int]{}
 		r.current = opt.Of(now)

@@ -67,6 +67,8 @@ var training = [][2]string{
 	{trainerDict, "e1 loss 0.5"},
 	{" [2026-03-02 22:10:00] iteration       50/     500 | consumed samples: 6400 | elapsed time per iteration (ms): 9000.0 | " +
 		"global batch size:   128 | lm loss: 8.125000E+00 | loss scale: 1.0 |", "s50/500 run 9s loss 8.125"},
+	{"iteration 10/ 500 | consumed samples: 960 | elapsed time per iteration (s): 7.25 | lm loss: 1.0E+01 |", "s10/500 run 7.25s loss 10"},
+	{`INFO | train_inner | {"epoch": 1, "update": 0.01, "loss": "16.5", "num_updates": "7"}`, "e1 s7 run loss 16.5"},
 	{"[titan] 2026-03-02 22:10:00,123 - root - INFO - \x1b[31mstep: 14  \x1b[32mloss:  3.24405  grad_norm: 1.2  tps: 5,000", "s14 run loss 3.24405"},
 	{"Train: 3 [  50/1251 (  4%)]  Loss: 6.91 (6.93)  Time: 0.412s, 2485.44/s  (0.5s, 2000/s)  LR: 1e-05", "e3 s50/1251 0.412s loss 6.91"},
 	{"03/02 22:10:00 - mmengine - INFO - Epoch(train)  [1][ 50/663]  lr: 1e-3  time: 1.01  data_time: 0.05  loss: 0.76  loss_cls: 0.1",

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 )
 
@@ -52,7 +53,12 @@ func JobFacts(j *state.Job, now time.Time) []string {
 
 // JobStatus gives "up 3 h", "starting" or "crashed after 2 min", and nothing for a job that began just now.
 func JobStatus(j *state.Job, now time.Time) string {
+	isFromLog := j.Origin == sample.FromTrainingLog && j.End != nil // which need not date its start or its end
 	switch {
+	case isFromLog && j.End.Cause == state.UnknownCause:
+		return "no end in its log"
+	case isFromLog:
+		return Outcome(j.End.Cause)
 	case j.End != nil:
 		return Outcome(j.End.Cause) + " after " + Span(j.End.At.Sub(j.Started))
 	case j.Phase != state.Running:
@@ -95,7 +101,7 @@ func JobSize(j *state.Job) string {
 	switch {
 	case world != living:
 		return fmt.Sprintf("%d of %s", living, Count(world, "rank"))
-	case j.Lone:
+	case j.Lone, j.Origin == sample.FromTrainingLog:
 		return ""
 	}
 	return Count(living, "rank")
