@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ddptop/ddptop/ddp"
+	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/source/sim"
@@ -180,5 +181,30 @@ func TestThinningKeepsMeanUtilizationAndPeakRAM(t *testing.T) {
 	mean := tracker.State().Jobs[0].Ranks[0].MeanUtilPercent.Or(0)
 	if mean < 89 || mean > 91 || peakBytes != 5*sample.GiB {
 		t.Errorf("a mean of %d%% and a peak of %d bytes, want 90%% and 5 GiB", mean, peakBytes)
+	}
+}
+
+func TestThinningKeepsEachEpochsStartAndPeak(t *testing.T) {
+	n := sim.NewNode("node7", time.Unix(1_772_488_800, 0), 1, sim.H100())
+	job := n.Torchrun(sim.Launch{Ranks: 1})
+	whole, thinned := ddp.NewHistoryTracker(), ddp.NewHistoryTracker()
+	kept := 0
+	thin := thinner{keep: func(s sample.Sample) {
+		kept++
+		thinned.Observe(s)
+	}}
+	for second := range 1000 {
+		n.Hold(job.Ranks[0], 0, 20000+second%37+second/10)
+		s := n.Sample()
+		printed := sample.Progress{Epoch: opt.Of(second / 143), Step: opt.Of(second % 143), At: n.Now}
+		s.Outputs = []sample.Output{{PIDs: job.Ranks, Source: sample.FromFile, Progress: opt.Of(printed)}}
+		whole.Observe(s)
+		thin.add(s)
+		n.Now = n.Now.Add(time.Second)
+	}
+	thin.flush()
+	got, want := thinned.State().Jobs[0].Epochs, whole.State().Jobs[0].Epochs
+	if len(want) != 7 || !slices.Equal(got, want) || kept > 200 {
+		t.Errorf("%d Samples give %v, want %v", kept, got, want)
 	}
 }

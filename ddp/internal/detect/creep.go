@@ -86,8 +86,9 @@ func (d *creep) findings(j *state.Job, look *Look) []state.Finding {
 	all, severity := mostTelling(all)
 	f := state.Finding{Severity: severity}
 	worst := slices.MaxFunc(all, byGrowth)
+	own := calendarOf(j, look.Now)
 	for _, t := range all {
-		place := t.describe(t.place, look.Moment)
+		place := t.describe(t.place, own, look.Moment)
 		if !place.FullAt.IsZero() && (f.FullAt.IsZero() || place.FullAt.Before(f.FullAt)) {
 			f.FullAt = place.FullAt
 			worst = t
@@ -97,8 +98,11 @@ func (d *creep) findings(j *state.Job, look *Look) []state.Finding {
 	if f.Severity == state.Warning && !f.FullAt.IsZero() && f.FullAt.Sub(look.Now) < threshold.CreepCriticalWithin {
 		f.Severity = state.Critical
 	}
+	if !f.FullAt.IsZero() && own.endsBefore(f.FullAt.Sub(look.Now)) {
+		f.Severity = state.Info
+	}
 	f.Severity = unlessByDesign(j, f.Severity)
-	f.Summary = creepSummary(j, f, worst, look)
+	f.Summary = creepSummary(j, f, worst, own, look)
 	f.Advice = creepAdvice(&worst.trend)
 	return []state.Finding{f}
 }
@@ -119,21 +123,23 @@ func mostTelling(all []*rankTrend) ([]*rankTrend, state.Severity) {
 func byGrowth(a, b *rankTrend) int { return cmp.Compare(a.creptBytes(), b.creptBytes()) }
 
 // describe adds the growth and the forecast to a place.
-func (t *trend) describe(place state.Place, at state.Moment) state.Place {
+func (t *trend) describe(place state.Place, own calendar, at state.Moment) state.Place {
 	grown := humanize.Size(t.grownBytes())
 	place.Bytes = opt.Of(t.grownBytes())
 	if t.course != growing {
 		place.Note = "grew " + grown + ", then stopped"
 		return place
 	}
-	place.Note = "GROWING " + rate(t.bytesPerSecond())
+	place.Note = "GROWING " + own.rate(t.bytesPerSecond(), t.timeLeft(at))
 	place.LeadUp = state.LeadUp{
 		Clause: fmt.Sprintf("after growing %s %s over %s", grown, t.manner(), humanize.Span(at.Elapsed-t.firstHigh)),
 		Steady: !t.inRareSteps(),
 	}
 	if left, known := t.timeLeft(at).Get(); known {
 		place.FullAt = at.Now.Add(left).Truncate(time.Second)
-		place.Note += ", full in ~" + humanize.Span(left)
+		if !own.endsBefore(left) {
+			place.Note += ", full in ~" + humanize.Span(left)
+		}
 	}
 	return place
 }
@@ -153,19 +159,32 @@ func rate(bytesPerSecond float64) string {
 	return humanize.Size(int64(bytesPerSecond*3600)) + "/h"
 }
 
-func creepSummary(j *state.Job, f state.Finding, worst *rankTrend, look *Look) string {
+func creepSummary(j *state.Job, f state.Finding, worst *rankTrend, own calendar, look *Look) string {
 	who := subject(j, f.Where)
 	grown := humanize.Size(worst.grownBytes())
 	if worst.course != growing {
 		outcomes := [...]string{levelled: "levelled off", fellBack: "fell back", atCeiling: "lived on with a full card"}
 		return fmt.Sprintf("%s grew %s over %s, then %s.", who, grown, humanize.Span(worst.lastHigh-worst.firstHigh), outcomes[worst.course])
 	}
-	grows := fmt.Sprintf("%s %s %s, %s", who, humanize.Verb(len(f.Where), "grow"), rate(worst.bytesPerSecond()), worst.manner())
+	pace := own.rate(worst.bytesPerSecond(), worst.timeLeft(look.Moment))
+	grows := fmt.Sprintf("%s %s %s, %s", who, humanize.Verb(len(f.Where), "grow"), pace, worst.manner())
 	if f.FullAt.IsZero() {
 		return fmt.Sprintf("%s: %s so far.", grows, grown)
 	}
-	return fmt.Sprintf("%s: at this rate %s is full in ~%s (%s).",
-		grows, look.slotName(worst.slot), humanize.Span(f.FullAt.Sub(look.Now)), humanize.Clock(f.FullAt, look.Now))
+	left := f.FullAt.Sub(look.Now)
+	full := look.slotName(worst.slot) + " is full"
+	position := own.after(left)
+	if position != "" {
+		full += " near " + position
+	}
+	byClock := fmt.Sprintf("in ~%s (%s)", humanize.Span(left), humanize.Clock(f.FullAt, look.Now))
+	switch {
+	case own.endsBefore(left):
+		return fmt.Sprintf("%s, but the run should end before %s.", grows, full)
+	case position != "":
+		return fmt.Sprintf("%s: %s, %s.", grows, full, byClock)
+	}
+	return fmt.Sprintf("%s: at this rate %s %s.", grows, full, byClock)
 }
 
 func creepAdvice(t *trend) []string {

@@ -36,6 +36,7 @@ type jumpWatch struct {
 
 type jump struct {
 	at                 time.Time
+	moment             pastMoment
 	watched            time.Duration
 	fromBytes, toBytes int64
 	together           bool // most of its peers stepped too
@@ -105,6 +106,9 @@ func (d *jumps) follow(j *state.Job, r *state.Rank, holders int, at state.Moment
 	w.highestBytes = max(w.highestBytes, to)
 	if !w.stays() {
 		return
+	}
+	if at.Watched-w.latest.watched < threshold.EpochEndKnownAfter {
+		w.latest.moment = momentOf(j, w.latest.at)
 	}
 	w.followStay(at)
 	if holders > 1 || len(j.Ranks) == 1 { // peers that are exiting say nothing about whether it stands out
@@ -198,7 +202,11 @@ func jumpFinding(j *state.Job, look *Look, all ...placedJump) state.Finding {
 	case largest.place.Rank == opt.Of(0) && len(j.Ranks) > 1:
 		f.Advice = slices.Insert(f.Advice, 0, adviceValidation)
 	}
-	f.Summary = fmt.Sprintf("%s jumped from %s to %s at %s, %s.", subject(j, f.Where),
-		humanize.Size(largest.fromBytes), humanize.Size(largest.toBytes), humanize.Clock(largest.at, look.Now), outcome)
+	when := "at " + humanize.Clock(largest.at, look.Now)
+	if largest.moment.phrase != "" {
+		when = largest.moment.phrase + " (" + humanize.Clock(largest.at, look.Now) + ")"
+	}
+	f.Summary = fmt.Sprintf("%s jumped from %s to %s %s, %s.", subject(j, f.Where),
+		humanize.Size(largest.fromBytes), humanize.Size(largest.toBytes), when, outcome)
 	return f
 }

@@ -7,7 +7,9 @@ import (
 	"time"
 
 	"github.com/ddptop/ddptop/ddp/internal/threshold"
+	"github.com/ddptop/ddptop/internal/model/figure"
 	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/prior"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/text/humanize"
 )
@@ -29,6 +31,9 @@ type skewOnset struct {
 	excessBytes, medianBytes int64
 	// stepped is true if the rank was seen level with its peers, after warm-up, and then rose. Its peers may have fallen instead.
 	stepped bool
+	// roseAt is set if it was seen to rise from its peers' level, even in warm-up.
+	roseAt time.Time
+	moment pastMoment
 }
 
 func newSkew() Detector[state.Job] {
@@ -61,11 +66,30 @@ func (d *skew) noteOnsets(j *state.Job, heavy []heavyRank, look *Look) {
 		}
 	}
 	for _, h := range heavy {
-		if _, known := d.onsets[h.serial]; !known {
-			rose := h.medianBytes+h.excessBytes-d.levelBytes[h.serial] >= h.excessBytes/2
-			d.onsets[h.serial] = skewOnset{max(began, 0), h.excessBytes, h.medianBytes, wasLevel && rose}
+		onset, known := d.onsets[h.serial]
+		if !known {
+			levelBytes, seenLevel := d.levelBytes[h.serial]
+			rose := h.medianBytes+h.excessBytes-levelBytes >= h.excessBytes/2
+			onset = skewOnset{watched: max(began, 0), excessBytes: h.excessBytes, medianBytes: h.medianBytes, stepped: wasLevel && rose}
+			if seenLevel && rose && h.risesAtOnce(j, look.Now.Add(-threshold.SkewSettles)) {
+				onset.roseAt = look.Now.Add(-threshold.SkewSettles)
+			}
 		}
+		if look.Now.Sub(onset.roseAt) < threshold.EpochEndKnownAfter {
+			onset.moment = momentOf(j, onset.roseAt)
+		}
+		d.onsets[h.serial] = onset
 	}
+}
+
+// risesAtOnce tells a step at some time from a creep that merely passed the threshold then.
+func (h heavyRank) risesAtOnce(j *state.Job, at time.Time) bool {
+	r := prior.RankAt(j, h.place)
+	if r == nil {
+		return false
+	}
+	around := r.History.Of(figure.RankMemory).Between(at.Add(-threshold.SkewSettles), at.Add(threshold.SkewSettles))
+	return around.High-around.Low >= h.excessBytes/2
 }
 
 func (d *skew) noteEnds(j *state.Job, look *Look) {
@@ -126,9 +150,14 @@ func (d *skew) course(j *state.Job, worst heavyRank, heavyCount int, look *Look)
 	lasted := look.Watched - onset.watched
 	narrowing := worst.medianBytes-onset.medianBytes > onset.excessBytes/3 && worst.excessBytes < onset.excessBytes*2/3
 	isRankZero := worst.place.Rank == opt.Of(0)
+	isPlaced := onset.moment.endsEpoch || onset.stepped && onset.moment.phrase != ""
 	switch {
 	case d.peersCaughtUp || narrowing && j.PastWarmUp(look.Watched):
 		return ", but peers catch up over time", []string{adviceVariation}
+	case isPlaced && isRankZero:
+		return ", since it stepped up " + onset.moment.phrase, []string{adviceValidation, adviceLongSample}
+	case isPlaced && heavyCount == 1:
+		return ", since it stepped up " + onset.moment.phrase, []string{adviceLongSample, adviceVariation, adviceAutotune}
 	case onset.stepped && isRankZero:
 		return ", since it stepped up " + humanize.Span(lasted) + " ago", []string{adviceValidation, adviceLongSample}
 	case lasted >= threshold.WarmUp:

@@ -12,13 +12,18 @@ import (
 	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
-// stall finds a job whose GPUs all idle or spin. A rank that waits in NCCL reads 100% but draws little power,
-// so the idle rank is the suspect.
+// stall finds a job whose GPUs all idle or spin, and whose counter stands. A rank that waits in NCCL reads 100% but
+// draws little power, so the idle rank is the suspect.
 type stall struct {
 	since opt.Value[time.Duration]
 	looks int // since then
 	// recalledStart is when a recorder's stall began, if the last look upheld one.
 	recalledStart time.Time
+	// position is that of the last look, and movedAt is when it was last seen to change.
+	position state.Position
+	movedAt  time.Time
+	// printsEvery is the time between the counter's last two moves, if the GPUs have waited throughout.
+	printsEvery time.Duration
 	// These are by serial.
 	bytesThen map[int]int64
 	busyAt    map[int]time.Duration // when it last worked on the host while its GPU idled
@@ -31,11 +36,13 @@ func newStall() Detector[state.Job] {
 func (d *stall) Detect(j *state.Job, look *Look) []state.Finding {
 	recalledStart := d.recalledStart
 	d.recalledStart = time.Time{}
+	counterMoved := d.followCounter(j, look)
 	if !allGPUsWait(j) {
 		d.since = opt.Value[time.Duration]{}
+		d.printsEvery = 0
 		return nil
 	}
-	if !d.since.Known() || look.Gap || d.memoryMoved(j) {
+	if !d.since.Known() || look.Gap || counterMoved || d.memoryMoved(j) {
 		d.since = opt.Of(look.Watched)
 		d.looks = 0
 		for r := range j.PresentRanks {
@@ -51,10 +58,22 @@ func (d *stall) Detect(j *state.Job, look *Look) []state.Finding {
 		}
 	}
 	d.looks++
-	if look.Watched-d.since.Or(0) < threshold.StallNoticed || d.looks < threshold.StallMinLooks {
+	if look.Watched-d.since.Or(0) < max(threshold.StallNoticed, 2*d.printsEvery) || d.looks < threshold.StallMinLooks {
 		return nil
 	}
 	return []state.Finding{d.finding(j, look)}
+}
+
+// followCounter reports whether the job has printed a new epoch or step since the last look.
+func (d *stall) followCounter(j *state.Job, look *Look) bool {
+	moved := j.Position().Differs(d.position)
+	d.position = j.Position()
+	if !moved {
+		return false
+	}
+	d.movedAt = look.Now
+	d.printsEvery = look.Watched - d.since.Or(look.Watched)
+	return true
 }
 
 // allGPUsWait is false while a host does not answer, since its GPUs may be at work.
@@ -106,6 +125,10 @@ func (d *stall) finding(j *state.Job, look *Look) state.Finding {
 	f := describeStall(j, idle, spinning)
 	f.Began = look.Now.Add(since - look.Watched)
 	f.Summary = fmt.Sprintf("%s has likely stalled for %s: %s", jobName(j), humanize.Span(look.Watched-since), f.Summary)
+	if progress, known := j.Progress.Get(); known {
+		stood := max(look.Now.Sub(progress.At), look.Watched-since)
+		f.Summary += fmt.Sprintf(" Its counter has stood at %s for %s.", humanize.Position(j.Position()), humanize.Span(stood))
+	}
 	for r := range j.PresentRanks {
 		if r.Suspended {
 			resume := fmt.Sprintf("Rank %d is suspended, by Ctrl-Z or a debugger: kill -CONT %d resumes it.", r.Number, r.PID.Or(0))

@@ -50,7 +50,8 @@ func keepsItsGrowth(r *state.Rank, place state.Place, beforeBytes int64) bool {
 }
 
 func (d *stall) Upholds(f *prior.Finding, j *state.Job) Support {
-	holds := allGPUsWait(j) && everyRank(f, j, func(r *state.Rank, _ state.Place, beforeBytes int64) bool {
+	counterMoved := j.Position().Differs(f.Position) || d.movedAt.After(f.FirstSeen)
+	holds := !counterMoved && allGPUsWait(j) && everyRank(f, j, func(r *state.Rank, _ state.Place, beforeBytes int64) bool {
 		change := r.SizeBytes.Or(0) - beforeBytes
 		return max(change, -change) < threshold.StallMoveBytes
 	})

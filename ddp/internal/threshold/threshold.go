@@ -147,3 +147,13 @@ const (
 	TableGapFactor    = 4
 	TableGapFloorPIDs = 16
 )
+
+// A job's own time.
+const (
+	// EpochEndSlack is how near the start of an epoch a step in memory counts as the end of the one before.
+	EpochEndSlack = 15 * time.Second
+	// EpochEndKnownAfter is how long the next epoch is waited for, to tell whether such a step came at an end.
+	EpochEndKnownAfter = 10 * time.Minute
+	// CreepOutlastsRunBy is the margin by which a card must last longer than the run, for the creep to be harmless.
+	CreepOutlastsRunBy = 1.1
+)

@@ -6,7 +6,9 @@ import (
 
 	"github.com/ddptop/ddptop/ddp/internal/group"
 	"github.com/ddptop/ddptop/ddp/internal/threshold"
+	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/pytorch/launcher"
 	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
@@ -68,6 +70,25 @@ func (h *host) limits() []string {
 	add(anyCard(func(c *card) bool { return c.isRead() && !c.TotalBytes.Known() && len(c.Instances) == 0 }),
 		"The GPU shares the host's memory and has no total of its own, so there is no headroom or forecast.")
 	return limits
+}
+
+// outputLimits names the viewer's own training whose output cannot be read, on the host of its lowest rank.
+func (t *Tracker) outputLimits(h *host) []string {
+	const maxNamed = 3
+	var names []string
+	for _, j := range t.live {
+		isOwn := j.UID == opt.Of(h.last.Host.ViewerUID) && j.lastLaunch.host == h
+		if j.printing.unreadable && isOwn && len(j.present) > 0 && !j.IdlesByDesign && (!j.Lone || launcher.IsPython(j.Program)) {
+			names = append(names, humanize.JobName(&j.Job))
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	if len(names) > maxNamed {
+		names = []string{strconv.Itoa(len(names)) + " of your jobs"}
+	}
+	return []string{"The output of " + humanize.List(names) + " cannot be read, so steps and errors go unseen. Use ddptop run, tmux or a log file."}
 }
 
 func blockedLimit(pids []int) string {

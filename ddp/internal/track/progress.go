@@ -177,12 +177,12 @@ func epochTime(epochs []state.Epoch, now sample.Progress) opt.Value[time.Duratio
 	}
 	if first < last {
 		span := epochs[last].Started.Sub(epochs[first].Started)
-		return opt.If(span/time.Duration(epochs[last].Number-epochs[first].Number), span > 0)
+		return state.Seconds(span.Seconds() / float64(epochs[last].Number-epochs[first].Number))
 	}
 	steps := float64(now.Steps.Or(0))
 	if now.StepsAreOfRun {
 		steps /= float64(now.Epochs.Or(0))
 	}
-	duration := state.Seconds(steps * now.SecondsPerStep.Or(0))
-	return opt.If(duration.Or(0), now.Epoch.Known() && duration.Or(0) > 0)
+	duration, known := state.Seconds(steps * now.SecondsPerStep.Or(0)).Get()
+	return opt.If(duration, known && now.Epoch.Known())
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ddptop/ddptop/ddp/internal/threshold"
 	"github.com/ddptop/ddptop/internal/model/list"
+	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/prior"
 )
 
@@ -110,6 +111,12 @@ func (j *job) recallPeaks(now time.Time) {
 func (j *job) recallReadings(since, now time.Time) {
 	if j.known == nil || !j.known.Outranks(since, now) {
 		return
+	}
+	if progress, known := j.Progress.Get(); known {
+		progress.SecondsPerStep = cmp.Or(progress.SecondsPerStep, j.known.Pace.SecondsPerStep)
+		progress.EpochTime = cmp.Or(j.known.Pace.EpochTime, progress.EpochTime)
+		progress.Left = progress.TimeLeft()
+		j.Progress = opt.Of(progress)
 	}
 	for _, r := range j.present {
 		at := slices.IndexFunc(j.known.Readings, func(known prior.Reading) bool { return known.Process == r.processID() })

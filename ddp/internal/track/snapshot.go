@@ -14,7 +14,9 @@ func (t *Tracker) Snapshot() *state.State {
 	s := &state.State{Since: t.since, Time: t.now, Runs: t.runs}
 	for _, h := range t.hosts {
 		s.Origin = cmp.Or(s.Origin, h.last.Origin)
-		s.Hosts = append(s.Hosts, h.snapshot())
+		out := h.snapshot()
+		out.Limits = append(out.Limits, t.outputLimits(h)...)
+		s.Hosts = append(s.Hosts, out)
 	}
 	jobs := slices.Concat(t.ended, t.live)
 	slices.SortStableFunc(jobs, byJobStart)

@@ -44,6 +44,12 @@ type job struct {
 	Ranks    []rank    `json:"ranks"`
 	Readings []reading `json:"readings,omitempty"`
 	Findings []finding `json:"findings,omitempty"`
+	Pace     pace      `json:"pace,omitzero"`
+}
+
+type pace struct {
+	SecondsPerStep  float64 `json:"seconds_per_step,omitempty"`
+	SecondsPerEpoch float64 `json:"seconds_per_epoch,omitempty"`
 }
 
 type reading struct {
@@ -81,6 +87,8 @@ type finding struct {
 	Began       time.Time `json:"began,omitzero"`
 	Provisional bool      `json:"provisional,omitempty"`
 	HeardOnce   bool      `json:"heard_once,omitempty"`
+	Epoch       *int      `json:"epoch,omitempty"`
+	Step        *int      `json:"step,omitempty"`
 }
 
 type place struct {
@@ -104,6 +112,7 @@ func jobOf(j prior.Job) job {
 	return job{
 		watch: watch(j.Watch), ID: j.ID, Label: j.Label, EndedAt: j.EndedAt,
 		Ranks: list.Map(j.Ranks, rankOf), Readings: list.Map(j.Readings, readingOf), Findings: list.Map(j.Findings, findingOf),
+		Pace: pace{j.Pace.SecondsPerStep.Or(0), j.Pace.EpochTime.Or(0).Seconds()},
 	}
 }
 
@@ -125,6 +134,7 @@ func findingOf(f prior.Finding) finding {
 	out := finding{
 		Key: f.Key, Kind: string(f.Kind), Severity: f.Severity.String(), Summary: f.Summary, Advice: f.Advice,
 		FirstSeen: f.FirstSeen, FullAt: f.FullAt, Began: f.Began, Provisional: f.Provisional, HeardOnce: f.HeardOnce,
+		Epoch: f.Position.Epoch.Pointer(), Step: f.Position.Step.Pointer(),
 	}
 	for i, p := range f.Where {
 		out.Where = append(out.Where, place{
@@ -205,6 +215,9 @@ func (j job) decode() prior.Job {
 	return prior.Job{
 		Watch: prior.Watch(j.watch), ID: j.ID, Label: j.Label, EndedAt: j.EndedAt,
 		Ranks: list.Map(j.Ranks, rank.decode), Readings: list.Map(j.Readings, reading.decode), Findings: list.Map(j.Findings, finding.decode),
+		Pace: prior.Pace{
+			SecondsPerStep: opt.If(j.Pace.SecondsPerStep, state.Seconds(j.Pace.SecondsPerStep).Known()), EpochTime: state.Seconds(j.Pace.SecondsPerEpoch),
+		},
 	}
 }
 
@@ -232,6 +245,7 @@ func (f finding) decode() prior.Finding {
 		Advice: list.Map(f.Advice, sanitize.Clean), FirstSeen: f.FirstSeen.Local(), FullAt: f.FullAt.Local(),
 		Began: f.Began.Local(), Provisional: f.Provisional, HeardOnce: f.HeardOnce,
 	}}
+	out.Position = state.Position{Epoch: opt.FromPointer(f.Epoch), Step: opt.FromPointer(f.Step)}
 	for _, p := range f.Where {
 		out.SizesBytes = append(out.SizesBytes, opt.FromPointer(p.SizeBytes))
 		out.Where = append(out.Where, state.Place{

@@ -53,6 +53,13 @@ type Job struct {
 	Ranks     []Rank
 	Readings  []Reading
 	Findings  []Finding
+	Pace      Pace
+}
+
+// Pace is what of a job's progress takes longer than one look to measure.
+type Pace struct {
+	SecondsPerStep opt.Value[float64]
+	EpochTime      opt.Value[time.Duration]
 }
 
 // Rank is one rank of a Job.
@@ -79,6 +86,8 @@ type Finding struct {
 	state.Finding
 	// SizesBytes has, for each of Where, what that rank held, so that a look can tell if it has let go.
 	SizesBytes []opt.Value[int64]
+	// Position is where its job's counter stood, so that a look can tell if that has moved.
+	Position state.Position
 }
 
 // Of returns what a State of one host knows.
@@ -88,6 +97,8 @@ func Of(s *state.State, freshFor time.Duration) *Knowledge {
 	for i := range s.Jobs {
 		j := &s.Jobs[i]
 		known := Job{Watch: watch, ID: j.ID, Label: j.Label, Ranks: list.Map(j.Ranks, RankOf)}
+		progress, _ := j.Progress.Get()
+		known.Pace = Pace{progress.SecondsPerStep, progress.EpochTime}
 		if j.End != nil {
 			known.EndedAt = j.End.At
 		}
@@ -141,7 +152,7 @@ func findingOf(f state.Finding, j *state.Job) Finding {
 		}
 		return opt.Value[int64]{}
 	}
-	return Finding{f, list.Map(f.Where, sizeAt)}
+	return Finding{f, list.Map(f.Where, sizeAt), j.Position()}
 }
 
 // RankAt returns the present rank that a place names, if it still has the same process, or else nil.

@@ -8,6 +8,7 @@ import (
 	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/series"
 )
 
 // At returns s as it was at an earlier time, as far as history keeps that: the table of figures, findings and
@@ -76,9 +77,7 @@ func (j Job) at(t time.Time) Job {
 	j.Phase = Running
 	j.WarmedUp = j.WarmedUp && t.Sub(j.Started) >= WarmUp
 	j.Helpers = nil
-	for _, f := range figure.All(figure.OfJob) {
-		j.History.Rewind(f, f.InJob(&j.JobFigures), t)
-	}
+	j.rewindProgress(t)
 	j.Progress = j.progressAt(t)
 	j.Ranks = slices.Clone(j.Ranks)
 	for i := range j.Ranks {
@@ -104,6 +103,34 @@ func (j Job) progressAt(t time.Time) opt.Value[Progress] {
 		past.SecondsPerStep = opt.Of((time.Duration(micros) * time.Microsecond).Seconds())
 	}
 	return opt.If(Progress{Progress: past}, past.Epoch.Known() || past.Step.Known())
+}
+
+func (j *Job) rewindProgress(t time.Time) {
+	for _, f := range figure.All(figure.OfJob) {
+		j.History.Rewind(f, f.InJob(&j.JobFigures), t)
+	}
+	last := j.EpochIndexAt(t)
+	// History grows coarse with age, but the list still has each epoch's start.
+	if j.Epoch.Known() && last >= 0 && last+1 < len(j.Epochs) && j.Epochs[last+1].Number == j.Epochs[last].Number+1 {
+		j.Epoch = opt.Of(j.Epochs[last].Number)
+	}
+	j.Epochs = slices.Clone(j.Epochs[:last+1])
+	if last >= 0 {
+		var held series.Range
+		for i := range j.Ranks {
+			held = held.Union(j.Ranks[i].History.Of(figure.RankMemory).Between(j.Epochs[last].Started, t))
+		}
+		peak := &j.Epochs[last].PeakBytes
+		*peak = opt.If(min(held.High, peak.Or(0)), held.Known && peak.Known())
+	}
+	then, _ := j.Progress.Get()
+	then.Epoch = j.Epoch
+	then.Step = j.Step
+	then.SecondsPerStep = opt.If(float64(j.StepMicros.Or(0))/1e6, j.StepMicros.Known())
+	then.Loss = opt.Value[float64]{}
+	then.At = t
+	then.Left = then.TimeLeft()
+	j.Progress = opt.If(then, j.Epoch.Known() || j.Step.Known())
 }
 
 func (r Rank) at(jobStarted, t time.Time) Rank {

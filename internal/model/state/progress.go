@@ -1,6 +1,7 @@
 package state
 
 import (
+	"sort"
 	"time"
 
 	"github.com/ddptop/ddptop/internal/model/opt"
@@ -37,7 +38,8 @@ func (p Progress) TimeLeft() opt.Value[time.Duration] {
 // Seconds converts a reckoned time. One that is not ahead, or is absurdly far, is unknown.
 func Seconds(seconds float64) opt.Value[time.Duration] {
 	const tenYears = 10 * 365 * 24 * 3600
-	return opt.If(time.Duration(seconds*float64(time.Second)), seconds > 0 && seconds < tenYears)
+	duration := time.Duration(seconds * float64(time.Second))
+	return opt.If(duration, duration > 0 && seconds < tenYears)
 }
 
 // Epoch is one pass over the data, as far as it was watched.
@@ -51,4 +53,20 @@ type Epoch struct {
 // Position is a moment in a job's own time.
 type Position struct {
 	Epoch, Step opt.Value[int]
+}
+
+// Differs is false unless both are known.
+func (p Position) Differs(other Position) bool {
+	return p != other && p != Position{} && other != Position{}
+}
+
+// Position is the epoch and step that the job last printed.
+func (j *Job) Position() Position {
+	progress, _ := j.Progress.Get()
+	return Position{progress.Epoch, progress.Step}
+}
+
+// EpochIndexAt returns the place in Epochs of the last that had begun by some time, or -1.
+func (j *Job) EpochIndexAt(t time.Time) int {
+	return sort.Search(len(j.Epochs), func(i int) bool { return j.Epochs[i].Started.After(t) }) - 1
 }

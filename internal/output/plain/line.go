@@ -2,12 +2,14 @@ package plain
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/ddptop/ddptop/internal/model/list"
+	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/text/humanize"
@@ -27,6 +29,7 @@ func Line(s *state.State) string {
 	}
 	parts = append(parts, worstFinding(s))
 	parts = append(parts, blindSpots(s)...)
+	parts = append(parts, latestProgress(s)...)
 	parts = append(parts, cardFigures(s)...)
 	for len(parts) > 1 && len(strings.Join(parts, lineSeparator)) > lineWidth {
 		parts = parts[:len(parts)-1]
@@ -75,6 +78,20 @@ func subjectOf(s *state.State, f state.Finding) string {
 		return humanize.JobName(j) + ", " + humanize.Count(len(humanize.Distinct(ranks)), "rank")
 	}
 	return humanize.JobName(j) + " " + named
+}
+
+// latestProgress gives "job A epoch 19/90", for the viewer's latest job that prints any.
+func latestProgress(s *state.State) []string {
+	for i := len(s.Jobs) - 1; i >= 0; i-- {
+		j := &s.Jobs[i]
+		progress, _ := j.Progress.Get()
+		facts := humanize.ProgressFacts(progress)
+		isViewer := func(h state.Host) bool { return h.ViewerUID == 0 || j.UID == opt.Of(h.ViewerUID) }
+		if j.End == nil && len(facts) > 0 && slices.ContainsFunc(s.Hosts, isViewer) {
+			return []string{subjectOf(s, state.Finding{JobID: j.ID}) + " " + facts[0]}
+		}
+	}
+	return nil
 }
 
 // blindSpots keeps "no findings" from passing for good news.

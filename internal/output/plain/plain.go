@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/charmbracelet/x/ansi"
 
@@ -147,9 +148,21 @@ func (p *page) jobHeading(j *state.Job) {
 		p.line("%s", strings.TrimSpace("Job "+j.Label+"  "+j.Title))
 	}
 	p.line("  %s", strings.Join(append(humanize.JobFacts(j, p.state.LastSeen(j)), "id "+j.ID), ", "))
+	if progress := progressNote(j); progress != "" {
+		p.line("  %s", progress)
+	}
 	if against := humanize.AgainstPrevious(j, p.state.LastSeen(j)); against != "" {
 		p.line("  %s", against)
 	}
+}
+
+// progressNote is empty for a job that has printed none.
+func progressNote(j *state.Job) string {
+	progress, _ := j.Progress.Get()
+	if j.End != nil {
+		progress.Left = opt.Value[time.Duration]{}
+	}
+	return strings.Join(humanize.ProgressFacts(progress), ", ")
 }
 
 func (p *page) ranks(j *state.Job, notes state.Notes) {
@@ -256,7 +269,7 @@ func (p *page) loneNotes() {
 		if !j.Lone || j.End != nil {
 			continue
 		}
-		notes := []string{p.idleNote(j, &j.Ranks[0]), humanize.AgainstPrevious(j, p.state.LastSeen(j))}
+		notes := []string{progressNote(j), p.idleNote(j, &j.Ranks[0]), humanize.AgainstPrevious(j, p.state.LastSeen(j))}
 		notes = slices.DeleteFunc(notes, func(note string) bool { return note == "" })
 		if len(notes) > 0 {
 			p.wrapped("  ", humanize.JobName(j)+": "+strings.Join(notes, "; "))

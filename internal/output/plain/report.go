@@ -82,4 +82,5 @@ func (p *page) jobHistory(j *state.Job, asciiOnly bool) {
 		p.addRank(t, r, mib(r.PeakBytes), mib(r.PeakStrayBytes), percent(r.MeanUtilPercent), humanize.Sparkline(columns, 0, topBytes, asciiOnly))
 	}
 	t.write(p, "  ")
+	p.epochs(j.Epochs, asciiOnly)
 }

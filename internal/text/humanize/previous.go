@@ -1,6 +1,8 @@
 package humanize
 
 import (
+	"math"
+	"strconv"
 	"time"
 
 	"github.com/ddptop/ddptop/internal/model/sample"
@@ -8,12 +10,17 @@ import (
 )
 
 // AgainstPrevious sets a job beside the last run of its script, as in "peak 14.7 GiB lower than last run, no strays
-// (were 1.5 GiB)". It is empty without such a run. It claims no saving for a job that may not have reached its size.
+// (were 1.5 GiB), steps now 12% faster". It is empty without such a run.
+// It claims no saving for a job that may not have reached its size.
 func AgainstPrevious(j *state.Job, now time.Time) string {
-	previous := j.Previous
-	if previous == nil {
+	if j.Previous == nil {
 		return ""
 	}
+	return memoryChange(j, now) + speedChange(j)
+}
+
+func memoryChange(j *state.Job, now time.Time) string {
+	previous := j.Previous
 	peak, known := j.PeakBytes().Get()
 	change := changeOf(previous.PeakBytes, peak)
 	grown := known && hasReachedItsSize(j)
@@ -80,4 +87,29 @@ func strayChange(j *state.Job, grown bool) string {
 		return ", no strays (were " + Size(before) + ")"
 	}
 	return ", strays " + higherOrLower(change)
+}
+
+// speedChange waits for some steps, since the first ones compile and fill caches.
+func speedChange(j *state.Job) string {
+	const minSteps, noise = 20, 1.03
+	progress, _ := j.Progress.Get()
+	before := j.Previous.SecondsPerStep.Or(0)
+	after := progress.UsualSecondsPerStep.Or(0)
+	hasSettled := j.WarmedUp || progress.Step.Or(0) >= minSteps || len(j.Epochs) > 1
+	switch {
+	case before <= 0 || after <= 0 || !hasSettled:
+		return ""
+	case before > after*noise:
+		return ", steps now " + byFactor(before/after) + " faster"
+	case after > before*noise:
+		return ", steps now " + byFactor(after/before) + " slower"
+	}
+	return ", same speed"
+}
+
+func byFactor(factor float64) string {
+	if factor >= 2 {
+		return strconv.FormatFloat(factor, 'f', 1, 64) + "x"
+	}
+	return Percent(int(math.Round(100 * (factor - 1))))
 }

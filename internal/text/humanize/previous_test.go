@@ -19,6 +19,13 @@ func TestAgainstPrevious(t *testing.T) {
 			j.End = &state.End{At: j.Started.Add(lasted), Verdict: state.Verdict{Cause: cause}}
 		}
 	}
+	paced := func(secondsPerStep float64, step int) func(*state.Job) {
+		return func(j *state.Job) {
+			j.WarmedUp = false
+			j.Previous.SecondsPerStep = opt.Of(1.0)
+			j.Progress = opt.Of(state.Progress{Progress: sample.Progress{Step: opt.Of(step)}, UsualSecondsPerStep: opt.Of(secondsPerStep)})
+		}
+	}
 	for _, c := range []struct {
 		peakGiB, strayGiB int64
 		change            func(*state.Job)
@@ -29,6 +36,10 @@ func TestAgainstPrevious(t *testing.T) {
 		{62, 2, nil, "peak 2.0 GiB higher than last run, same strays"},
 		{45, 0, warming, noClaim},
 		{60, 0, warming, noClaim},
+		{60, 0, paced(0.8, 50), noClaim + ", steps now 25% faster"},
+		{60, 0, paced(3, 50), noClaim + ", steps now 3.0x slower"},
+		{60, 0, paced(1.01, 50), noClaim + ", same speed"},
+		{60, 0, paced(90, 1), noClaim},
 		{62, 0, warming, "peak 2.0 GiB higher than last run"},
 		{62, 3, warming, "peak 2.0 GiB higher than last run, strays 1.0 GiB higher"},
 		{45, 2, endedAfter(3*time.Minute, state.UnknownCause), "peak 15.0 GiB lower than last run, same strays"},
