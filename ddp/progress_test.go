@@ -148,7 +148,7 @@ func TestACreepIsToldInTheJobsOwnTime(t *testing.T) {
 		want     string
 	}{
 		{func(second int) sample.Progress { return inEpochs(second, 200) }, state.Warning,
-			"grows 960 MiB an epoch, steadily: GPU 1 is full near epoch 64, in ~2.7 h"},
+			"grows 960 MiB an epoch, steadily: GPU 1 is full near epoch 64, in ~2.8 h"},
 		{func(second int) sample.Progress { return inSteps(second/2, 90000) }, state.Warning,
 			"grows 80 MiB every 10 steps, steadily: GPU 1 is full near step 76"},
 		{func(second int) sample.Progress { return inEpochs(second, 30) }, state.Info,

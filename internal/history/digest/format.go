@@ -145,7 +145,7 @@ func findingOf(f prior.Finding) finding {
 	return out
 }
 
-// news is what of a document cannot wait for the next heartbeat: all but the times of looks, the ranks' figures, and
+// news is what of a document cannot wait for the next heartbeat: all but the times of looks, the jobs' figures, and
 // the sentences and figures of findings, which move with each look. The end of a long idleness is news, and so is a
 // peak that rises by a peakStepBytes.
 func news(k *prior.Knowledge) string {
@@ -156,6 +156,7 @@ func news(k *prior.Knowledge) string {
 		d.Jobs[i].Readings = list.Map(longIdle, func(r reading) reading { return reading{IdleSince: r.IdleSince} })
 		d.Jobs[i].watch = watch{Since: d.Jobs[i].Since}
 		d.Jobs[i].Ranks = list.Map(d.Jobs[i].Ranks, rank.gist)
+		d.Jobs[i].Pace = pace{}
 		d.Jobs[i].Findings = list.Map(d.Jobs[i].Findings, finding.gist)
 	}
 	for i := range d.GPUs {

@@ -1,6 +1,7 @@
 package digest
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -120,6 +121,7 @@ func joined(stored, own *state.Run) *state.Run {
 	run.PeakBytes = max(run.PeakBytes, earlier.PeakBytes)
 	run.MedianPeakBytes = max(run.MedianPeakBytes, earlier.MedianPeakBytes)
 	run.StrayBytes = opt.Max(run.StrayBytes, earlier.StrayBytes)
+	run.SecondsPerStep = cmp.Or(run.SecondsPerStep, earlier.SecondsPerStep)
 	run.ReachedItsSize = run.ReachedItsSize || earlier.ReachedItsSize && earlier.Unfinished
 	run.Died = run.Died || earlier.Died && !earlier.Unfinished && !run.Unfinished // only one may have read its log
 	run.Ranks = withPeaksOf(prior.Job{Ranks: run.Ranks}, prior.Job{Ranks: earlier.Ranks}).Ranks

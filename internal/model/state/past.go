@@ -78,31 +78,12 @@ func (j Job) at(t time.Time) Job {
 	j.WarmedUp = j.WarmedUp && t.Sub(j.Started) >= WarmUp
 	j.Helpers = nil
 	j.rewindProgress(t)
-	j.Progress = j.progressAt(t)
 	j.Ranks = slices.Clone(j.Ranks)
 	for i := range j.Ranks {
 		j.Ranks[i] = j.Ranks[i].at(j.Started, t)
 	}
 	ComparePeers(slices.Collect(j.PresentRanks))
 	return j
-}
-
-// progressAt needs the job's figures rewound. It leaves out a step within an epoch, of which history has only the peak.
-func (j Job) progressAt(t time.Time) opt.Value[Progress] {
-	latest := j.Progress.Or(Progress{})
-	past := sample.Progress{Epochs: latest.Epochs, Steps: latest.Steps, StepsAreOfRun: latest.StepsAreOfRun}
-	for _, epoch := range j.Epochs {
-		if !epoch.Started.After(t) {
-			past.Epoch = opt.Of(epoch.Number)
-		}
-	}
-	if latest.StepsAreOfRun {
-		past.Step = j.Step
-	}
-	if micros, known := j.StepMicros.Get(); known {
-		past.SecondsPerStep = opt.Of((time.Duration(micros) * time.Microsecond).Seconds())
-	}
-	return opt.If(Progress{Progress: past}, past.Epoch.Known() || past.Step.Known())
 }
 
 func (j *Job) rewindProgress(t time.Time) {
@@ -124,6 +105,11 @@ func (j *Job) rewindProgress(t time.Time) {
 		*peak = opt.If(min(held.High, peak.Or(0)), held.Known && peak.Known())
 	}
 	then, _ := j.Progress.Get()
+	// Of a step that starts again with each epoch, coarse history has only the range.
+	steps := j.History.Of(figure.JobStep).At(t)
+	if !then.StepsAreOfRun && steps.High-steps.Low > max(steps.High/4, 1) {
+		j.Step = opt.Value[int]{}
+	}
 	then.Epoch = j.Epoch
 	then.Step = j.Step
 	then.SecondsPerStep = opt.If(float64(j.StepMicros.Or(0))/1e6, j.StepMicros.Known())
