@@ -95,7 +95,7 @@ func TestStaleFiguresSaySo(t *testing.T) {
 
 func TestGoingBackShowsTheWarningBeforeTheDeath(t *testing.T) {
 	m := viewOf(Options{First: played(t, "late-oom")}, 120, 40, "left")
-	wantOnScreen(t, m, "ago", "ranks 0-3 grow", "epoch 151/1500 · 2.3")
+	wantOnScreen(t, m, "ago", "ranks 0-3 grow", "epoch 151/1500 · step ", "2.3")
 	if strings.Contains(m.screen(), "ran out of") {
 		t.Errorf("the past shows the future:\n%s", m.screen())
 	}

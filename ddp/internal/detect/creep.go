@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/ddptop/ddptop/ddp/internal/threshold"
@@ -123,9 +122,6 @@ func mostTelling(all []*rankTrend) ([]*rankTrend, state.Severity) {
 
 func byGrowth(a, b *rankTrend) int { return cmp.Compare(a.creptBytes(), b.creptBytes()) }
 
-// perAsSlash shortens a rate for a row: "400 MiB/epoch".
-var perAsSlash = strings.NewReplacer(" an ", "/", " a ", "/", " every ", "/")
-
 // describe adds the growth and the forecast to a place.
 func (t *trend) describe(place state.Place, own calendar, at state.Moment) state.Place {
 	grown := humanize.Size(t.grownBytes())
@@ -134,7 +130,7 @@ func (t *trend) describe(place state.Place, own calendar, at state.Moment) state
 		place.Note = "grew " + grown + ", then stopped"
 		return place
 	}
-	place.Note = "GROWING " + perAsSlash.Replace(own.rate(t.bytesPerSecond(), t.timeLeft(at)))
+	place.Note = "GROWING " + rate(t.bytesPerSecond())
 	place.LeadUp = state.LeadUp{
 		Clause: fmt.Sprintf("after growing %s %s over %s", grown, t.manner(), humanize.Span(at.Elapsed-t.firstHigh)),
 		Steady: !t.inRareSteps(),
