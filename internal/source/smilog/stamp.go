@@ -86,6 +86,9 @@ func parseStamp(text string, location *time.Location) stamp {
 			}
 		}
 	}
+	if strings.ContainsAny(text, "|%=[]") { // as in a job's output, and in no layout
+		return stamp{}
+	}
 	if _, t := parseAny(wholeLayouts, text, location); isLikely(t) {
 		return at(dated, t)
 	}
@@ -145,16 +148,28 @@ func parseDate(date, weekday string, clock time.Time, location *time.Location) (
 // stampAtEnd returns the date and time that end a line, after whatever a logger or watch put before them.
 func stampAtEnd(text string) string {
 	const maxWords = 7 // as in "Wed 22 Apr 2026 04:51:53 AM UTC"
-	if !strings.Contains(text, ":") {
+	if !strings.Contains(text, ":") || !mayHoldYear(text) {
 		return ""
 	}
 	words := strings.Fields(strings.TrimSuffix(strings.TrimRight(text, `",`), `\n`))
 	for from := max(len(words)-maxWords, 0); from < len(words); from++ {
-		if end := strings.Trim(strings.Join(words[from:], " "), "\"`[]=-# "); formOf(end) == dated {
+		if end := strings.Trim(strings.Join(words[from:], " "), "\"`[]=-# "); mayHoldYear(end) && formOf(end) == dated {
 			return end
 		}
 	}
 	return ""
+}
+
+// mayHoldYear looks for four digits in a row, which spares most lines of a job's output the search for a date.
+func mayHoldYear(text string) bool {
+	digits := 0
+	for i := 0; i < len(text) && digits < len("2006"); i++ {
+		digits++
+		if !isDigit(rune(text[i])) {
+			digits = 0
+		}
+	}
+	return digits == len("2006")
 }
 
 // calendar turns the stamps of one file into times. Of all that a stamp could mean, it takes the nearest to the

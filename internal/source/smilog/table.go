@@ -120,6 +120,8 @@ func (r *tableReader) read(text string, lineNumber int) {
 		t.section = inMIG
 	case !strings.ContainsFunc(text, isDigit): // a heading
 		r.remember(text)
+	case has("%|") && strings.HasSuffix(text, "]") && !has("MiB"): // a progress bar, of which a log may have millions
+		r.remember(text)
 	case has("|") || t.section == inGPUs || t.section == inProcesses || strings.HasSuffix(text, "MiB"):
 		r.readRow(strings.Join(strings.Fields(text), " "), lineNumber)
 	default:

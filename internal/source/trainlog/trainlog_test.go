@@ -148,7 +148,11 @@ func FuzzRead(f *testing.F) {
 }
 
 func BenchmarkRead(b *testing.B) {
-	text := steps(1, 100_000) + oom + gaveUp
+	var bars strings.Builder
+	for step := range 100_000 {
+		fmt.Fprintf(&bars, "\rEpoch %d:  30%%|███       | %d/60 [00:03<00:08,  4.00it/s, loss=0.125, v_num=3]", step/60, step%60)
+	}
+	text := bars.String() + "\n" + oom + gaveUp
 	b.SetBytes(int64(len(text)))
 	for b.Loop() {
 		if _, _, err := read(strings.NewReader(text)); err != nil {

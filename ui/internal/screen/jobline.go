@@ -128,6 +128,8 @@ func (t *table) jobFacts(j *state.Job, form jobLineForm) []fact {
 	}
 	status := draw.Text(draw.Muted, humanize.JobStatus(j, t.Time))
 	switch {
+	case j.Origin == sample.FromTrainingLog: // its times and its peak are unknown
+		facts = append(facts, fact{status, status})
 	case j.End != nil:
 		style := draw.Muted
 		if j.End.Cause.Failed() {

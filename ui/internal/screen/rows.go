@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/text/humanize"
 	"github.com/ddptop/ddptop/ui/internal/draw"
@@ -125,6 +126,9 @@ func (sc *Scene) listJob(j *state.Job, unfolded bool) {
 	}
 	if len(j.Ranks) == 0 {
 		sc.addRow(foldRowOf(j, func(*table) *draw.Line {
+			if j.Origin == sample.FromTrainingLog {
+				return draw.Text(draw.Muted, "   known only from its log")
+			}
 			return severityGutter(state.Warning).Add(draw.Muted, " only "+humanize.Count(len(j.Helpers), "worker")+" left")
 		}))
 	}
