@@ -45,9 +45,6 @@ func Report(s *state.State, notes []string, asciiOnly bool) string {
 // jobFromLog has no ranks to list.
 func (p *page) jobFromLog(j *state.Job) {
 	p.jobHeading(j)
-	if progress, known := j.Progress.Get(); known {
-		p.line("  last at %s", strings.Join(humanize.ProgressFacts(progress), ", "))
-	}
 	if j.Started.Before(j.End.At) {
 		p.line("  printed from %s to %s", j.Started.Format(timeLayout), j.End.At.Format(timeLayout))
 	}
