@@ -68,8 +68,8 @@ func (c *checkRun) run(ctx context.Context) error {
 		}
 	}
 	c.stops = &local.Stops{}
-	alerts := alert.New(c.own(), c.onFinding)
-	defer alerts.Wait(commandTimeout)
+	alerts := alert.New(c.own(), alert.Commands{OnFinding: c.onFinding})
+	defer alerts.Wait(context.Background(), commandTimeout)
 	if c.span > 0 { // the last look must not lie far beyond the span
 		c.interval.duration = min(c.interval.duration, max(c.span, duration(time.Second)))
 	}

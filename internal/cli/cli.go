@@ -59,6 +59,14 @@ func Run(args []string) int {
 	if os.Getenv("GOMAXPROCS") == "" {
 		runtime.GOMAXPROCS(1)
 	}
+	if code, isHelper := runHelper(args); isHelper {
+		return code
+	}
+	root := Command()
+	root.SetArgs(routed(args))
+	if cmd, _, err := root.Find(routed(args)); err == nil && cmd.Name() == runName { // its signals are the job's
+		return exitCode(root.Execute())
+	}
 	signals := []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT}
 	if !signal.Ignored(syscall.SIGHUP) { // under nohup it must stay ignored
 		signals = append(signals, syscall.SIGHUP)
@@ -67,8 +75,6 @@ func Run(args []string) int {
 	defer stop()
 	interrupts := make(chan os.Signal, 1)
 	signal.Notify(interrupts, signals...)
-	root := Command()
-	root.SetArgs(routed(args))
 	done := make(chan error, 1)
 	crash.Go(func() { done <- root.ExecuteContext(ctx) })
 	select {

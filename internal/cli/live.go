@@ -12,11 +12,16 @@ import (
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/monitor"
+	"github.com/ddptop/ddptop/internal/output/alert"
 	"github.com/ddptop/ddptop/internal/source"
 )
 
-// commandTimeout is how long ddptop waits for --on-finding's commands before it exits. They run on after that.
-const commandTimeout = time.Second
+const (
+	// commandTimeout is how long ddptop waits for the user's commands before it exits. They run on after that.
+	commandTimeout = time.Second
+	// onEndTimeout stands in for it where ddptop ends with the job, since Slurm then kills what is left.
+	onEndTimeout = time.Minute
+)
 
 // liveFlags are those of every command that watches.
 type liveFlags struct {
@@ -63,6 +68,11 @@ func (d *delayNotices) tell(update monitor.Update) {
 
 func addOnFinding(flags *pflag.FlagSet, command *string) {
 	flags.StringVar(command, "on-finding", "", "run this shell `command` on each new warning, with the finding as JSON on stdin")
+}
+
+func addCommands(flags *pflag.FlagSet, commands *alert.Commands) {
+	addOnFinding(flags, &commands.OnFinding)
+	flags.StringVar(&commands.OnEnd, "on-end", "", "run this shell `command` when a job ends, with the job as JSON on stdin")
 }
 
 func alertListener(observe func(*state.State)) monitor.Listener {

@@ -24,7 +24,7 @@ type recordRun struct {
 	span                       duration
 	timed                      bool
 	untilEnded, untilStdinEnds bool
-	onFinding                  string
+	commands                   alert.Commands
 }
 
 func recordCommand() *cobra.Command {
@@ -46,7 +46,7 @@ func recordCommand() *cobra.Command {
 	flags.BoolVar(&r.untilStdinEnds, "until-stdin-closes", false, "stop when stdin closes, as when an ssh connection drops")
 	r.addFilters(flags)
 	r.addInterval(flags)
-	addOnFinding(flags, &r.onFinding)
+	addCommands(flags, &r.commands)
 	r.addHosts(cmd)
 	return cmd
 }
@@ -65,8 +65,8 @@ func (r *recordRun) run(ctx context.Context) error {
 		})
 	}
 	r.stops = &local.Stops{}
-	alerts := alert.New(r.own(), r.onFinding)
-	defer alerts.Wait(commandTimeout)
+	alerts := alert.New(r.own(), r.commands)
+	defer alerts.Wait(context.Background(), commandTimeout)
 	var told complaints
 	tell := func(troubles ...string) { told.update(append(troubles, sink.Problem(), alerts.Problem())...) }
 	listeners := []monitor.Listener{alertListener(alerts.Observe), recordingListener(sink)}
@@ -76,6 +76,10 @@ func (r *recordRun) run(ctx context.Context) error {
 		listeners = append(listeners, keepers...)
 	}
 	err = r.untilDone(ctx, tell, listeners...)
+	if err == nil && r.commands.OnEnd != "" { // it ended by itself, and a batch script may end with it
+		alerts.Wait(ctx, onEndTimeout)
+		tell()
+	}
 	if errors.Is(err, context.Canceled) {
 		err = untilStopped(context.Cause(ctx))
 	}

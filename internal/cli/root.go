@@ -27,7 +27,7 @@ type watchRun struct {
 	screenFlags
 	once, json, line bool
 	loop             period
-	onFinding        string
+	commands         alert.Commands
 }
 
 func (w *watchRun) addTo(flags *pflag.FlagSet) {
@@ -40,7 +40,7 @@ func (w *watchRun) addTo(flags *pflag.FlagSet) {
 	w.addInterval(flags)
 	w.addScreen(flags)
 	flags.BoolVar(&w.noBell, "no-bell", false, "do not ring the bell on a new warning")
-	addOnFinding(flags, &w.onFinding)
+	addCommands(flags, &w.commands)
 }
 
 // Command is the whole command line, for running it and for writing its manual.
@@ -57,6 +57,7 @@ func Command() *cobra.Command {
   ddptop --once              one look, as text to paste into an issue
   ddptop --json -l 5         a line of JSON every 5 seconds
   ddptop --job A -i 0,1      only job A, and only GPUs 0 and 1
+  ddptop run -- torchrun ... run a job, record it and say how it ended
   ddptop check --for 1m      exit 1 if a warning stands after a minute
   ddptop free -n 2 --wait    two free GPUs, for CUDA_VISIBLE_DEVICES
   ddptop report --since 12h  what happened last night
@@ -71,7 +72,7 @@ func Command() *cobra.Command {
 	w.addHosts(root)
 	addDebug(root)
 	commands := []*cobra.Command{
-		demoCommand(), checkCommand(), recordCommand(), replayCommand(), reportCommand(),
+		demoCommand(), checkCommand(), runCommand(), recordCommand(), replayCommand(), reportCommand(),
 		freeCommand(), serveCommand(), doctorCommand(),
 	}
 	for _, cmd := range commands {
@@ -121,12 +122,12 @@ func (w *watchRun) run(ctx context.Context) error {
 	if live || looping {
 		w.stops = &local.Stops{}
 	}
-	alerts := alert.New(w.own(), w.onFinding)
+	alerts := alert.New(w.own(), w.commands)
 	options := monitor.Options{Filter: w.shown(), Listeners: []monitor.Listener{alertListener(alerts.Observe)}}
 	if live {
 		return untilStopped(w.view(ctx, options, alerts))
 	}
-	defer alerts.Wait(commandTimeout)
+	defer alerts.Wait(context.Background(), commandTimeout)
 	err := w.print(ctx, options, looping)
 	if looping {
 		return untilStopped(err)

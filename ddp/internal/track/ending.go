@@ -46,7 +46,8 @@ func (j *job) noticeEmpty(at state.Moment) {
 // retireEnded reports each job that has ended one last time, and then keeps it as it is.
 func (t *Tracker) retireEnded() {
 	hasEnded := func(j *job) bool { return j.End != nil }
-	for _, j := range list.Filter(t.live, hasEnded) {
+	t.justEnded = list.Filter(t.live, hasEnded)
+	for _, j := range t.justEnded {
 		t.retire(j)
 	}
 	t.live = slices.DeleteFunc(t.live, hasEnded)

@@ -21,6 +21,7 @@ func (t *Tracker) Snapshot() *state.State {
 	jobs := slices.Concat(t.ended, t.live)
 	slices.SortStableFunc(jobs, byJobStart)
 	s.Jobs = list.Map(jobs, (*job).snapshot)
+	s.JustEnded = list.Map(t.justEnded, (*job).snapshot)
 	return s
 }
 

@@ -21,6 +21,7 @@ type Tracker struct {
 	byName     map[string]*host
 	live       []*job
 	ended      []*job
+	justEnded  []*job // at the latest look
 	// runs are those that it saw end, and knownRuns those of the recorders.
 	runs, knownRuns []*state.Run
 	runsChanged     bool

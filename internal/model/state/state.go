@@ -19,6 +19,8 @@ type State struct {
 	Findings    []Finding // those that stand, the worst first
 	Cleared     []Finding // those that stood, the oldest first
 	Events      []Event   // the oldest first
+	// JustEnded are the jobs that the latest look found ended, with the lone processes that Jobs no longer has.
+	JustEnded []Job
 	// Problems says, a line each, which parts of ddptop itself have failed and are off.
 	Problems []string
 	// Runs are those that were seen to end, of jobs and lone processes alike.

@@ -42,7 +42,7 @@ func TestWhatIsNews(t *testing.T) {
 		"one that is back later":   {[]*state.State{look(0, warning), look(11), look(12, warning)}, 2},
 		"one restored from before": {[]*state.State{restored}, 0},
 	} {
-		w := New(state.Filter{}, "")
+		w := New(state.Filter{}, Commands{})
 		for _, s := range test.looks {
 			w.Observe(s)
 		}
@@ -54,7 +54,7 @@ func TestWhatIsNews(t *testing.T) {
 
 func TestOnlyFindingsInScopeAreNews(t *testing.T) {
 	for user, want := range map[string]int64{"alice": 1, "bob": 0} {
-		w := New(state.Filter{User: user}, "")
+		w := New(state.Filter{User: user}, Commands{})
 		w.Observe(look(0, state.Warning))
 		if w.Count() != want {
 			t.Errorf("%s: told %d times, want %d", user, w.Count(), want)
@@ -64,18 +64,18 @@ func TestOnlyFindingsInScopeAreNews(t *testing.T) {
 
 func TestCommandGetsTheFindingOnStdin(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "told")
-	w := New(state.Filter{}, fmt.Sprintf("cat >'%s'", path))
+	w := New(state.Filter{}, Commands{OnFinding: fmt.Sprintf("cat >'%s'", path)})
 	w.Observe(look(0, state.Warning))
-	w.Wait(testnode.Timeout)
+	w.Wait(t.Context(), testnode.Timeout)
 	if told, _ := os.ReadFile(path); !strings.Contains(string(told), `"summary":"$(exit 1) '"`) || w.Problem() != "" {
 		t.Errorf("the command got %q; problem %q", told, w.Problem())
 	}
 }
 
 func TestFailingCommandIsReported(t *testing.T) {
-	w := New(state.Filter{}, "exit 7")
+	w := New(state.Filter{}, Commands{OnFinding: "exit 7"})
 	w.Observe(look(0, state.Warning))
-	w.Wait(testnode.Timeout)
+	w.Wait(t.Context(), testnode.Timeout)
 	if want := "--on-finding: exit status 7"; w.Problem() != want {
 		t.Errorf("got %q, want %q", w.Problem(), want)
 	}
@@ -83,7 +83,7 @@ func TestFailingCommandIsReported(t *testing.T) {
 
 func TestSlowCommandsBlockNothingAndAreBounded(t *testing.T) {
 	gate := t.TempDir()
-	w := New(state.Filter{}, fmt.Sprintf("while [ -d '%s' ]; do sleep 0.1; done", gate))
+	w := New(state.Filter{}, Commands{OnFinding: fmt.Sprintf("while [ -d '%s' ]; do sleep 0.1; done", gate)})
 	warnings := make([]state.Severity, maxCommands+1)
 	for i := range warnings {
 		warnings[i] = state.Warning
@@ -95,5 +95,23 @@ func TestSlowCommandsBlockNothingAndAreBounded(t *testing.T) {
 	if err := os.Remove(gate); err != nil {
 		t.Fatal(err)
 	}
-	w.Wait(testnode.Timeout)
+	w.Wait(t.Context(), testnode.Timeout)
+}
+
+func TestEachEndThatIsWatchedIsToldOnce(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "told")
+	w := New(state.Filter{User: "alice"}, Commands{OnEnd: "cat >>" + path})
+	running := []state.Job{{ID: "job", User: "alice"}, {ID: "lone", User: "alice", Lone: true}, {ID: "bobs", User: "bob"}}
+	ended := append([]state.Job{{ID: "restored", User: "alice"}}, running...)
+	for i := range ended {
+		ended[i].End = &state.End{Verdict: state.Verdict{Cause: state.Finished}}
+	}
+	w.Observe(&state.State{Jobs: running})
+	w.Observe(&state.State{Jobs: ended[:2], JustEnded: ended})
+	w.Observe(&state.State{Jobs: ended[:2], JustEnded: ended}) // as from a tracker that has taken over
+	w.Wait(t.Context(), testnode.Timeout)
+	told, _ := os.ReadFile(path)
+	if text := string(told); strings.Count(text, "\n") != 2 || !strings.Contains(text, `"job"`) || !strings.Contains(text, `"lone"`) {
+		t.Errorf("told of %s", told)
+	}
 }

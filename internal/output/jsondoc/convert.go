@@ -56,8 +56,14 @@ func Report(s *state.State, notes []string) Document {
 	return d
 }
 
-// Write writes a Document or a Finding: indented for people, or on one line for a stream.
-func Write[T Document | Finding](w io.Writer, value T, indented bool) error {
+// Job is one of a Document's jobs, or a lone process in the same form.
+type Job = job
+
+// JobOf describes a job as a Report does.
+func JobOf(j state.Job) Job { return jobOf(j, lastUsage) }
+
+// Write writes a Document, a Finding or a Job: indented for people, or on one line for a stream.
+func Write[T Document | Finding | Job](w io.Writer, value T, indented bool) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)
 	if indented {

@@ -31,16 +31,21 @@ func IsPython(p *sample.Program) bool { return isInterpreter(titleOf(p)) || IsRe
 // IsRetitled reports whether the process carries a title of the kind that vLLM, SGLang and Ray set.
 func IsRetitled(p *sample.Program) bool { return strings.Contains(titleOf(p), "::") }
 
-// IsShell reports whether the process is a shell, interactive or running a script.
+// Keeper is the name of the process that is a job's parent under ddptop run.
+const Keeper = "ddptop-keeper"
+
+// IsShell reports whether the process is a shell, interactive or running a script. ddptop run counts as one, since
+// it too only starts a command and waits.
 func IsShell(p *sample.Program) bool {
 	shells := []string{"sh", "bash", "dash", "zsh", "fish", "ksh", "csh", "tcsh", "ash"}
-	program, _ := Invocation(p.Args)
-	return slices.Contains(shells, p.Name) || slices.Contains(shells, strings.TrimPrefix(program, "-"))
+	program, rest := Invocation(p.Args)
+	isRunner := program == Keeper || strings.HasPrefix(program, "ddptop") && len(rest) > 0 && rest[0] == "run"
+	return isRunner || slices.Contains(shells, p.Name) || slices.Contains(shells, strings.TrimPrefix(program, "-"))
 }
 
 // IsReaper reports whether the process is one of those that adopt orphans.
 func IsReaper(p *sample.Program) bool {
-	reapers := []string{"systemd", "init", "tini", "dumb-init", "docker-init", "containerd-shim", "catatonit", "conmon"}
+	reapers := []string{"systemd", "init", "tini", "dumb-init", "docker-init", "containerd-shim", "catatonit", "conmon", Keeper}
 	return slices.Contains(reapers, p.Name)
 }
 

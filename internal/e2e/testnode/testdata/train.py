@@ -1,7 +1,7 @@
 """A real, slow DDP loop on the CPU. Each rank writes its pid to <rank>.pid in the working folder.
 
 With no argument it expects a launcher; `spawn N` and `lightning N` start N ranks themselves.
-SIGUSR1 makes a rank raise the error that a full GPU raises.
+SIGUSR1 makes a rank raise the error that a full GPU raises. A file named finish ends the training.
 """
 import contextlib
 import os
@@ -37,6 +37,11 @@ def train(rank=-1, world=-1, address="env://"):
     for _ in range(STEPS):
         model(torch.randn(4, 8)).sum().backward()
         time.sleep(0.5)
+        finish = torch.tensor(int(Path("finish").exists()))
+        dist.all_reduce(finish)
+        if finish:
+            break
+    dist.destroy_process_group()
 
 
 def lightning(ranks):
