@@ -5,6 +5,7 @@ import (
 	"errors"
 	"iter"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -175,7 +176,8 @@ func follow(updates iter.Seq2[monitor.Update, error]) (troubles []string) {
 	for update, err := range updates {
 		switch {
 		case untilStopped(err) != nil:
-			return []string{"the job was not recorded: " + err.Error()}
+			reason, _, _ := strings.Cut(err.Error(), " (") // without the loader's long message
+			return []string{"the job was not recorded: " + reason}
 		case update.State != nil:
 			troubles = update.State.Problems
 		case update.Stale >= monitor.CallTimeout:
