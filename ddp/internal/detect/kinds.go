@@ -46,6 +46,8 @@ func Kinds() []Kind {
 		{Name: "missing_rank", OnJob: newMissingRank, NeedsPeers: true},
 		{Name: "stall", OnJob: newStall, NeedsPeers: true, Traits: state.Traits{Episodic: true}},
 		{Name: "creep", OnJob: newCreep},
+		{Name: "straggler", OnJob: newStraggler, NeedsPeers: true},
+		{Name: "starved", OnJob: newStarved},
 		{Name: "shared_gpu", OnJob: newSharedGPU, NeedsPeers: true},
 		{Name: "headroom", OnGPU: newHeadroom},
 		{Name: "jump", OnJob: newJump},

@@ -115,6 +115,37 @@ const (
 	BusyIOBytesPerSecond = 100 << 10
 )
 
+// Stacks, and slowness.
+const (
+	// A rank's reads are counted in tallies of this length, of which the latest few are kept.
+	TallyLasts = 20 * time.Second
+	MaxTallies = 15
+	// A stack says where a rank is for this long, and where a worker is for that.
+	StackLasts       = 10 * time.Second
+	WorkerStackLasts = 3 * time.Second
+	SiteSettles = 3 * time.Second // before it is quoted as where a rank stands
+	MinStackReads    = 30
+	// A job whose GPUs wait has stalled once no rank's site has changed for this long.
+	StillNoticed = 30 * time.Second
+
+	StragglerInfoShare    = 0.05
+	StragglerWarningShare = 0.15
+	StragglerSigmas       = 3
+	StragglerUtilPoints   = 10
+
+	StarvedShare          = 0.25
+	StarvedClearShare     = 0.2 // once raised
+	StarvedEachThirdShare = 0.1
+	StarvedUtilPercent    = 80
+
+	// Without stacks:
+	BusyPeersPercent  = 80
+	LaggingUtilPoints = 25
+	LaggingLasts      = 3 * time.Minute
+	SwingUtilPercent  = 60
+	SwingLasts        = 5 * time.Minute
+)
+
 // A death.
 const (
 	OOMRiseWithin = 5 * time.Minute

@@ -25,8 +25,9 @@ type host struct {
 	// runBegan is the start of the run that a training log is telling of.
 	runBegan time.Time
 	// holdings has the layout's rows, and byHolder finds them.
-	holdings []holding
-	byHolder map[group.Key][]*holding
+	holdings   []holding
+	byHolder   map[group.Key][]*holding
+	placements map[*sample.Stack]*placement
 }
 
 // card is what is tracked of one GPU.

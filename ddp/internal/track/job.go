@@ -36,6 +36,9 @@ type job struct {
 
 	printing printing
 
+	// tallyBegan is when the ranks' open tallies of their sites did.
+	tallyBegan time.Duration
+
 	exits []exit
 	// survived is the evidence of the latest death that a restart followed.
 	survived string
@@ -118,6 +121,7 @@ func (j *job) measure(at state.Moment) {
 	}
 	j.WarmedUp = j.PastWarmUp(at.Watched)
 	state.ComparePeers(list.Map(j.present, func(r *rank) *state.Rank { return &r.Rank }))
+	j.followStacks(at)
 	j.findStrays()
 	j.findMissing()
 	j.findRemnants()

@@ -38,6 +38,7 @@ type life struct {
 	// opened is when it first held each GPU. That is zero for what was there before ddptop looked.
 	opened     map[slot]time.Time
 	nearFullAt opt.Value[time.Duration]
+	sightings  sightings
 	hostUse    hostUse
 	hasIdled   bool
 }

@@ -36,13 +36,15 @@ type Sample struct {
 	Origin Origin
 	Host   Host
 	// Err says why the host could not be read. Such a Sample holds nothing but the host's name.
-	Err       string
-	Load      Load
-	GPUs      []GPU
-	Processes []Process // in pid order
-	Outputs   []Output
-	Exits     []Exit // since the previous Sample
-	Blocked   []int  // the pids whose files in /proc do not answer
+	Err          string
+	Load         Load
+	GPUs         []GPU
+	Processes    []Process // in pid order
+	Outputs      []Output
+	Exits        []Exit      // since the previous Sample
+	Stacks       []StackRead // since the previous Sample, the oldest first
+	UnreadStacks []UnreadStack
+	Blocked      []int // the pids whose files in /proc do not answer
 	// SlowDriver is true where the driver took seconds over this look.
 	SlowDriver bool
 }

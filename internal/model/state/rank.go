@@ -57,6 +57,8 @@ type Reading struct {
 	Peers      opt.Value[Comparison]
 	SMPercent  opt.Value[int]
 
+	// Whereabouts is nil unless its stack is being read.
+	Whereabouts *Whereabouts
 	// BusyOnHost is true while its CPU time or its I/O advances.
 	BusyOnHost bool
 	Suspended  bool

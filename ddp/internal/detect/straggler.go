@@ -1,0 +1,267 @@
+package detect
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/ddptop/ddptop/ddp/internal/threshold"
+	"github.com/ddptop/ddptop/internal/model/list"
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/text/humanize"
+)
+
+// straggler finds a rank that holds up the others.
+//
+// Its peers wait wherever they next need a result, so they share their sites, while the slow rank is seen more
+// often at one of its own. But a rank that is merely the first to wait, as in a lone .item(), stands out too.
+// What tells them apart is the GPU: that of a rank which is late on the CPU runs dry.
+type straggler struct {
+	everyTally
+	latest []state.Finding
+	// lagging serves where there are no stacks. It is by serial.
+	lagging map[int]*longStreak
+}
+
+// stretches are what is judged, in tallies. A small delay needs more reads to stand out from chance.
+var stretches = []int{talliesPerMinute, 2 * talliesPerMinute, threshold.MaxTallies}
+
+func newStraggler() Detector[state.Job] { return &straggler{lagging: map[int]*longStreak{}} }
+
+func (d *straggler) Detect(j *state.Job, look *Look) []state.Finding {
+	switch {
+	case j.IdlesByDesign:
+		return nil
+	case !anyHasStacks(j):
+		d.latest = nil
+		return d.byUtilization(j, look)
+	case d.isDue(look.Moment):
+		d.latest = byStacks(j)
+	}
+	return d.latest
+}
+
+// Upholds is true while the rank's GPU is still the less busy.
+func (*straggler) Upholds(j *state.Job, f state.Finding) bool {
+	usual := medianUtilPercent(j)
+	return slices.ContainsFunc(j.Ranks, func(r state.Rank) bool {
+		return opt.Of(r.Number) == f.Where[0].Rank && r.UtilPercent.Or(100) <= usual-threshold.StragglerUtilPoints
+	})
+}
+
+// medianUtilPercent is the upper median, so that of two ranks it is the other's.
+func medianUtilPercent(j *state.Job) int {
+	var percents []int
+	for r := range j.PresentRanks {
+		percents = append(percents, r.UtilPercent.Or(0))
+	}
+	if len(percents) == 0 {
+		return 0
+	}
+	slices.Sort(percents)
+	return percents[len(percents)/2]
+}
+
+// delay is a site at which one rank is seen more often than every peer.
+type delay struct {
+	site              state.Site
+	share, peersShare float64 // of the reads; the peers' is the highest among them
+	inLoader          bool
+}
+
+func (d delay) excess() float64 { return d.share - d.peersShare }
+
+func byStacks(j *state.Job) []state.Finding {
+	usual := medianUtilPercent(j)
+	suspects := list.Filter(slices.Collect(j.PresentRanks), func(r *state.Rank) bool {
+		return r.UtilPercent.Or(100) <= usual-threshold.StragglerUtilPoints && loaderShare(r) < threshold.StarvedClearShare
+	})
+	// Each must be set beside every peer, so only those with the emptiest GPUs are.
+	const maxSuspects = 4
+	slices.SortStableFunc(suspects, func(a, b *state.Rank) int { return a.UtilPercent.Or(0) - b.UtilPercent.Or(0) })
+	var found []state.Finding
+	for _, r := range suspects[:min(len(suspects), maxSuspects)] {
+		for _, count := range stretches {
+			if slow, ok := delayOf(j, r, count).Get(); ok {
+				found = append(found, stragglerFinding(j, r, slow))
+				break
+			}
+		}
+	}
+	return found
+}
+
+// delayOf looks at the last few tallies.
+func delayOf(j *state.Job, r *state.Rank, count int) opt.Value[delay] {
+	own := lastTallies(r, count)
+	var peers [][]state.Tally
+	for peer := range j.PresentRanks {
+		if tallies := lastTallies(peer, count); peer != r && tallies != nil {
+			peers = append(peers, tallies)
+		}
+	}
+	if own == nil || len(peers) == 0 || !keepMoving(peers) {
+		return opt.Value[delay]{}
+	}
+	sum := state.SumTallies(own)
+	var worst delay
+	for _, site := range state.CommonestFirst(sum.Sites) {
+		one := delay{site: site, share: shareOf(sum.Sites[site], sum.Reads), inLoader: 2*sum.Loader[site] > sum.Sites[site]}
+		if one.share < threshold.StragglerInfoShare {
+			break
+		}
+		one.peersShare = highestShare(peers, site, 0, count)
+		// By chance, two counts differ by about the root of their sum.
+		reads := float64(sum.Reads)
+		isChance := one.excess()*reads <= threshold.StragglerSigmas*math.Sqrt((one.share+one.peersShare)*reads)
+		if !isChance && one.excess() > worst.excess() && leadsInEachThird(own, peers, site) {
+			worst = one
+		}
+	}
+	return opt.If(worst, worst.excess() >= threshold.StragglerInfoShare)
+}
+
+// keepMoving is false if the peers all stood still for a whole tally, as they do while one rank saves or evaluates.
+func keepMoving(peers [][]state.Tally) bool {
+	for i := range peers[0] {
+		if !slices.ContainsFunc(peers, func(tallies []state.Tally) bool { return len(tallies[i].Sites) > 1 }) {
+			return false
+		}
+	}
+	return true
+}
+
+func shareAt(tallies []state.Tally, site state.Site) float64 {
+	count, reads := 0, 0
+	for _, t := range tallies {
+		count += t.Sites[site]
+		reads += t.Reads
+	}
+	return shareOf(count, reads)
+}
+
+func highestShare(peers [][]state.Tally, site state.Site, from, to int) float64 {
+	highest := 0.0
+	for _, tallies := range peers {
+		highest = max(highest, shareAt(tallies[from:to], site))
+	}
+	return highest
+}
+
+// leadsInEachThird tells a steady delay from one long event.
+func leadsInEachThird(own []state.Tally, peers [][]state.Tally, site state.Site) bool {
+	third := len(own) / 3
+	for from := 0; from < len(own); from += third {
+		if shareAt(own[from:from+third], site) <= highestShare(peers, site, from, from+third) {
+			return false
+		}
+	}
+	return true
+}
+
+const (
+	adviceOnlyRank0 = "Likely work that only rank 0 does on every step, such as logging, metrics or saving: " +
+		"do it less often, or in another thread."
+	adviceLongerBatches = "Its batches are likely longer or heavier than its peers': balance them by length, and call sampler.set_epoch(epoch)."
+	adviceBusyCores     = "It may share its cores with other work, or sit far from its GPU: see top, and nvidia-smi topo -m."
+	advicePipeline      = "The command line shows pipeline stages, which do unlike work. Move layers from this stage if it sets the pace."
+)
+
+func stragglerFinding(j *state.Job, r *state.Rank, slow delay) state.Finding {
+	place := j.PlaceOf(r)
+	place.Site = opt.Of(slow.site)
+	place.Note = fmt.Sprintf("SLOW %d%% at %s", percentOf(slow.excess()), humanize.Line(slow.site.Frame))
+	peersSpend := "none"
+	if percentOf(slow.peersShare) > 0 {
+		peersSpend = fmt.Sprintf("%d%% at most", percentOf(slow.peersShare))
+	}
+	f := state.Finding{Key: strconv.Itoa(r.Number), Where: []state.Place{place}}
+	f.Summary = fmt.Sprintf("%s holds up the others: it spends %d%% of its time at %s, where its peers spend %s.",
+		subject(j, f.Where), percentOf(slow.share), siteIn(slow.site), peersSpend)
+	if slow.excess() >= threshold.StragglerWarningShare {
+		f.Severity = state.Warning
+	}
+	switch {
+	case slow.inLoader:
+		f.Advice = []string{adviceOneLoader, adviceMoreWorkers}
+	case slow.peersShare == 0 && r.Number == 0:
+		f.Advice = []string{adviceOnlyRank0, adviceLongerBatches}
+	case slow.peersShare == 0:
+		f.Advice = []string{"Only this rank is seen there, so likely its data or its number takes it down a slower path.", adviceLongerBatches}
+	default:
+		f.Advice = []string{adviceLongerBatches, adviceBusyCores}
+	}
+	return softenedForStages(j, f)
+}
+
+func softenedForStages(j *state.Job, f state.Finding) state.Finding {
+	if j.Pipeline {
+		f.Severity = state.Info
+		f.Advice = []string{advicePipeline}
+	}
+	return f
+}
+
+// byUtilization goes by this: a rank that waits in NCCL reads 100%, so the one that it waits for reads less.
+func (d *straggler) byUtilization(j *state.Job, look *Look) []state.Finding {
+	lowest, peersPercent := leastBusy(j)
+	var found []state.Finding
+	for r := range j.PresentRanks {
+		percent := r.UtilPercent.Or(0)
+		// One that does nothing at all is stalled, and not slow.
+		lags := r == lowest && peersPercent >= threshold.BusyPeersPercent &&
+			percent <= peersPercent-threshold.LaggingUtilPoints && percent > threshold.IdlePercent
+		if d.lagging[r.Serial] == nil {
+			d.lagging[r.Serial] = &longStreak{}
+		}
+		// The mean itself covers a minute.
+		if d.lagging[r.Serial].hasLasted(look.Moment, lags, threshold.LaggingLasts-threshold.UtilizationWindow) {
+			found = append(found, laggingFinding(j, r, peersPercent))
+		}
+	}
+	return found
+}
+
+// leastBusy returns the rank whose GPU works least, and the least of the others. It is nil unless all are known.
+func leastBusy(j *state.Job) (lowest *state.Rank, peersPercent int) {
+	peersPercent = math.MaxInt
+	for r := range j.PresentRanks {
+		percent, known := r.UtilPercent.Get()
+		switch {
+		case !known:
+			return nil, 0
+		case lowest == nil:
+			lowest = r
+		case percent < lowest.UtilPercent.Or(0):
+			peersPercent = lowest.UtilPercent.Or(0)
+			lowest = r
+		default:
+			peersPercent = min(peersPercent, percent)
+		}
+	}
+	if peersPercent == math.MaxInt {
+		return nil, 0
+	}
+	return lowest, peersPercent
+}
+
+func laggingFinding(j *state.Job, r *state.Rank, peersPercent int) state.Finding {
+	place := j.PlaceOf(r)
+	place.Note = "SLOW likely"
+	f := state.Finding{
+		Key: strconv.Itoa(r.Number), Severity: state.Warning, Where: []state.Place{place},
+		Advice: []string{"Its loader is likely slower than its peers': give it more workers, or look at its shard.", adviceLongerBatches},
+	}
+	f.Summary = fmt.Sprintf("%s likely holds up the others: it is %d%% busy while they read %d%% or more, as GPUs do that wait.",
+		subject(j, f.Where), r.UtilPercent.Or(0), peersPercent)
+	if r.Number == 0 {
+		f.Advice = slices.Insert(f.Advice, 0, adviceOnlyRank0)
+	}
+	if j.Origin == sample.FromGPULog || j.Origin == sample.FromTable {
+		f.Severity = state.Info
+	}
+	return softenedForStages(j, f)
+}
