@@ -1,5 +1,18 @@
 package ddp_test
 
+import (
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ddptop/ddptop/ddp"
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/source/sim"
+)
+
 const torchFolder = "/opt/conda/lib/python3.12/site-packages/torch/"
 
 // stackAt makes a stack of "file:line" frames, the innermost first, below train.py's main.
@@ -218,7 +231,7 @@ func TestAStallNamesItsSuspectAndLineFromThirtySeconds(t *testing.T) {
 	}{
 		{"in its loader", 4, atLoader, atItem, 0, "stall rank 1 GPU 1", "rank 1 is at dataset.py:22 in f, loading data, while ranks 0, 2-3 are at train.py:131"},
 		{"a skipped collective", 3, atBarrier, atItem, 100, "stall rank 1 GPU 1", "rank 1 is at train.py:150"},
-		{"of two, the idle one", 2, atSave, atItem, 0, "stall rank 1 GPU 1", "rank 1 is at train.py:148"},
+		{"of two, the idle one", 2, atSave, atItem, 0, "stall rank 1 GPU 1", "Rank 1 is at train.py:148"},
 		{"of two that spin, neither", 2, atBarrier, atItem, 100, "stall ranks 0-1 GPUs 0-1", "train.py:150"},
 		{"all in one place", 3, atItem, atItem, 100, "stall ranks 0-2 GPUs 0-2", "anks 0-2 are at train.py:131"},
 	} {

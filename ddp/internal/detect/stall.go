@@ -58,7 +58,11 @@ func (d *stall) Detect(j *state.Job, look *Look) []state.Finding {
 		}
 	}
 	d.looks++
-	if look.Watched-d.since.Or(0) < max(threshold.StallNoticed, 2*d.printsEvery) || d.looks < threshold.StallMinLooks {
+	noticedAfter := max(threshold.StallNoticed, 2*d.printsEvery)
+	if standsStill(j) {
+		noticedAfter = threshold.StillNoticed
+	}
+	if look.Watched-d.since.Or(0) < noticedAfter || d.looks < threshold.StallMinLooks {
 		return nil
 	}
 	return []state.Finding{d.finding(j, look)}
@@ -114,15 +118,21 @@ func (d *stall) finding(j *state.Job, look *Look) state.Finding {
 	for r := range j.PresentRanks {
 		switch {
 		case idles(r):
-			idle = append(idle, j.PlaceOf(r))
+			idle = append(idle, placeAtSite(j, r))
 			busyAt, ever := d.busyAt[r.Serial]
 			worksOnHost = worksOnHost || ever && look.Watched-busyAt < threshold.BusyLasts
 		case r.Fullest.Known():
-			spinning = append(spinning, j.PlaceOf(r))
+			spinning = append(spinning, placeAtSite(j, r))
 		}
 	}
 	since := d.since.Or(0)
-	f := describeStall(j, idle, spinning)
+	f, singledOut := describeByStacks(j)
+	if !singledOut {
+		f = describeStall(j, idle, spinning)
+		if sites := whereTheyAre(j, f.Where); sites != "" {
+			f.Summary += " " + humanize.Capital(sites) + "."
+		}
+	}
 	f.Began = look.Now.Add(since - look.Watched)
 	f.Summary = fmt.Sprintf("%s has likely stalled for %s: %s", jobName(j), humanize.Span(look.Watched-since), f.Summary)
 	if progress, known := j.Progress.Get(); known {
@@ -180,13 +190,13 @@ func describeStall(j *state.Job, idle, spinning []state.Place) state.Finding {
 	}
 }
 
-// howToSeeWhere ends a sentence, with a command if there is a process to give it.
+// howToSeeWhere ends a sentence, with a command if there is a process to give it and its site is not known.
 func howToSeeWhere(j *state.Job, suspect state.Place) string {
 	pid, known := suspect.PID.Get()
-	if !known || j.Origin == sample.FromGPULog {
+	if !known || suspect.Site.Known() || j.Origin == sample.FromGPULog {
 		return "."
 	}
-	return fmt.Sprintf(": py-spy dump --pid %d shows where.", pid)
+	return fmt.Sprintf(": sudo ddptop stacks --job %d shows where.", pid)
 }
 
 func noted(where []state.Place, note string) []state.Place {

@@ -1,5 +1,15 @@
 package detect
 
+import (
+	"slices"
+
+	"github.com/ddptop/ddptop/ddp/internal/threshold"
+	"github.com/ddptop/ddptop/internal/model/list"
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/text/humanize"
+)
+
 // standsStill reports whether every rank's stack is read, and none has changed its site for some time.
 func standsStill(j *state.Job) bool {
 	for r := range j.PresentRanks {

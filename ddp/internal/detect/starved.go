@@ -37,11 +37,6 @@ func (d *starved) Detect(j *state.Job, look *Look) []state.Finding {
 	return d.latest
 }
 
-// Upholds is true while some GPU of the job is still underused.
-func (*starved) Upholds(j *state.Job, _ state.Finding) bool {
-	return slices.ContainsFunc(j.Ranks, func(r state.Rank) bool { return r.UtilPercent.Or(100) < threshold.StarvedUtilPercent })
-}
-
 const (
 	adviceMoreWorkers = "Likely too few loader workers: raise num_workers towards the cores that each rank has, " +
 		"with persistent_workers=True and pin_memory=True."

@@ -44,14 +44,6 @@ func (d *straggler) Detect(j *state.Job, look *Look) []state.Finding {
 	return d.latest
 }
 
-// Upholds is true while the rank's GPU is still the less busy.
-func (*straggler) Upholds(j *state.Job, f state.Finding) bool {
-	usual := medianUtilPercent(j)
-	return slices.ContainsFunc(j.Ranks, func(r state.Rank) bool {
-		return opt.Of(r.Number) == f.Where[0].Rank && r.UtilPercent.Or(100) <= usual-threshold.StragglerUtilPoints
-	})
-}
-
 // medianUtilPercent is the upper median, so that of two ranks it is the other's.
 func medianUtilPercent(j *state.Job) int {
 	var percents []int
@@ -103,7 +95,7 @@ func delayOf(j *state.Job, r *state.Rank, count int) opt.Value[delay] {
 			peers = append(peers, tallies)
 		}
 	}
-	if own == nil || len(peers) == 0 || !keepMoving(peers) {
+	if own == nil || len(peers) == 0 || !keepMoving(peers) || !isSteadilyLessBusy(own, peers) {
 		return opt.Value[delay]{}
 	}
 	sum := state.SumTallies(own)
@@ -117,7 +109,7 @@ func delayOf(j *state.Job, r *state.Rank, count int) opt.Value[delay] {
 		// By chance, two counts differ by about the root of their sum.
 		reads := float64(sum.Reads)
 		isChance := one.excess()*reads <= threshold.StragglerSigmas*math.Sqrt((one.share+one.peersShare)*reads)
-		if !isChance && one.excess() > worst.excess() && leadsInEachThird(own, peers, site) {
+		if !isChance && one.excess() > worst.excess() && leadsSteadily(site, own, peers) {
 			worst = one
 		}
 	}
@@ -151,16 +143,33 @@ func highestShare(peers [][]state.Tally, site state.Site, from, to int) float64 
 	return highest
 }
 
-// leadsInEachThird tells a steady delay from one long event.
-func leadsInEachThird(own []state.Tally, peers [][]state.Tally, site state.Site) bool {
-	third := len(own) / 3
-	for from := 0; from < len(own); from += third {
-		if shareAt(own[from:from+third], site) <= highestShare(peers, site, from, from+third) {
-			return false
+// steadily tells what happens in every step from events such as checkpoints. It must show in nearly every tally,
+// and so in each third of the stretch.
+func steadily(tallies int, showsIn func(tally int) bool) bool {
+	const talliesPerMiss = 6
+	misses := 0
+	for i := range tallies {
+		if !showsIn(i) {
+			misses++
 		}
 	}
-	return true
+	return misses <= tallies/talliesPerMiss
 }
+
+func leadsSteadily(site state.Site, own []state.Tally, peers [][]state.Tally) bool {
+	return steadily(len(own), func(i int) bool { return shareAt(own[i:i+1], site) > highestShare(peers, site, i, i+1) })
+}
+
+// isSteadilyLessBusy asks for only half of the gap in each tally, since utilisation is noisy.
+func isSteadilyLessBusy(own []state.Tally, peers [][]state.Tally) bool {
+	return steadily(len(own), func(i int) bool {
+		percents := list.Map(peers, func(tallies []state.Tally) float64 { return meanUtilPercent(tallies[i]) })
+		slices.Sort(percents)
+		return percents[len(percents)/2]-meanUtilPercent(own[i]) >= threshold.StragglerUtilPoints/2
+	})
+}
+
+func meanUtilPercent(t state.Tally) float64 { return float64(t.UtilSum) / float64(max(t.UtilLooks, 1)) }
 
 const (
 	adviceOnlyRank0 = "Likely work that only rank 0 does on every step, such as logging, metrics or saving: " +

@@ -69,6 +69,19 @@ func (*jumps) Upholds(f *prior.Finding, j *state.Job) Support {
 	return Prevails.when(everyRank(f, j, keepsItsGrowth))
 }
 
+func (*straggler) Upholds(f *prior.Finding, j *state.Job) Support {
+	usual := medianUtilPercent(j)
+	return StandsIn.when(everyRank(f, j, func(r *state.Rank, _ state.Place, _ int64) bool {
+		return r.UtilPercent.Or(100) <= usual-threshold.StragglerUtilPoints
+	}))
+}
+
+func (*starved) Upholds(f *prior.Finding, j *state.Job) Support {
+	return StandsIn.when(everyRank(f, j, func(r *state.Rank, _ state.Place, _ int64) bool {
+		return r.UtilPercent.Or(100) < threshold.StarvedUtilPercent
+	}))
+}
+
 // Upholds a restart that this tracker has not seen for itself.
 func (*jobDied) Upholds(f *prior.Finding, j *state.Job) Support {
 	return StandsIn.when(!f.Provisional && j.Death == nil)

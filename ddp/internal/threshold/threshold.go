@@ -123,7 +123,7 @@ const (
 	// A stack says where a rank is for this long, and where a worker is for that.
 	StackLasts       = 10 * time.Second
 	WorkerStackLasts = 3 * time.Second
-	SiteSettles = 3 * time.Second // before it is quoted as where a rank stands
+	SiteSettles      = 3 * time.Second // before it is quoted as where a rank stands
 	MinStackReads    = 30
 	// A job whose GPUs wait has stalled once no rank's site has changed for this long.
 	StillNoticed = 30 * time.Second

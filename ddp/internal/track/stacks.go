@@ -94,6 +94,10 @@ func (j *job) followStacks(at state.Moment) {
 
 func (r *rank) takeStacks(at state.Moment) {
 	s := &r.sightings
+	if r.main != nil && r.main.slot.card.UtilPercent.Known() {
+		s.open.UtilSum += r.main.slot.card.UtilPercent.Or(0)
+		s.open.UtilLooks++
+	}
 	reads := r.host.last.Stacks
 	for _, read := range reads { // the workers first, since they may give the rank its site
 		if slices.ContainsFunc(r.process.Workers, func(worker *group.Process) bool { return worker.PID == read.PID }) {

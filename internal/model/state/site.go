@@ -53,6 +53,8 @@ type Tally struct {
 	Sites map[Site]int
 	// Loader counts those of the reads that were in its loader.
 	Loader map[Site]int
+	// UtilSum adds up its GPU's utilisation, in percent, over UtilLooks looks.
+	UtilSum, UtilLooks int
 }
 
 // MostlyAt is where the rank spends most of its time.
