@@ -44,7 +44,8 @@ type jump struct {
 	fellAt             opt.Value[time.Duration]
 	// alone is true while the rank stands out from its peers, or has none.
 	alone bool
-	looks int // at the new size
+	rise  *state.Appearance // nil if no stack says where it was
+	looks int               // at the new size
 }
 
 func (j *jump) bytes() int64 { return j.toBytes - j.fromBytes }
@@ -102,6 +103,7 @@ func (d *jumps) follow(j *state.Job, r *state.Rank, holders int, at state.Moment
 			at: at.Now.Add(steppedAt - at.Watched), watched: at.Watched - threshold.JumpStays, fromBytes: from, toBytes: to,
 			together: d.peersStepped(j, r, to-from), familiar: to-w.highestBytes < (to-from)/4, looks: w.countSince(steppedAt) - 1,
 		}
+		w.latest.rise = riseNear(r, w.latest.at)
 	}
 	w.highestBytes = max(w.highestBytes, to)
 	if !w.stays() {
@@ -186,6 +188,7 @@ func jumpFinding(j *state.Job, look *Look, all ...placedJump) state.Finding {
 	}}
 	for _, one := range all {
 		one.place.Bytes = opt.Of(one.bytes())
+		one.place.Site = one.rise.Site()
 		one.place.Note = "JUMPED " + humanize.Size(one.bytes()) + " at " + humanize.Clock(one.at, look.Now)
 		f.Where = append(f.Where, one.place)
 	}
@@ -208,5 +211,11 @@ func jumpFinding(j *state.Job, look *Look, all ...placedJump) state.Finding {
 	}
 	f.Summary = fmt.Sprintf("%s jumped from %s to %s %s, %s.", subject(j, f.Where),
 		humanize.Size(largest.fromBytes), humanize.Size(largest.toBytes), when, outcome)
+	if where := atOrNear(largest.rise); where != "" {
+		f.Summary += " The memory came " + where + "."
+	}
+	if largest.rise != nil && largest.rise.Doing == state.Validating {
+		f.Advice = []string{"Validation takes the memory: run it under torch.no_grad(), with no larger a batch than in training."}
+	}
 	return f
 }

@@ -34,7 +34,7 @@ func (d *stray) Detect(j *state.Job, look *Look) []state.Finding {
 	slices.SortStableFunc(strays, func(a, b state.Context) int { return cmp.Compare(a.Rank.Or(-1), b.Rank.Or(-1)) })
 	f := state.Finding{Severity: state.Warning, Where: make([]state.Place, len(strays))}
 	for i, c := range strays {
-		f.Where[i] = state.Place{Host: c.Host, GPU: opt.Of(c.GPU), PID: opt.Of(c.PID), Rank: c.Rank, Bytes: c.Bytes}
+		f.Where[i] = state.Place{Host: c.Host, GPU: opt.Of(c.GPU), PID: opt.Of(c.PID), Rank: c.Rank, Bytes: c.Bytes, Site: c.Appearance.Site()}
 		if c.Role == state.NoRole {
 			f.Where[i].Note = "stray on " + look.slotName(c.Slot)
 		}
@@ -45,6 +45,7 @@ func (d *stray) Detect(j *state.Job, look *Look) []state.Finding {
 	}
 	f.Summary = straySummary(j, strays, f, look)
 	f.Advice = strayAdvice(strays, everywhere)
+	explainOpening(&f, j, strays, look)
 	return []state.Finding{f}
 }
 
@@ -70,7 +71,8 @@ func straySummary(j *state.Job, strays []state.Context, f state.Finding, look *L
 		keep = "likely " + keep
 	}
 	ofRank := slices.IndexFunc(strays, func(c state.Context) bool { return c.Role == state.NoRole })
-	if ofRank >= 0 && strays[ofRank].Timing != state.TimingUnknown {
+	opening, _ := likeliestOpening(strays) // which tells more
+	if opening == nil && ofRank >= 0 && strays[ofRank].Timing != state.TimingUnknown {
 		when := [...]string{state.BeforeOwn: "before", state.WithOwn: "along with", state.AfterOwn: "after"}
 		keep += ", opened " + when[strays[ofRank].Timing] + " the rank's own GPU"
 	}

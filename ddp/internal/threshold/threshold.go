@@ -128,6 +128,15 @@ const (
 	// A job whose GPUs wait has stalled once no rank's site has changed for this long.
 	StillNoticed = 30 * time.Second
 
+	// Creating a context holds the calling line for at least about this long.
+	ContextHoldsItsLine = 300 * time.Millisecond
+	// Reads further apart than this say nothing of what lay between them.
+	ReadsAgreeWithin = time.Second
+	AppearanceWaits  = 1500 * time.Millisecond // for the reads that follow it
+	RecentReadsLast  = 15 * time.Second
+	// A line is something new if this many reads before it were elsewhere.
+	NewAfterReads = 4
+
 	StragglerInfoShare    = 0.05
 	StragglerWarningShare = 0.15
 	StragglerSigmas       = 3

@@ -25,9 +25,13 @@ type host struct {
 	// runBegan is the start of the run that a training log is telling of.
 	runBegan time.Time
 	// holdings has the layout's rows, and byHolder finds them.
-	holdings   []holding
-	byHolder   map[group.Key][]*holding
-	placements map[*sample.Stack]*placement
+	holdings  []holding
+	byHolder  map[group.Key][]*holding
+	regrouped bool // in the latest look
+	// contexts has nil for each that was there before ddptop looked.
+	contexts    map[contextKey]*appearance
+	recentReads []sample.StackRead
+	placements  map[*sample.Stack]*placement
 }
 
 // card is what is tracked of one GPU.
@@ -51,6 +55,7 @@ func (s slot) public() state.Slot {
 // holding is one of the driver's rows, and whose it is.
 type holding struct {
 	*group.Row
+	host *host
 	slot slot
 	use  state.Use
 	job  *job
@@ -63,16 +68,19 @@ func (h *host) observe(s *sample.Sample) {
 	if s.Err != "" {
 		return
 	}
+	previous := h.last.Time
 	h.last = *s
 	h.fresh = true
 	h.looks++
 	h.takeCards(s)
 	before := h.layout
 	h.layout = group.Host(s, before)
-	if h.layout.Grouping != before.Grouping {
+	h.regrouped = h.layout.Grouping != before.Grouping
+	if h.regrouped {
 		h.byHolder = map[group.Key][]*holding{}
 	}
 	h.takeRows()
+	h.noteAppearances(previous)
 }
 
 func (h *host) takeCards(s *sample.Sample) {
@@ -109,7 +117,7 @@ func (h *host) takeRows() {
 		}
 		c := h.cards[at]
 		held := &h.holdings[i]
-		*held = holding{Row: &rows[i], slot: slot{c, rows[i].Instance}}
+		*held = holding{Row: &rows[i], host: h, slot: slot{c, rows[i].Instance}}
 		c.rows = append(c.rows, held)
 		h.byHolder[held.Holder] = append(h.byHolder[held.Holder], held)
 	}
@@ -183,9 +191,13 @@ func (h *holding) rankNumber() opt.Value[int] {
 }
 
 func (h *holding) context() state.Context {
-	return state.Context{
+	c := state.Context{
 		Slot: h.slot.public(), PID: h.Holder.PID(), Rank: h.rankNumber(), Role: h.role, Bytes: h.Bytes, Kinds: h.Kinds, Use: h.use,
 	}
+	if h.use == state.Stray {
+		c.Appearance = h.job.appearanceOf(h.host, h.host.contexts[contextKey{h.Holder, h.slot}])
+	}
+	return c
 }
 
 // usage returns what a process takes from the host now.

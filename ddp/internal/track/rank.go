@@ -38,6 +38,7 @@ type life struct {
 	// opened is when it first held each GPU. That is zero for what was there before ddptop looked.
 	opened     map[slot]time.Time
 	nearFullAt opt.Value[time.Duration]
+	rise       *appearance // that is not yet located
 	sightings  sightings
 	hostUse    hostUse
 	hasIdled   bool
@@ -62,12 +63,14 @@ func (r *rank) forget() {
 
 // measure takes in this look's rows, once it is known which are the rank's own.
 func (r *rank) measure(at state.Moment) {
+	previousBytes, previous := r.SizeBytes, r.lastHeld
 	r.Reading = state.Reading{Contexts: r.Contexts[:0]}
 	r.noteOpened(at)
 	for _, h := range r.held {
 		r.Contexts = append(r.Contexts, r.contextOf(h))
 	}
 	r.measureOwn(at)
+	r.followRises(previousBytes, previous)
 	r.measureStrays()
 	r.measureHostUse(at)
 	if at.Gap || !r.Fullest.Known() {

@@ -26,6 +26,8 @@ type Context struct {
 	// Timing and Activity are set for a rank's stray, and for its own GPU, in that order.
 	Timing   Timing
 	Activity Activity
+	// Appearance is set for a stray that ddptop saw come.
+	Appearance *Appearance
 }
 
 // Timing is when a stray appeared, set against its rank's own context. It is the best clue to the cause.

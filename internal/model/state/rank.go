@@ -39,7 +39,9 @@ type Rank struct {
 	LastUtilPercent opt.Value[int]
 	// IdleSince is when it was last seen to compute, if it holds memory and has not since. Otherwise it is zero.
 	IdleSince time.Time
-	History   figure.History
+	// Rises has the latest steps of its memory that stacks were read at, the oldest first.
+	Rises   []*Appearance
+	History figure.History
 
 	Reading
 }

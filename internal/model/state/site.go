@@ -100,3 +100,36 @@ func CommonestFirst(counts map[Site]int) []Site {
 func compareFrames(a, b sample.Frame) int {
 	return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Function, b.Function))
 }
+
+// Appearance is where a process was when some of its memory appeared. It is never changed once made.
+type Appearance struct {
+	At time.Time
+	Position
+	// Sites has one where the looks agree, two candidates where they leave it open, and else none.
+	Sites []Site
+	// Doing is known only where there is one site.
+	Doing Doing
+}
+
+// Site returns the one site, if the looks agree on one. a may be nil.
+func (a *Appearance) Site() opt.Value[Site] {
+	if a == nil || len(a.Sites) != 1 {
+		return opt.Value[Site]{}
+	}
+	return opt.Of(a.Sites[0])
+}
+
+// Doing is what a stack shows of the purpose of its line.
+type Doing int
+
+// What a process may be seen doing.
+const (
+	DoingUnknown Doing = iota
+	Importing
+	LoadingCheckpoint
+	InBarrier
+	GatheringObjects
+	EmptyingCache
+	StartingLoader
+	Validating
+)

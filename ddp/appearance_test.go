@@ -1,0 +1,115 @@
+package ddp_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/source/sim"
+)
+
+// moment is where a rank is from some time on.
+type moment struct {
+	from  time.Duration
+	stack *sample.Stack
+}
+
+// watchRank1 looks at the node and at rank 1's stack, at periods of their own. change is called once, at its time.
+func watchRank1(s *scene, job sim.Job, looks, reads time.Duration, moments []moment, changeAt time.Duration, change func()) {
+	const tick = 10 * time.Millisecond
+	var taken []sample.StackRead
+	for elapsed := time.Duration(0); elapsed < 30*time.Second; elapsed += tick {
+		if elapsed == changeAt {
+			change()
+		}
+		for len(moments) > 1 && moments[1].from <= elapsed {
+			moments = moments[1:]
+		}
+		if elapsed%looks == 0 {
+			look := s.Sample()
+			look.Stacks, taken = taken, nil
+			s.tracker.Observe(look)
+		}
+		if elapsed%reads == 0 {
+			taken = append(taken, sample.StackRead{PID: job.Ranks[1], At: s.Now, Stack: moments[0].stack})
+		}
+		s.Now = s.Now.Add(tick)
+	}
+}
+
+func strayOpenedAmid(t *testing.T, looks, reads time.Duration, moments []moment, at time.Duration) state.Finding {
+	t.Helper()
+	s := newScene(t, 2)
+	job := s.torchrun(2, 9000)
+	watchRank1(s, job, looks, reads, moments, at, func() { s.Hold(job.Ranks[1], 0, 520) })
+	return s.expect(0, "stray! rank 1 GPU 0 520").Findings[0]
+}
+
+func callIn(function, file string, outer *sample.Stack) *sample.Stack {
+	return &sample.Stack{Frames: append([]sample.Frame{{File: torchFolder + file, Line: 1, Function: function}}, outer.Frames...)}
+}
+
+func TestTheSiteOfAStrayDecidesTheAdvice(t *testing.T) {
+	const fast = 200 * time.Millisecond
+	importing := stackAt("/w/monotonic_align/__init__.py:4", "<frozen importlib._bootstrap>:935", "train.py:9")
+	for _, c := range []struct {
+		stack        *sample.Stack
+		says, advice string
+	}{
+		{importing, "Rank 1 opened GPU 0 at or near monotonic_align/__init__.py:4, while importing it.", "as it is imported"},
+		{callIn("load", "serialization.py", stackAt("train.py:30")), "train.py:30, in torch.load", "map_location"},
+		{callIn("barrier", "distributed/distributed_c10d.py", stackAt("train.py:31")), "train.py:31, in a barrier", "device_id"},
+		{callIn("empty_cache", "cuda/memory.py", stackAt("train.py:32")), "train.py:32, in empty_cache", "empty_cache()"},
+		{atLoader, "train.py:88, in the loader", "pinning thread"},
+		{stackAt("train.py:33"), "at or near train.py:33.", "That line"},
+	} {
+		moments := []moment{{0, atAugment}, {10 * time.Second, c.stack}, {10700 * time.Millisecond, atSave}}
+		f := strayOpenedAmid(t, fast, fast, moments, 10350*time.Millisecond)
+		contains(t, f.Summary, c.says)
+		contains(t, f.Advice[0], c.advice)
+		equal(t, "it has a site", f.Where[0].Site.Known(), true)
+	}
+}
+
+func TestAStrayNeverGetsAWrongLine(t *testing.T) {
+	opens, named := stackAt("train.py:33"), 0
+	for seed := range 120 {
+		d := newDice(seed)
+		ticks := func(least, most int) time.Duration {
+			return time.Duration(d.between(least, most)) * 10 * time.Millisecond
+		}
+		began, holds := ticks(1000, 1100), ticks(32, 150)
+		moments := []moment{{0, atAugment}, {began, opens}, {began + holds, []*sample.Stack{atAugment, atSave}[seed%2]}}
+		looks, reads := 200*time.Millisecond, 200*time.Millisecond
+		if seed%3 == 0 {
+			looks, reads = time.Second, 510*time.Millisecond
+		}
+		f := strayOpenedAmid(t, looks, reads, moments, began+ticks(1, int(holds/(10*time.Millisecond))-1))
+		if site, known := f.Where[0].Site.Get(); known {
+			equal(t, "site", site.Frame, opens.Frames[0])
+			named++
+		}
+		if strings.Contains(f.Summary, "at or near") {
+			contains(t, f.Summary, "train.py:33")
+		}
+	}
+	if named < 40 {
+		t.Errorf("only %d got their line", named)
+	}
+}
+
+func TestAJumpHasTheLineOfWhatBeganThen(t *testing.T) {
+	s, job := warmed(t)
+	validating := func(line string) *sample.Stack {
+		stack := stackAt(line, "train.py:140")
+		stack.Frames[0].Function = "validate"
+		return stack
+	}
+	moments := []moment{{0, atItem}, {10 * time.Second, validating("evaluate.py:20")}, {11200 * time.Millisecond, validating("evaluate.py:22")}}
+	watchRank1(s, job, time.Second, 500*time.Millisecond, moments, 10100*time.Millisecond, func() { s.Hold(job.Ranks[1], 1, 40000) })
+	f := s.pass(time.Minute).Findings[0]
+	contains(t, f.Summary, "at or near train.py:140, during validation")
+	contains(t, f.Advice[0], "no_grad")
+}

@@ -1,0 +1,43 @@
+package site
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
+)
+
+// callsOfTorch are told by their function's name, the innermost first.
+var callsOfTorch = map[string]state.Doing{
+	"load": state.LoadingCheckpoint, "_load": state.LoadingCheckpoint, "_legacy_load": state.LoadingCheckpoint,
+	"barrier": state.InBarrier, "monitored_barrier": state.InBarrier,
+	"all_gather_object": state.GatheringObjects, "gather_object": state.GatheringObjects, "broadcast_object_list": state.GatheringObjects,
+	"empty_cache": state.EmptyingCache,
+}
+
+// Doing says what a stack is about, where that is a known cause of strays or jumps.
+func Doing(frames []sample.Frame) state.Doing {
+	for _, f := range frames {
+		if doing := callsOfTorch[f.Function]; doing != state.DoingUnknown && OwnerOf(f.File) == Torch {
+			return doing
+		}
+	}
+	switch {
+	case InLoader(frames):
+		return state.StartingLoader
+	case slices.ContainsFunc(frames, func(f sample.Frame) bool { return strings.Contains(f.File, "importlib._bootstrap") }):
+		return state.Importing
+	case slices.ContainsFunc(frames, validates):
+		return state.Validating
+	}
+	return state.DoingUnknown
+}
+
+func validates(f sample.Frame) bool {
+	words := strings.Split(strings.ToLower(f.Function), "_")
+	isTraining := slices.Contains(words, "train") // as in train_and_evaluate
+	return OwnerOf(f.File) <= Package && !isTraining && slices.ContainsFunc(words, func(word string) bool {
+		return slices.Contains([]string{"val", "validation", "eval", "evaluate", "evaluation"}, word) || f.Function == "validate"
+	})
+}
