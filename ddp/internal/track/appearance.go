@@ -94,6 +94,15 @@ func (a *appearance) locate(reads []sample.StackRead) *state.Appearance {
 		return found
 	}
 	// Otherwise a line that the reads share counts only if it is something new, and not the loop that the rank lives in.
+	if a.isContext { // they must enclose the time in which it appeared, or its line may lie just outside them
+		for first > 0 && reads[first].At.After(a.from) {
+			first--
+		}
+		for last < len(reads)-1 && reads[last].At.Before(a.to) {
+			last++
+		}
+		around = reads[first : last+1]
+	}
 	shared := sharedFrames(around)
 	where, known := site.Of(shared)
 	if known && len(around) > 1 && gap <= threshold.ReadsAgreeWithin && isNew(where.Frame, reads[:first]) {
