@@ -152,7 +152,7 @@ func TestEachSceneAnswersItsQuestionAt80x24(t *testing.T) {
 		"strays":    {"rank 1", "loader workers", "the launcher", "before the rank's own GPU", "when it is imported"},
 		"imbalance": {"rank 1 holds 2.2 GiB", "set_epoch"},
 		"full-card": {"10 MiB free", "283 MiB", "CUDNN_STATUS_EXECUTION_FAILED"},
-		"late-oom":  {"ran out of GPU memory", "rank 2", "steadily", "Tried to allocate 1.32 GiB", "MEMORY, 12 H"},
+		"late-oom":  {"ran out of GPU memory", "rank 2", "steadily", "It asked for 1.3 GiB", "MEMORY, 12 H"},
 		"leak":      {"400 MiB an epoch", "full near epoch", ".item()", "forecast"},
 		"two-gpus":  {"7.2 GiB (19%)", "+11.6 and +18.8 GiB", "copy of the gradients", "cannot be explained"},
 		"hang":      {"stalled", "rank 2"},

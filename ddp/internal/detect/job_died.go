@@ -36,15 +36,13 @@ func (d *jobDied) Detect(j *state.Job, look *Look) []state.Finding {
 		return nil
 	}
 	place := death.Place
-	place.Note = deathNote(death.Cause)
+	place.Note = deathNote(death)
+	place.Site = death.Site
 	f := state.Finding{
 		Key: death.At.String(), Severity: state.Critical, Where: []state.Place{place}, Advice: deathAdvice(death, d.leadUp),
 		Provisional: true, // the launcher's exit may yet show that it was a stop
 	}
-	f.Summary = jobName(j) + " " + humanize.Outcome(death.Cause)
-	if j.Origin != sample.FromTrainingLog { // a traceback has no time
-		f.Summary += " at " + death.At.Format("15:04")
-	}
+	f.Summary = jobName(j) + " " + outcome(death) + timeOf(j, death)
 	if death.Cause == state.LikelyOOM { // it is a guess
 		f.Severity = state.Warning
 	}
@@ -60,8 +58,34 @@ func (d *jobDied) Detect(j *state.Job, look *Look) []state.Finding {
 	return []state.Finding{f}
 }
 
-func deathNote(cause state.Cause) string {
-	switch cause {
+func outcome(death *state.Death) string {
+	switch {
+	case death.Cause == state.Signalled && lostAWorker(death):
+		return "lost a loader worker to " + death.Signal
+	case death.Cause == state.Signalled:
+		return "was killed by " + death.Signal
+	case death.Cause == state.NCCLTimeout && strings.Contains(death.Evidence, "Timed out waiting"):
+		return "timed out in Gloo"
+	case death.Cause == state.Exception && death.Basis == state.Reported && death.ExitCode.Known():
+		return fmt.Sprintf("failed with exit code %d", death.ExitCode.Or(0))
+	}
+	return humanize.Outcome(death.Cause)
+}
+
+// timeOf gives " at epoch 156, step 42, at 03:12", or as much of that as is known.
+func timeOf(j *state.Job, death *state.Death) string {
+	var parts []string
+	if position := humanize.Position(death.Position); position != "" {
+		parts = append(parts, " at "+position)
+	}
+	if j.Origin != sample.FromTrainingLog { // a traceback has no time
+		parts = append(parts, " at "+death.At.Format("15:04"))
+	}
+	return strings.Join(parts, ",")
+}
+
+func deathNote(death *state.Death) string {
+	switch death.Cause {
 	case state.CUDAOOM:
 		return "DIED (out of GPU memory)"
 	case state.LikelyOOM:
@@ -69,10 +93,15 @@ func deathNote(cause state.Cause) string {
 	case state.HostOOM:
 		return "DIED (out of host memory)"
 	case state.NCCLTimeout:
+		if death.Absent {
+			return "ABSENT (its peers timed out)"
+		}
 		return "DIED (NCCL timeout)"
+	case state.Signalled:
+		return "DIED (" + death.Signal + ")"
 	case state.Exception:
 		return "DIED with an error"
-	case state.Stopped, state.UnknownCause:
+	case state.NodeFailure, state.Stopped, state.Finished, state.UnknownCause:
 	}
 	return "DIED"
 }
@@ -106,59 +135,34 @@ func (d *jobDied) followLeadUps(j *state.Job, look *Look) {
 
 // account says what is known of the rank that failed, or nothing.
 func (d *jobDied) account(j *state.Job, death *state.Death) string {
-	free, known := death.FreeBytes.Get()
-	var what string
+	number, isRank := death.Place.Rank.Get()
+	who := fmt.Sprintf("rank %d", number)
+	site, hasSite := death.Site.Get()
+	free, knowsFree := death.FreeBytes.Get()
+	var account string
 	switch {
-	case known && (death.Cause == state.CUDAOOM || death.Cause == state.LikelyOOM || death.OnFullCard):
-		what = fmt.Sprintf("had %s free on GPU %d", humanize.Size(free), death.Place.GPU.Or(0))
-	case death.Named && !j.Lone:
-		what = "failed first"
-	default:
+	case death.Absent:
+		return "every rank but " + who + " was waiting"
+	case hasSite && isRank && death.Named:
+		account = who + ", at " + humanize.Site(site)
+	case hasSite:
+		account = "at " + humanize.Site(site)
+	case knowsFree && (death.Cause == state.CUDAOOM || death.Cause == state.LikelyOOM || death.OnFullCard && death.Cause == state.Exception):
+		if !isRank || !death.Place.PID.Known() && !death.Named {
+			who = "it"
+		} else if !death.Named && len(j.Ranks) > 1 {
+			who += ", the fullest,"
+		}
+		account = fmt.Sprintf("%s had %s free on GPU %d", who, humanize.Size(free), death.Place.GPU.Or(0))
+	case !death.Named || !isRank:
 		return ""
+	case death.Cause == state.NCCLTimeout:
+		return who + " timed out first"
+	default:
+		account = who + " failed first"
 	}
 	if d.leadUp.Clause != "" {
-		what += ", " + d.leadUp.Clause
+		account += ", " + d.leadUp.Clause
 	}
-	number, isRank := death.Place.Rank.Get()
-	switch {
-	case !isRank || !death.Place.PID.Known() && !death.Named:
-		return "it " + what
-	case !death.Named && len(j.Ranks) > 1:
-		return fmt.Sprintf("rank %d, the fullest, %s", number, what)
-	}
-	return fmt.Sprintf("rank %d %s", number, what)
-}
-
-func deathAdvice(death *state.Death, leadUp state.LeadUp) []string {
-	const (
-		leak  = "Steady growth is likely a leak: look for tensors that are kept with their graph, and use .item() or .detach()."
-		batch = "Likely a long sample or large batch, whose memory the allocator keeps: cap the length, or lower the batch size."
-		frag  = "If the error shows much memory reserved but unallocated, set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True."
-	)
-	var advice []string
-	if death.Evidence != "" {
-		advice = append(advice, "Evidence: "+death.Evidence)
-	}
-	switch death.Cause {
-	case state.CUDAOOM, state.LikelyOOM:
-		if leadUp.Steady {
-			advice = append(advice, leak)
-		}
-		advice = append(advice, batch, frag)
-		if death.Cause == state.LikelyOOM {
-			advice = append(advice, "No log could be read to confirm this. Send the job's stderr to a file, or through tee.")
-		}
-	case state.HostOOM:
-		advice = append(advice, "The kernel killed a process for lack of RAM: use fewer loader workers or less prefetch, or ask for more memory.")
-	case state.NCCLTimeout:
-		advice = append(advice, "The rank that timed out was waiting: look for one that was stuck, slow or in another collective.")
-	case state.Exception, state.Stopped, state.UnknownCause:
-		isLibraryError := strings.Contains(death.Evidence, "CUDNN_") || strings.Contains(death.Evidence, "CUBLAS_")
-		if death.OnFullCard && isLibraryError {
-			advice = append(advice,
-				"Such an error on a full card is likely lack of memory: lower the batch size, or free the card of other processes.")
-		}
-		advice = append(advice, "The job's log has the whole traceback.")
-	}
-	return advice
+	return account
 }

@@ -9,50 +9,25 @@ import (
 	"github.com/ddptop/ddptop/ddp/internal/threshold"
 	"github.com/ddptop/ddptop/internal/model/figure"
 	"github.com/ddptop/ddptop/internal/model/list"
-	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/pytorch/joblog"
 )
 
-// exit is what one of a job's processes left behind.
-type exit struct {
-	sample.Exit
-	verdict state.Verdict
-}
-
-// noteExits hands each exit to its job, while the processes are still known as that job's.
-func (t *Tracker) noteExits(h *host, exits []sample.Exit) {
-	for _, e := range exits {
-		isRank := func(r *rank) bool { return r.host == h && r.processID() == e.ProcessID }
-		isLeader := func(l launch) bool { return l.host == h && l.LeaderIsLauncher() && l.Leader.ID() == e.ProcessID }
-		for _, j := range t.live {
-			switch {
-			case slices.ContainsFunc(j.ranks, isRank):
-				j.exits = append(j.exits, exit{e, joblog.Judge(e.Log)})
-			case slices.ContainsFunc(j.everyLaunch(), isLeader):
-				verdict := joblog.Judge(e.Log)
-				if verdict.Evidence == j.survived { // a launcher's log spans all its attempts
-					verdict = state.Verdict{Cause: state.UnknownCause}
-				}
-				j.exits = append(j.exits, exit{e, verdict})
-			}
-		}
-	}
-}
-
 // judgeDeath says why the attempt ended, and keeps that as the job's Death if it failed.
 func (j *job) judgeDeath(at time.Time) state.Verdict {
-	verdict := weighExits(j.exits)
-	suspects := list.Filter(j.ranks, (*rank).ranInThisAttempt)
+	verdict := j.weighExits()
+	suspects := j.suspects()
 	logWasRead := slices.ContainsFunc(j.exits, func(e exit) bool { return e.LogRead })
-	if verdict.Cause == state.UnknownCause && !logWasRead {
+	// An exit code says that it failed, and not why.
+	if !logWasRead && (verdict.Cause == state.UnknownCause || verdict.Cause == state.Exception) {
 		if risen := list.Filter(suspects, (*rank).roseToTheCeiling); len(risen) > 0 {
-			verdict.Cause = state.LikelyOOM
+			verdict = state.Verdict{Cause: state.LikelyOOM, ExitCode: verdict.ExitCode}
 			suspects = risen
 		}
 	}
-	if verdict.Cause.Failed() && len(suspects) > 0 {
-		j.Death = j.blame(verdict, suspects, at)
+	if verdict.Cause.Failed() {
+		j.Death = j.blame(verdict, suspects, j.lastLaunch.host, at)
 		return j.Death.Verdict
 	}
 	if j.Death != nil && !j.Death.RestartedAt.Known() {
@@ -61,42 +36,88 @@ func (j *job) judgeDeath(at time.Time) state.Verdict {
 	return verdict
 }
 
-func weighExits(exits []exit) state.Verdict {
-	verdict := state.Verdict{Cause: state.UnknownCause}
-	oomKilled := false
-	for _, e := range exits {
-		if e.Stopped {
-			return state.Verdict{Cause: state.Stopped}
-		}
-		// Of equal causes the later is the fuller account: the launcher names the root cause last.
-		if !verdict.Outweighs(e.verdict) && (e.verdict.Rank.Known() || e.verdict.Outweighs(verdict)) {
-			verdict = e.verdict
-		}
-		oomKilled = oomKilled || e.HostOOMKills > 0
+// suspects are the ranks of this attempt that held memory, or all of them if none did.
+func (j *job) suspects() []*rank {
+	if ran := list.Filter(j.ranks, (*rank).ranInThisAttempt); len(ran) > 0 {
+		return ran
 	}
-	if oomKilled && verdict.Cause != state.CUDAOOM && verdict.Cause != state.Stopped {
-		verdict.Cause = state.HostOOM
-		verdict.Evidence = "the job's cgroup counts a new oom_kill"
-	}
-	return verdict
+	return list.Filter(j.ranks, func(r *rank) bool { return r.restarts == j.Restarts })
 }
 
-// blame picks the rank that failed: the one that the log names, else the first to go, else the fullest.
-func (j *job) blame(verdict state.Verdict, suspects []*rank, at time.Time) *state.Death {
-	fullest := slices.MinFunc(suspects, fullestFirst)
-	var named *rank
-	if verdict.Rank.Known() {
-		named = j.rankNumbered(verdict.Rank.Or(0))
-	} else if verdict.Cause != state.LikelyOOM {
-		named = wentFirst(suspects)
+// position is how far the job had come.
+func (j *job) position() state.Position {
+	progress, _ := j.Progress.Get()
+	return state.Position{Epoch: progress.Epoch, Step: progress.Step}
+}
+
+// blame picks the rank that failed: the one that the evidence names, else the first to go, else the fullest.
+func (j *job) blame(verdict state.Verdict, suspects []*rank, h *host, at time.Time) *state.Death {
+	death := &state.Death{Verdict: verdict, At: at, Position: j.position(), Named: verdict.Rank.Known()}
+	var r *rank
+	switch {
+	case death.Named:
+		r = j.rankNumbered(verdict.Rank.Or(0))
+	case len(suspects) > 0:
+		if verdict.Cause != state.LikelyOOM {
+			r = wentFirst(suspects)
+		}
+		death.Named = r != nil
+		r = cmp.Or(r, slices.MinFunc(suspects, fullestFirst))
 	}
-	if verdict.Rank.Known() && named == nil { // it ran on a host that is not watched
-		return &state.Death{Verdict: verdict, At: at, Named: true, Place: state.Place{Host: fullest.Host, Rank: verdict.Rank}}
+	if j.Lone && len(suspects) > 0 { // whatever rank its log speaks of
+		r = suspects[0]
 	}
-	r := cmp.Or(named, fullest)
-	place := j.PlaceOf(&r.Rank)
-	verdict.Rank = place.Rank
-	return &state.Death{Verdict: verdict, At: at, Place: place, Named: named != nil, FreeBytes: r.FreeBytes, OnFullCard: r.endedNearFull()}
+	if r == nil { // it ran on a host that is not watched, or was never seen
+		death.Place = state.Place{Host: h.name, Rank: verdict.Rank}
+	} else {
+		death.Place = j.PlaceOf(&r.Rank)
+		death.Rank = death.Place.Rank
+		death.FreeBytes = r.FreeBytes
+		death.OnFullCard = r.endedNearFull()
+	}
+	if oom, _ := verdict.OOM.Get(); oom.Reason == state.Others {
+		death.Neighbours = j.neighboursOf(r, joblog.Neighbours(verdict.Evidence))
+	}
+	return death
+}
+
+// neighboursOf names the processes that the message lists. If it lists none, they are those now on the rank's GPU.
+func (j *job) neighboursOf(r *rank, listed []state.Neighbour) []state.Neighbour {
+	if r == nil {
+		return listed
+	}
+	var held []state.Holding
+	for _, c := range r.host.cards {
+		if slices.Contains(r.GPUs, c.Index) {
+			held = append(held, list.Filter(c.Holdings, func(h state.Holding) bool { return h.JobID != j.ID })...)
+		}
+	}
+	if len(listed) == 0 {
+		held = list.Filter(held, func(h state.Holding) bool { return h.Bytes.Or(0) > 0 })
+		listed = list.Map(held, func(h state.Holding) state.Neighbour { return state.Neighbour{PID: h.DriverPID, Bytes: h.Bytes.Or(0)} })
+		slices.SortStableFunc(listed, func(a, b state.Neighbour) int { return cmp.Compare(b.Bytes, a.Bytes) })
+	}
+	return list.Map(listed, func(n state.Neighbour) state.Neighbour {
+		if at := slices.IndexFunc(held, func(h state.Holding) bool { return h.DriverPID == n.PID }); at >= 0 {
+			n.PID = held[at].PID.Or(n.PID)
+			n.Command = held[at].Command
+			if held[at].Program != nil {
+				n.User = held[at].Program.User
+			}
+		} else if peer := j.rankWithPID(r.host, n.PID); peer != nil {
+			n.Rank = opt.Of(peer.Number)
+		}
+		return n
+	})
+}
+
+func (j *job) rankWithPID(h *host, pid int) *rank {
+	for _, r := range j.ranks {
+		if r.host == h && r.PID == opt.Of(pid) {
+			return r
+		}
+	}
+	return nil
 }
 
 func (j *job) rankNumbered(number int) *rank {

@@ -46,11 +46,8 @@ func (t *Tracker) retell(s *sample.Sample) {
 }
 
 func (j *job) endAsTold(verdict state.Verdict, h *host, at time.Time) {
-	progress := j.Progress.Or(state.Progress{})
-	position := state.Position{Epoch: progress.Epoch, Step: progress.Step}
-	j.End = &state.End{At: at, Position: position, Verdict: verdict}
+	j.End = &state.End{At: at, Position: j.position(), Verdict: verdict}
 	if verdict.Cause.Failed() {
-		place := state.Place{Host: h.name, Rank: verdict.Rank}
-		j.Death = &state.Death{Verdict: verdict, At: at, Position: position, Place: place, Named: verdict.Rank.Known()}
+		j.Death = j.blame(verdict, nil, h, at)
 	}
 }

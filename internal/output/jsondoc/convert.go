@@ -48,7 +48,7 @@ func Report(s *state.State, notes []string) Document {
 				d.OtherProcesses = append(d.OtherProcesses, otherProcess{
 					Host: r.Host, PID: r.PID.Pointer(), GPU: r.GPUs[0], PeakBytes: r.PeakBytes.Pointer(),
 					Type: sample.Compute.String(), User: text(j.User), Command: text(j.Command),
-					StartedAt: startOf(r.Program), Previous: runOf(j.Previous), Progress: progressOf(&j), usage: lastUsage(&r),
+					StartedAt: startOf(r.Program), Previous: runOf(j.Previous), Progress: progressOf(&j), End: endOf(j.End), usage: lastUsage(&r),
 				})
 			}
 		}
@@ -168,9 +168,7 @@ func jobOf(j state.Job, usageOf func(*state.Rank) usage) job {
 			}
 		}),
 	}
-	if j.End != nil {
-		out.End = &end{At: stamp(j.End.At), Cause: string(j.End.Cause), Rank: j.End.Rank.Pointer(), Evidence: text(j.End.Evidence)}
-	}
+	out.End = endOf(j.End)
 	return out
 }
 
@@ -180,7 +178,7 @@ func FindingOf(s *state.State, f state.Finding) Finding {
 		Kind: string(f.Kind), Severity: f.Severity.String(), Summary: f.Summary, Advice: append([]string{}, f.Advice...),
 		Bytes: f.Bytes().Pointer(), FirstSeen: stamp(f.FirstSeen), LastSeen: stamp(f.LastSeen), FullAt: moment(f.FullAt),
 		Where: each(f.Where, func(p state.Place) place {
-			return place{Host: p.Host, GPU: p.GPU.Pointer(), PID: p.PID.Pointer(), Rank: p.Rank.Pointer(), Bytes: p.Bytes.Pointer()}
+			return place{Host: p.Host, GPU: p.GPU.Pointer(), PID: p.PID.Pointer(), Rank: p.Rank.Pointer(), Bytes: p.Bytes.Pointer(), Site: siteOf(p.Site)}
 		}),
 	}
 	if j := s.Job(f.JobID); j != nil && isListed(j) {

@@ -77,13 +77,6 @@ type run struct {
 	SecondsPerStep *float64 `json:"seconds_per_step"`
 }
 
-type end struct {
-	At       time.Time `json:"at"`
-	Cause    string    `json:"cause"`
-	Rank     *int      `json:"rank"`
-	Evidence *string   `json:"evidence"`
-}
-
 type rank struct {
 	Host           string `json:"host"`
 	Rank           int    `json:"rank"`
@@ -123,6 +116,7 @@ type otherProcess struct {
 	IdleSeconds *int64     `json:"idle_seconds"`
 	Previous    *run       `json:"previous"`
 	Progress    *progress  `json:"progress"`
+	End         *end       `json:"end"`
 	usage
 }
 
@@ -146,4 +140,5 @@ type place struct {
 	PID   *int   `json:"pid"`
 	Rank  *int   `json:"rank"`
 	Bytes *int64 `json:"bytes"`
+	Site  *site  `json:"site"`
 }

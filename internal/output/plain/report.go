@@ -1,6 +1,7 @@
 package plain
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -48,6 +49,14 @@ func (p *page) jobFromLog(j *state.Job) {
 	if j.Started.Before(j.End.At) {
 		p.line("  printed from %s to %s", j.Started.Format(timeLayout), j.End.At.Format(timeLayout))
 	}
+	p.stoppedBy(j.End)
+}
+
+// stoppedBy says what stopped a job, such as Slurm's time limit, since a stop has no finding to tell it.
+func (p *page) stoppedBy(end *state.End) {
+	if by := cmp.Or(end.Evidence, end.Signal); end.Cause == state.Stopped && by != "" {
+		p.line("  stopped by: %s", by)
+	}
 }
 
 func (p *page) jobHistory(j *state.Job, asciiOnly bool) {
@@ -58,6 +67,7 @@ func (p *page) jobHistory(j *state.Job, asciiOnly bool) {
 		p.line("  started %s, ended %s", j.Started.Format(timeLayout), j.End.At.Format(timeLayout))
 	case j.End != nil:
 		p.line("  started %s, ended %s (%s)", j.Started.Format(timeLayout), j.End.At.Format(timeLayout), j.End.Cause)
+		p.stoppedBy(j.End)
 	case j.Started.Before(to):
 		p.line("  started %s, still running at %s", j.Started.Format(timeLayout), to.Format(timeLayout))
 	}

@@ -1,6 +1,7 @@
 package joblog_test
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -50,14 +51,21 @@ Root Cause (first observed failure):
 `)
 }
 
+const none = -1
+
+type logCase struct {
+	name, log string
+	cause     state.Cause
+	rank      int
+	evidence  string
+}
+
 func TestJudge(t *testing.T) {
-	const none = -1
-	for _, c := range []struct {
-		name, log string
-		cause     state.Cause
-		rank      int
-		evidence  string
-	}{
+	check(t, slices.Concat(plainCases(), firstErrorCases(), outlivedCases(), outsideCases()))
+}
+
+func plainCases() []logCase {
+	return []logCase{
 		{"clean", steps(9), state.UnknownCause, none, ""},
 		{
 			"OOM under torchrun", traceback("[rank0]: ", peerClosed) + traceback("[rank1]: ", oom) + torchrunGivesUp(1, 1),
@@ -79,7 +87,7 @@ func TestJudge(t *testing.T) {
 		{"an exception of its own", traceback("[rank1]: ", "__main__.Diverged: nan") + torchrunGivesUp(1, 1), state.Exception, 1, "Diverged"},
 		{"only a peer speaks", traceback("[rank0]: ", peerClosed), state.Exception, none, "closed by peer"},
 		{"a peer speaks first", traceback("[rank0]: ", peerClosed) + traceback("[rank1]: ", "KeyError: 1"), state.Exception, 1, "KeyError"},
-		{"Lightning", "[rank: 1] Child process with PID 4982 terminated with code -9. Forcefully terminating\n", state.Exception, 1, "code -9"},
+		{"Lightning", "[rank: 1] Child process with PID 4982 terminated with code -9. Forcefully terminating\n", state.Signalled, 1, "code -9"},
 		{"a name with no traceback", "Loss: 0.53\n", state.UnknownCause, none, ""},
 		{"a message that names a rank", traceback("", "RuntimeError: [rank3]: bad"), state.Exception, 3, "RuntimeError"},
 		{
@@ -96,7 +104,7 @@ func TestJudge(t *testing.T) {
 			state.CUDAOOM, 1, oom,
 		},
 		{"NCCL timeout", watchdog + "terminate called after throwing\n" + torchrunGivesUp(2, -6), state.NCCLTimeout, 2, "Watchdog"},
-		{"killed", steps(9) + torchrunGivesUp(1, -9), state.Exception, 1, "exitcode: -9"},
+		{"killed", steps(9) + torchrunGivesUp(1, -9), state.Signalled, 1, "exitcode: -9"},
 		{"Slurm's OOM killer", "slurmstepd: error: Detected 1 oom_kill event in StepId=812.0.\n", state.HostOOM, none, "oom_kill"},
 		{"Slurm cancels a failed step", traceback("1: ", "ValueError: bad") + cancelled, state.Exception, none, "ValueError"},
 		{"scancel", steps(9) + cancelled + traceback("", peerClosed), state.Stopped, none, "CANCELLED"},
@@ -106,12 +114,19 @@ func TestJudge(t *testing.T) {
 		{"survived OOM", traceback("", oom) + steps(3), state.UnknownCause, none, ""},
 		{"survived OOM under a progress bar", traceback("", oom) + "\r1/3\r2/3\r3/3\n", state.UnknownCause, none, ""},
 		{"survived OOM, then Ctrl-C", traceback("", oom) + steps(5) + traceback("", "KeyboardInterrupt"), state.Stopped, none, "Keyboard"},
-		{"survived OOM, killed much later", traceback("", oom) + steps(500) + torchrunGivesUp(1, -9), state.Exception, 1, "exitcode: -9"},
+		{"survived OOM, killed much later", traceback("", oom) + steps(500) + torchrunGivesUp(1, -9), state.Signalled, 1, "exitcode: -9"},
 		{"a warning about OOM", "WARNING: CUDA out of memory, skipping the batch\n", state.UnknownCause, none, ""},
 		{"error in a destructor", "Exception ignored in: <function __del__>\n" + traceback("", "AttributeError: x"), state.UnknownCause, none, ""},
-	} {
+	}
+}
+
+func judge(log string) state.Verdict { return joblog.Judge(joblog.Excerpt(log)) }
+
+func check(t *testing.T, cases []logCase) {
+	t.Helper()
+	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
-			v := joblog.Judge(joblog.Excerpt(c.log))
+			v := judge(c.log)
 			if v.Cause != c.cause || v.Rank.Or(none) != c.rank || !strings.Contains(v.Evidence, c.evidence) {
 				t.Errorf("got %s of rank %d by %q, want %s of rank %d by %q", v.Cause, v.Rank.Or(none), v.Evidence, c.cause, c.rank, c.evidence)
 			}

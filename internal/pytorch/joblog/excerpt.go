@@ -1,0 +1,319 @@
+// Package joblog finds, in the tail of a job's output, why it ended.
+//
+// Excerpt reduces the output to what a recording may keep, and Judge reads that. An excerpt's lines are:
+//
+//   - an error, or a launcher's word on one;
+//   - before an exception, the "File" lines that place it, headed by "Traceback" unless it is chained to the last;
+//   - an empty string for a line that shows training going on. In older recordings it stands for any ordinary line;
+//   - "... 12" for twelve other ordinary lines.
+package joblog
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ddptop/ddptop/internal/model/list"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/pytorch/site"
+	"github.com/ddptop/ddptop/internal/text/sanitize"
+)
+
+const (
+	maxLines = 200
+	// Where one failure has more than maxLines, its first errors are kept, and this many for the launcher's report.
+	reportLines  = 40
+	maxLineBytes = 600
+	// PyTorch's out-of-memory message lists every process on the card before its own figures.
+	maxOOMLineBytes = 1600
+
+	tracebackMark = "Traceback"
+	otherMark     = "... "
+	controlC      = "^C"
+)
+
+var (
+	escape     = anyOf(`\x1b\[[0-9;?]*[A-Za-z]`)
+	barCounter = anyOf(`%\|[^|]*\| *(\d+/\d+)`)
+	training   = anyOf(`(?i)(?:\b|_)(?:epoch|step|it|iter|iteration|batch|update)s?['"]?[ :=#\[(]{0,4}\d`, `it/s|s/it`, `^\W*\d+/\d+\b`,
+		`\[ *\d+/ *\d+`, `^\{'loss'`, `^DLLL? `, `(?i)^loss[ :=]+\d`)
+	frameLine = beginsWith(`\s*File "([^"]+)", line (\d{1,9})(?:, in ([\w<>.]+))?`, `│ (\S+\.py):(\d{1,9}) in ([\w<>.]+)`) // Python's, and Rich's
+	// Some logger's words may stand before the exception that ends a traceback.
+	innerException = anyOf(`[\w.]*[a-z](?:Error|Exception): `)
+	// torchrun's report indents its lists, and the tracebacks that it quotes. Source lines are indented further.
+	indentedClue = beginsWith(`\s*what\(\): `, ` {1,2}(?:rank|exitcode) +: -?\d+ `, ` {1,2}[\w.]+(?:Error|Exception): `)
+	// Python goes on after the traceback that follows these.
+	harmless = beginsWith(`Exception (?:ignored|in thread)`, `Error in atexit`, `--- Logging error`)
+	chains   = beginsWith(`During handling of`, `The above exception`, `Original Traceback`)
+	newRun   = anyOf(`^(?:\S.{0,120}[$#]|[$❯]) +(?:\w+=\S* +)*(?:(?:nohup|time|uv run|ddptop run --) +)*(?:(?:\S*/)?`+trainer+`|(?:ba)?sh |\./\S+\.(?:sh|py))`,
+		`Setting OMP_NUM_THREADS environment variable for each`, `\[runner\.py:\d+:main\] cmd = `, `values were not passed to .accelerate launch`,
+		`^GPU available: `)
+	// What a dying job prints around its errors. It is no sign of life.
+	errorNoise = anyOf(`^[-=*]{5}`, `^Failures:`, `^\[?[WEIF]\d{0,4} `, `^frame #`, `^Exception `, `^terminate called`, `FAILED$`, `[Ww]arn`, `WARN`,
+		`NCCL INFO`, `^wandb:`, `^srun:`, `^slurmstepd`, `^CUDA kernel errors`, `^For debugging`, `^Compile with`, `^Search for`,
+		`Killing subprocess`, `^\[\S+:\d+\] `)
+)
+
+// Excerpt reduces the tail of a job's output to the errors of its last run, masked. What else it printed is only counted.
+func Excerpt(tail string) []string {
+	r := reader{writers: map[string]writer{}, bars: map[string]bool{}, waiting: map[int]bool{}}
+	// A progress bar redraws itself after a carriage return, and each redraw is a sign of life.
+	for line := range strings.FieldsFuncSeq(tail, func(r rune) bool { return r == '\n' || r == '\r' }) {
+		if strings.Contains(line, "\x1b") {
+			line = escape().ReplaceAllString(line, "")
+		}
+		for line != "" {
+			at := firstWritersEnd(line)
+			r.read(line[:at])
+			line = line[at:]
+		}
+	}
+	return list.Map(r.bounded(), mask)
+}
+
+// firstWritersEnd returns where another writer cut in, on a line that had no newline yet.
+func firstWritersEnd(line string) int {
+	if strings.HasPrefix(line, controlC) {
+		return len(controlC)
+	}
+	end := len(line)
+	if at := strings.Index(line, controlC); at > 0 && training.matches(line[:at]) {
+		end = at
+	}
+	if at := strings.Index(line[:end], "[rank"); at > 0 && torchTag.matches(line[at:end]) && !exceptionLine.matches(line[:at]) {
+		end = at
+	}
+	if at := max(strings.Index(line[:end], "it/s"), strings.Index(line[:end], "s/it")); at >= 0 {
+		if bracket := strings.IndexByte(line[at:end], ']'); bracket >= 0 { // of a progress bar
+			end = at + bracket + 1
+		}
+	}
+	return end
+}
+
+// reader holds what Excerpt knows between lines.
+type reader struct {
+	kept    []string
+	writers map[string]writer // by their rank's tag; ranks' tracebacks interleave
+	waiting map[int]bool      // ranks whose timeout is kept; each repeats it many times
+	// groupAt is where in kept the latest errors begin, with no training between them.
+	groupAt int
+
+	// Since the last error:
+	progress, others int
+	othersAt         int             // where in kept they are counted
+	bars             map[string]bool // counters; a bar that closes draws its last one again
+}
+
+// writer is the traceback that one rank is printing.
+type writer struct {
+	frames   []sample.Frame // the outermost first
+	open     bool           // its exception is still to come
+	inFrames bool           // the last line was one of it
+	chained  bool
+	// interruptions are the ordinary lines since its last frame.
+	interruptions int
+	harmless      bool
+	// wasHarmless is of the traceback before, for one that is chained to it.
+	wasHarmless bool
+}
+
+func (r *reader) read(line string) {
+	if len(r.kept) == 0 && len(r.writers) == 0 && !mayBeginError(line) {
+		return
+	}
+	head, bare := cutPrefix(line)
+	bare = strings.TrimRight(bare, " ")
+	if bare == "" {
+		return
+	}
+	tag := torchTag.capture(head)
+	w := r.writers[tag]
+	r.readOf(&w, head, bare)
+	r.writers[tag] = w
+	if !w.open && !w.harmless && !w.wasHarmless {
+		delete(r.writers, tag)
+	}
+}
+
+func (r *reader) readOf(w *writer, head, bare string) {
+	if w.follow(bare) {
+		maybeSource := w.open && (strings.HasPrefix(bare, "   ") || strings.Contains(bare, `File "`))
+		if len(r.kept) > 0 && !maybeSource && training.matches(bare) { // bars and Megatron's lines begin with a space
+			r.readOrdinary(bare)
+		}
+		return
+	}
+	raised := exceptionLine.matches(strings.TrimLeft(bare, " ")) || w.inFrames && anyException.matches(bare) && !training.matches(bare)
+	w.inFrames = false
+	if w.open && !raised {
+		if at := innerException().FindStringIndex(bare); at != nil {
+			bare = bare[at[0]:]
+			raised = true
+		}
+	}
+	isTagged := strings.Contains(head, "[rank")
+	k := exception // Judge tells exceptions apart
+	if !raised {
+		k, _ = classify(strings.TrimLeft(bare, " "), false)
+	}
+	if k == nothing && isTagged && !errorNoise.matches(bare) && saysGPUFull.matches(bare) { // further down a message
+		k = gpuFull
+	}
+	switch {
+	case raised && w.harmless:
+		*w = writer{wasHarmless: true}
+	case raised:
+		r.keep(append(w.placing(), head+bare)...)
+		*w = writer{}
+	case k == timedOut && r.repeatsTimeout(head+bare):
+	case k != nothing:
+		r.keep(head + bare)
+	case !isTagged:
+		w.interrupt()
+		r.readOrdinary(bare)
+	}
+}
+
+// follow takes in the lines of a traceback before its exception, and any other indented line. It returns false for the rest.
+func (w *writer) follow(bare string) bool {
+	isIndented := bare[0] == ' ' || bare[0] == '\t' || strings.HasPrefix(bare, "│") || strings.HasPrefix(bare, "╰")
+	switch {
+	case harmless.matches(bare):
+		w.harmless = true
+	case chains.matches(bare):
+		*w = writer{chained: true, open: true, harmless: w.wasHarmless}
+	case strings.Contains(bare, "Traceback (most recent call last)"):
+		w.frames = nil
+		w.open = true
+		w.inFrames = true
+	case isIndented && !indentedClue.matches(bare):
+		if frame, isFrame := frameOf(bare); isFrame {
+			w.frames = append(w.frames, frame)
+			w.open = true
+			w.interruptions = 0
+		}
+		w.inFrames = w.open
+	default:
+		return false
+	}
+	return true
+}
+
+// interrupt takes an ordinary line. Peers may print a few into a traceback, but a stack in a warning never gets an exception.
+func (w *writer) interrupt() {
+	const maxInterruptions = 8
+	w.interruptions++
+	if !w.open || w.interruptions > maxInterruptions {
+		*w = writer{}
+	}
+}
+
+func frameOf(line string) (sample.Frame, bool) {
+	match := frameLine().FindStringSubmatch(line)
+	if match == nil {
+		return sample.Frame{}, false
+	}
+	number, _ := strconv.Atoi(match[2] + match[5]) // one of the two forms is empty
+	return sample.Frame{File: match[1] + match[4], Line: number, Function: match[3] + match[6]}, true
+}
+
+// placing returns the lines that go before the exception. Of the frames only three matter: the outermost, which tells
+// whether anything caught it, and those of its site.
+func (w *writer) placing() []string {
+	var lines []string
+	if w.open && !w.chained {
+		lines = append(lines, tracebackMark)
+	}
+	if len(w.frames) == 0 {
+		return lines
+	}
+	frames := []sample.Frame{w.frames[0]}
+	slices.Reverse(w.frames)
+	if found, known := site.Of(w.frames); known {
+		frames = append(frames, found.From.Or(found.Frame), found.Frame)
+	}
+	for _, f := range slices.Compact(frames) {
+		lines = append(lines, strings.TrimSuffix(fmt.Sprintf(`File "%s", line %d, in %s`, f.File, f.Line, f.Function), ", in "))
+	}
+	return lines
+}
+
+func (r *reader) repeatsTimeout(line string) bool {
+	rank, known := rankOf(line).Get()
+	repeats := known && r.waiting[rank]
+	if known {
+		r.waiting[rank] = true
+	}
+	return repeats
+}
+
+func (r *reader) keep(lines ...string) {
+	if r.progress >= survivalSteps {
+		r.groupAt = len(r.kept)
+	}
+	r.kept = append(r.kept, lines...)
+	r.progress = 0
+	r.others = 0
+	clear(r.bars)
+}
+
+func (r *reader) readOrdinary(bare string) {
+	if len(r.kept) == 0 {
+		return
+	}
+	counter := barCounter.capture(bare)
+	switch {
+	case newRun.matches(bare):
+		r.forget()
+	case r.bars[counter] || errorNoise.matches(bare) && !strings.Contains(bare, "loss"):
+	case counter != "" || training.matches(bare):
+		r.bars[counter] = counter != ""
+		r.kept = append(r.kept, "")
+		r.progress++
+		if r.progress >= survivalSteps {
+			clear(r.waiting)
+		}
+	default:
+		if r.others == 0 {
+			r.othersAt = len(r.kept)
+			r.kept = append(r.kept, "")
+		}
+		r.others++
+		r.kept[r.othersAt] = otherMark + strconv.Itoa(r.others)
+	}
+	if r.progress >= maxPeerSteps || r.others >= maxLinesAfterFatal {
+		r.forget()
+	}
+}
+
+// forget drops errors that cannot be why the output ends.
+func (r *reader) forget() {
+	r.kept = nil
+	r.groupAt = 0
+	r.progress = 0
+	clear(r.waiting)
+}
+
+func (r *reader) bounded() []string {
+	group := r.kept[r.groupAt:]
+	if len(group) > maxLines {
+		return slices.Concat(group[:maxLines-reportLines], group[len(group)-reportLines:])
+	}
+	return r.kept[max(len(r.kept)-maxLines, 0):]
+}
+
+// mask cuts a long line in its middle, since launchers put the status after the whole command.
+func mask(line string) string {
+	line = sanitize.Line(line)
+	limit := maxLineBytes
+	if strings.Contains(line, "Tried to allocate") {
+		limit = maxOOMLineBytes
+	}
+	if len(line) <= limit {
+		return line
+	}
+	end := strings.ToValidUTF8(line[len(line)-limit/3:], "")
+	return sanitize.Clip(line, limit-len(end)) + end
+}
