@@ -33,11 +33,24 @@ func watchJob(t *testing.T, node *testnode.Node, script string) dyingJob {
 	return dyingJob{node, root, node.Follow()}
 }
 
-// end prints the job's last words, kills it and returns the look that sees it ended.
-func (j dyingJob) end(lastWords string) testnode.Doc {
+// end prints the job's last words, has it fail and returns the look that sees it ended.
+func (j dyingJob) end(lastWords string) testnode.Doc { return j.exit(1, lastWords) }
+
+func (j dyingJob) exit(code int, lastWords string) testnode.Doc {
 	j.Print(j.root.Children[1], lastWords)
-	j.Kill(j.root.Tree()...)
+	j.Exit(code, j.root.Tree()...)
 	return j.stream.Until("the job's end", hasEnded)
+}
+
+// cleanEnd is the cause of an exit with 0, which Linux tells a process other than the parent from 6.15.
+func cleanEnd() string {
+	release, _ := os.ReadFile("/proc/sys/kernel/osrelease")
+	var major, minor int
+	_, _ = fmt.Sscanf(string(release), "%d.%d", &major, &minor)
+	if major > 6 || major == 6 && minor >= 15 {
+		return "finished"
+	}
+	return "unknown"
 }
 
 func hasEnded(doc testnode.Doc) bool { return len(doc.Jobs) > 0 && doc.Jobs[0].End != nil }
@@ -83,9 +96,9 @@ func TestEarlierRunInTheSameLogIsNotBlamed(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(node.Dir, "train.log"), []byte(outOfMemory), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	doc := watchJob(t, node, toFile).end("")
+	doc := watchJob(t, node, toFile).exit(0, "")
 	expectWarnings(t, doc)
-	expect(t, "cause", doc.Jobs[0].End.Cause, "unknown")
+	expect(t, "cause", doc.Jobs[0].End.Cause, cleanEnd())
 }
 
 func TestEvidenceIsMaskedText(t *testing.T) {
@@ -100,11 +113,11 @@ func TestEvidenceIsMaskedText(t *testing.T) {
 func TestCleanFinishAndCtrlCRaiseNothing(t *testing.T) {
 	t.Parallel()
 	for cause, lastWords := range map[string]string{
-		"unknown": "epoch 10 loss 0.1\nsaved model.pt\n",
-		"stopped": "Traceback (most recent call last):\n  File \"train.py\", line 88, in step\nKeyboardInterrupt\n",
+		cleanEnd(): "epoch 10 loss 0.1\nsaved model.pt\n",
+		"stopped":  "Traceback (most recent call last):\n  File \"train.py\", line 88, in step\nKeyboardInterrupt\n",
 	} {
 		t.Run(cause, func(t *testing.T) {
-			doc := watchJob(t, testnode.New(t, 2), toFile).end(lastWords)
+			doc := watchJob(t, testnode.New(t, 2), toFile).exit(0, lastWords)
 			expectWarnings(t, doc)
 			expect(t, "cause", doc.Jobs[0].End.Cause, cause)
 		})

@@ -30,7 +30,7 @@ func TestOneLookAndASecondViewKnowWhatTheRecorderKnows(t *testing.T) {
 	node, first := healthyJob(t, 2)
 	recorder := background(t, node.Command("record", "--interval=0.1"))
 	awaitReport(t, node, "20000")
-	node.Kill(first.Tree()...)
+	node.Exit(0, first.Tree()...)
 	second := node.Start(testnode.Torchrun(2, "second.py"))
 	node.Place(second.Children, 55*1024)
 	awaitLook(t, node, "B 56320")

@@ -211,13 +211,24 @@ func (n *Node) Print(p *Proc, text string) {
 // Kill frees the processes' GPU memory, kills them, the last first, and waits until they are gone.
 func (n *Node) Kill(procs ...*Proc) {
 	n.t.Helper()
+	n.end(syscall.SIGKILL, procs)
+}
+
+// Exit is Kill, but the processes exit by themselves, with a code of 0 or 1.
+func (n *Node) Exit(code int, procs ...*Proc) {
+	n.t.Helper()
+	n.end([]syscall.Signal{syscall.SIGUSR2, syscall.SIGUSR1}[code], procs)
+}
+
+func (n *Node) end(signal syscall.Signal, procs []*Proc) {
+	n.t.Helper()
 	n.Release(procs...)
 	for _, p := range slices.Backward(procs) {
-		must(n.t, p.process.Kill())
+		must(n.t, p.Signal(signal))
 	}
 	Eventually(n.t, func() error {
 		if i := slices.IndexFunc(procs, (*Proc).Alive); i >= 0 {
-			return fmt.Errorf("pid %d outlives SIGKILL", procs[i].PID)
+			return fmt.Errorf("pid %d outlives signal %d", procs[i].PID, signal)
 		}
 		return nil
 	})

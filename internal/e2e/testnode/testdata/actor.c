@@ -68,9 +68,13 @@ static void *await_term(void *term) {
     return NULL;
 }
 
+static void leave(int number) { _exit(number == SIGUSR1); }
+
 int main(int argc, char **argv) {
     if (argc == 3 && !strcmp(argv[1], "--plan")) start(argv[2]);
     signal(SIGCHLD, SIG_IGN);
+    signal(SIGUSR1, leave);
+    signal(SIGUSR2, leave);
     char byte;
     for (int i = argc == 3 && !strcmp(argv[1], "--crowd") ? atoi(argv[2]) : 0; i > 0; i--) {
         pid_t child = fork();
