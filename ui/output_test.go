@@ -2,6 +2,7 @@ package ui
 
 import (
 	"fmt"
+	"os"
 	"regexp"
 	"strconv"
 	"strings"
@@ -127,5 +128,17 @@ func TestADeathTakesFourLinesAndEnterHasTheRest(t *testing.T) {
 		}
 		m.typeKeys("enter")
 		wantOnScreen(t, m, "Tried to allocate 1.32 GiB", "is reserved by PyTorch but unallocated")
+	}
+}
+
+func TestThePageOnALateOOMQuotesItsScenes(t *testing.T) {
+	page, err := os.ReadFile("../docs/questions/late-oom.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	parts := strings.Split(string(page), "```")
+	for i, scene := range []string{"late-oom", "leak"} {
+		quoted := strings.Join(strings.Fields(parts[1+2*i]), " ")
+		wantOnScreen(t, viewOf(Options{First: played(t, scene)}, 80, 24), quoted)
 	}
 }
