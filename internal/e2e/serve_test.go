@@ -56,7 +56,7 @@ func TestMetricsFollowJobsAndNeverWaitForTheDriver(t *testing.T) {
 	} {
 		expect(t, phrase, strings.Contains(page, phrase), present)
 	}
-	node.Kill(job.Tree()...)
+	node.Exit(0, job.Tree()...)
 	awaitPage(t, metrics, id, false)
 	node.GPUs[0].State = testnode.Hung
 	node.Publish()

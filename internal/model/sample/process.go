@@ -75,7 +75,7 @@ type Exit struct {
 	ProcessID
 	// LogRead is true where its stderr was a file that could be read.
 	LogRead bool
-	// Log holds the errors at the end of that file. An empty string stands for a line of ordinary output.
+	// Log holds the errors at the end of that file. Package joblog says how it stands in for ordinary output.
 	Log []string
 	// Status is how it ended, where the kernel told that.
 	Status opt.Value[ExitStatus]
