@@ -89,6 +89,7 @@ func (j *job) followStacks(at state.Moment) {
 			r.takeStacks(at)
 		}
 		r.Whereabouts = r.sightings.summarise(at, closes)
+		r.LastSite = cmp.Or(r.MostlyAt(), r.LastSite)
 	}
 }
 

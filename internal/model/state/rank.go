@@ -37,6 +37,8 @@ type Rank struct {
 	MeanUtilPercent opt.Value[int]
 	// LastUtilPercent is the latest UtilPercent that was known. It outlasts the process.
 	LastUtilPercent opt.Value[int]
+	// LastSite is the latest MostlyAt that was known. It outlasts the process.
+	LastSite opt.Value[Site]
 	// IdleSince is when it was last seen to compute, if it holds memory and has not since. Otherwise it is zero.
 	IdleSince time.Time
 	// Rises has the latest steps of its memory that stacks were read at, the oldest first.

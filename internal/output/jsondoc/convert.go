@@ -132,15 +132,16 @@ func idleSeconds(r *state.Rank, now time.Time) opt.Value[int64] {
 func presentUsage(r *state.Rank) usage {
 	return usage{
 		UtilizationPercent: r.UtilPercent.Pointer(), MeanUtilizationPercent: r.MeanUtilPercent.Pointer(),
-		CPUPercent: r.CPUPercent.Pointer(), HostRAMBytes: r.HostRAMBytes.Pointer(),
+		CPUPercent: r.CPUPercent.Pointer(), HostRAMBytes: r.HostRAMBytes.Pointer(), Site: siteOf(r.MostlyAt()),
 	}
 }
 
-// lastUsage gives an ended rank the utilisation of its last minute.
+// lastUsage gives an ended rank the utilisation and the site of its last minute.
 func lastUsage(r *state.Rank) usage {
 	u := presentUsage(r)
 	if r.Gone {
 		u.UtilizationPercent = r.LastUtilPercent.Pointer()
+		u.Site = siteOf(r.LastSite)
 	}
 	return u
 }

@@ -94,12 +94,13 @@ type rank struct {
 	usage
 }
 
-// usage is how busy a rank or a lone process keeps its GPU and its host.
+// usage is how busy a rank or a lone process keeps its GPU and its host, and where it mostly is.
 type usage struct {
 	UtilizationPercent     *int   `json:"utilization_percent"`
 	MeanUtilizationPercent *int   `json:"mean_utilization_percent"`
 	CPUPercent             *int   `json:"cpu_percent"`
 	HostRAMBytes           *int64 `json:"host_ram_bytes"`
+	Site                   *site  `json:"site"`
 }
 
 type otherProcess struct {
