@@ -60,6 +60,7 @@ func TestDeathIsReadFromTheLog(t *testing.T) {
 	for name, script := range map[string]string{
 		"a file":                 toFile,
 		"tee":                    `"$@" 2>&1 | tee train.log`,
+		"cat, then tee":          `"$@" 2>&1 | cat | tee train.log`,
 		"tee into a file":        `"$@" 2>&1 | tee >train.log`,
 		"tee beside a lock file": `exec 4>lock 5>other; "$@" 2>&1 | tee -a ./train.log`,
 	} {

@@ -73,9 +73,9 @@ type Usage struct {
 // Exit is what a job's process left behind.
 type Exit struct {
 	ProcessID
-	// LogRead is true where its stderr was a file that could be read.
+	// LogRead is true where its stderr could be read to the end.
 	LogRead bool
-	// Log holds the errors at the end of that file. Package joblog says how it stands in for ordinary output.
+	// Log holds the errors at the end of its output. Package joblog says how it stands in for ordinary output.
 	Log []string
 	// Status is how it ended, where the kernel told that.
 	Status opt.Value[ExitStatus]

@@ -83,7 +83,7 @@ func (c *Collector) ReadOutputs(keepTails bool) {
 	c.outputs = &outputWatch{
 		routes: newRouteFinder(c.fs, prompt), keepTails: keepTails,
 		printers: map[sample.ProcessID]*printer{}, places: map[proc.FileID]*place{}, marks: map[proc.FileID]string{},
-		reader: newSlowReader[*place, struct{}]("output", cpuBudget{perSecond: 3 * time.Millisecond, allowance: 100 * time.Millisecond}),
+		reader: newSlowReader[*place, struct{}]("output", cpuBudget{perSecond: 2500 * time.Microsecond, allowance: 100 * time.Millisecond}),
 		first:  deadline.NewCalls[*place, struct{}](prompt),
 		last:   deadline.NewCalls[*place, follow.Ending](deadline.NewBudget(lastReadTimeout)),
 	}

@@ -17,6 +17,8 @@ import (
 const (
 	// maxReadBytes is how far from the end a read starts. Whatever came before that is skipped.
 	maxReadBytes = 64 << 10
+	// glanceBytes are read first. In a flood they mostly have the latest step, which is all that is wanted.
+	glanceBytes = 8 << 10
 	// EndingBytes is how much text explains an exit.
 	EndingBytes = 256 << 10
 	// markBytes of text are enough to recognise a position by.
@@ -178,6 +180,20 @@ func (p *Place) begin(attempt Attempt, end int64, now time.Time) {
 const lineEnds = "\r\n"
 
 func (p *Place) readProgress(end, maxBytes int64, at time.Time) {
+	next := p.next
+	before := p.progress.Latest()
+	// A glance needs a step to go on from, as what it skips may name the epoch or the total.
+	if end-next > maxBytes && before.Known() {
+		p.readLines(end, glanceBytes, at)
+		if p.progress.Latest() != before {
+			return
+		}
+		p.next = next
+	}
+	p.readLines(end, maxBytes, at)
+}
+
+func (p *Place) readLines(end, maxBytes int64, at time.Time) {
 	from := max(p.next, end-maxBytes)
 	lines := p.text.slice(from, end)
 	if from > p.next {
