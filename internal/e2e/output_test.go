@@ -32,14 +32,15 @@ func realTorchrun(t *testing.T, node *testnode.Node, options string) string {
 		node.Dir, torchrun, options)
 }
 
-// shellRank returns a command that stands for train.py with one rank, and starts at once.
-func shellRank(t *testing.T, node *testnode.Node) string {
-	const script = `#!/bin/sh
-trap 'echo "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 9.50 GiB." >&2; exit 1' USR1
-printf 'epoch 1/10 step 6/900 loss 2.6\nepoch 1/10 step 7/900 loss 2.5\n'
-echo $$ >"$(dirname "$0")/0.pid"
-while sleep 0.1; do :; done`
-	return "env RANK=0 LOCAL_RANK=0 WORLD_SIZE=1 " + write(t, filepath.Join(node.Dir, "rank.sh"), script, 0o755)
+// quickRank returns a command that stands for the one rank of train.py on this host, and imports no PyTorch.
+func quickRank(t *testing.T, node *testnode.Node) string {
+	const script = `import os, pathlib, signal, sys, time
+signal.signal(signal.SIGUSR1, lambda *_: sys.exit("[rank0]: torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 9.50 GiB."))
+print("epoch 1/10 step 6/900 loss 2.6\nepoch 1/10 step 7/900 loss 2.5", flush=True)
+pathlib.Path(__file__).with_name("0.pid").write_text(str(os.getpid()))
+time.sleep(1800)`
+	path := write(t, filepath.Join(node.Dir, "rank.py"), script, 0o644)
+	return "env RANK=0 LOCAL_RANK=0 WORLD_SIZE=2 MASTER_ADDR=127.0.0.1 MASTER_PORT=29500 " + testnode.Need(t, "python3") + " " + path
 }
 
 // awaitRanks gives each rank a GPU.
@@ -68,7 +69,7 @@ func (j typedJob) expectEnd(source, cause string, act func()) testnode.Doc {
 		return len(d.Jobs) > 0 && d.Jobs[0].Output != nil && d.Jobs[0].Output.Source == source
 	})
 	act()
-	stream.Until("the end of a rank", func(d testnode.Doc) bool { return j.ranks[len(j.ranks)-1].Signal(syscall.Signal(0)) != nil })
+	stream.Until("the end of a rank", func(testnode.Doc) bool { return j.ranks[len(j.ranks)-1].Signal(syscall.Signal(0)) != nil })
 	j.Rows = nil
 	j.Publish()
 	doc := stream.Until("the job's end", hasEnded)
@@ -119,10 +120,12 @@ func TestEarlierRunInThePaneIsNotBlamed(t *testing.T) {
 	node := testnode.New(t, 1)
 	press := newPane(t, node)
 	press("cat "+write(t, filepath.Join(node.Dir, "earlier"), outOfMemory, 0o644), "Enter")
-	press(shellRank(t, node), "Enter")
+	press(quickRank(t, node), "Enter")
 	job := awaitRanks(t, node, 1)
-	expect(t, "step", show(node.Look().Jobs[0].Progress.Step), "7")
 	stream := node.Follow()
+	stream.Until("step 7", func(d testnode.Doc) bool {
+		return len(d.Jobs) > 0 && d.Jobs[0].Progress != nil && show(d.Jobs[0].Progress.Step) == "7"
+	})
 	_ = job.ranks[0].Signal(syscall.SIGTERM)
 	node.Rows = nil
 	node.Publish()
@@ -132,7 +135,7 @@ func TestEarlierRunInThePaneIsNotBlamed(t *testing.T) {
 func TestPaneBehindCatIsRead(t *testing.T) {
 	t.Parallel()
 	node := testnode.New(t, 1)
-	newPane(t, node)(shellRank(t, node)+" 2>&1 | cat", "Enter")
+	newPane(t, node)(quickRank(t, node)+" 2>&1 | cat", "Enter")
 	awaitRanks(t, node, 1).expectOutOfMemory("tmux")
 }
 
@@ -147,7 +150,7 @@ func TestTaskOfSrunIsReadWhereItsSrunPrints(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			node := testnode.New(t, 1)
-			slurm.submit("", fmt.Sprintf(script, shellRank(t, node)))
+			slurm.submit("", fmt.Sprintf(script, quickRank(t, node)))
 			awaitRanks(t, node, 1).expectOutOfMemory("file")
 		})
 	}

@@ -106,12 +106,19 @@ func (f *FS) followRelay(pid int, stream Stream, target string, relaysLeft int) 
 		}
 		return f.follow(copier.PID, Stdout, relaysLeft)
 	}
-	for i := 1; i < len(line); i++ {
+	above := slices.IndexFunc(line, func(s Stat) bool { return s.Name == "slurmstepd" || slices.Contains(forwarders, s.Name) })
+	if above < 1 {
+		return Outlet{}
+	}
+	task := line[above-1].PID
+	for _, given := range []Stream{stream, Stdout, Stderr} { // one may have been pointed at the other since
+		link, _ := os.Readlink(f.path(task, "fd", string(given)))
 		switch {
-		case slices.Contains(forwarders, line[i].Name):
-			return f.follow(line[i].PID, stream, relaysLeft)
-		case line[i].Name == "slurmstepd":
-			return f.slurmOutlet(line[i-1].PID, stream, relaysLeft)
+		case link != target:
+		case line[above].Name == "slurmstepd":
+			return f.slurmOutlet(task, given, relaysLeft)
+		default:
+			return f.follow(line[above].PID, given, relaysLeft)
 		}
 	}
 	return Outlet{}

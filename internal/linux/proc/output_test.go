@@ -140,7 +140,7 @@ func TestOnlyTheUsersOwnPaneIsNamed(t *testing.T) {
 	socket := filepath.Join(testnode.New(t, 0).Dir, "tmux")
 	listener, err := net.Listen("unix", socket)
 	check(t, err)
-	defer listener.Close()
+	defer func() { _ = listener.Close() }()
 	root, fs := fixture(t, entry{PID: 6, Parent: 1, Env: []string{"TMUX=" + socket + ",1,0", "TMUX_PANE=%3"}}, entry{PID: 7, Parent: 6})
 	root.Link("proc/7/fd/2", "/dev/pts/999999")
 	paneOf := func(uid int, jobsRoot string) string {
@@ -165,12 +165,27 @@ func TestTaskWhoseSrunIsElsewhereIsReadFromSlurmsPaths(t *testing.T) {
 	root.Write("my job.out", "out")
 	root.Write("my job.err", "err")
 	root.Write("bin/scontrol", `#!/bin/sh
-echo "$@" >>"$0.calls"
 printf 'JobId=12 ArrayJobId=12\n   StdErr=/my job.err\n   StdOut=/my job.out\n\nJobId=123 ArrayJobId=12\n   StdOut=/other\n'`)
 	check(t, os.Chmod(root.Path("bin/scontrol"), 0o755))
 	t.Setenv("PATH", root.Path("bin"))
 	expect(t, "stdout", contentOf(fs.FindOutlet(7, Stdout).File), "out")
 	expect(t, "stderr", contentOf(fs.FindOutlet(7, Stderr).File), "err")
+
+	root.Add(entry{PID: 8, Parent: 7})
+	root.Link("proc/8/fd/1", "pipe:[3]")
+	root.Link("proc/8/fd/2", "pipe:[1]")
+	expect(t, "a pipe of the task's own", contentOf(fs.FindOutlet(8, Stdout).File), refused)
+	expect(t, "2>&1", contentOf(fs.FindOutlet(8, Stderr).File), "out")
+	root.Add(entry{PID: 7, Parent: 6, Env: []string{"SLURM_JOB_ID=12", "SLURM_PTY_PORT=1"}})
+	expect(t, "under --pty", contentOf(fs.FindOutlet(7, Stdout).File), refused)
+}
+
+func TestRankOfMpirunIsReadWhereThatPrints(t *testing.T) {
+	root, fs := fixture(t, entry{PID: 6, Parent: 1, Name: "mpirun"}, entry{PID: 7, Parent: 6})
+	root.Write("log", "log")
+	root.Link("proc/6/fd/1", root.Path("log"))
+	root.Link("proc/7/fd/1", "/dev/pts/999999")
+	expect(t, "stdout", contentOf(fs.FindOutlet(7, Stdout).File), "log")
 }
 
 func TestStatusOfAZombieAndOfAReapedProcess(t *testing.T) {

@@ -19,6 +19,8 @@ import (
 type slurmStep struct {
 	uid       int
 	job, port string // the port is the one that its srun listens on
+	// interactive marks a step that prints to its srun alone, whatever files its job has.
+	interactive bool
 }
 
 // slurmOutput is who prints a step's output on this host, or else the paths that the controller gives.
@@ -52,12 +54,12 @@ func (s *slurmSearches) once(step slurmStep, search func() slurmOutput) slurmOut
 func (f *FS) slurmOutlet(task int, stream Stream, relaysLeft int) Outlet {
 	vars := f.environ(task)
 	owner, ownerErr := f.credentials(task)
-	step := slurmStep{owner.uid, vars["SLURM_JOB_ID"], vars["SLURM_SRUN_COMM_PORT"]}
+	step := slurmStep{owner.uid, vars["SLURM_JOB_ID"], vars["SLURM_SRUN_COMM_PORT"], vars["SLURM_PTY_PORT"] != ""}
 	if _, err := strconv.ParseUint(step.job, 10, 32); err != nil || ownerErr != nil {
 		return Outlet{}
 	}
 	output := f.slurm.once(step, func() slurmOutput {
-		if printer, found := f.findPrinter(step); found {
+		if printer, found := f.findPrinter(step); found || step.interactive {
 			return slurmOutput{printer: printer}
 		}
 		const timeout = 5 * time.Second
@@ -91,7 +93,7 @@ func (f *FS) findPrinter(step slurmStep) (pid int, found bool) {
 		case err != nil || owner.uid != step.uid || job != step.job && job != "":
 		case name == "srun" && f.listensOn(pid, step.port):
 			return pid, true
-		case job == "":
+		case job == "" || step.interactive:
 		case name == "srun":
 			sruns = append(sruns, pid)
 		default:
@@ -111,8 +113,8 @@ func (f *FS) listensOn(pid int, port string) bool {
 	if port == "" {
 		return false
 	}
-	sockets, _ := f.proc.NetTCP()
-	sockets6, _ := f.proc.NetTCP6()
+	sockets, _ := f.proc.NetTCP()   //nolint:staticcheck // netlink is faster, but this is read once a step
+	sockets6, _ := f.proc.NetTCP6() //nolint:staticcheck // as above
 	var links []string
 	for _, socket := range slices.Concat(sockets, sockets6) {
 		if strconv.FormatUint(socket.LocalPort, 10) == port {
