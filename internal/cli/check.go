@@ -51,6 +51,7 @@ func checkCommand() *cobra.Command {
 	flags.BoolVar(&c.json, "json", false, "print JSON")
 	c.addFilters(flags)
 	c.addInterval(flags)
+	c.addNoStacks(flags)
 	addOnFinding(flags, &c.onFinding)
 	c.addHosts(cmd)
 	return cmd

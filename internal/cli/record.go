@@ -46,6 +46,7 @@ func recordCommand() *cobra.Command {
 	flags.BoolVar(&r.untilStdinEnds, "until-stdin-closes", false, "stop when stdin closes, as when an ssh connection drops")
 	r.addFilters(flags)
 	r.addInterval(flags)
+	r.addNoStacks(flags)
 	addCommands(flags, &r.commands)
 	r.addHosts(cmd)
 	return cmd

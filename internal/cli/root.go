@@ -69,6 +69,7 @@ func Command() *cobra.Command {
 	w.addTo(root.Flags())
 	root.Flags().BoolVar(&w.readOnly, "read-only", false, "turn off the key that stops jobs")
 	root.Flags().BoolVar(&w.noRecord, "no-record", false, "keep no history on disk")
+	w.addNoStacks(root.Flags())
 	w.addHosts(root)
 	addDebug(root)
 	commands := []*cobra.Command{

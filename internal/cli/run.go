@@ -70,6 +70,7 @@ func runCommand() *cobra.Command {
 	addCommands(flags, &r.commands)
 	flags.BoolVar(&r.noRelay, "no-relay", false, "never stand between the job and a terminal, even if its output then cannot be read")
 	r.addInterval(flags)
+	r.addNoStacks(flags)
 	return cmd
 }
 
@@ -201,6 +202,7 @@ func (r *jobRun) look(ctx context.Context, observe source.Observe) error {
 	collector.ReadOutputs(false)
 	collector.WatchExits(&local.Stops{})
 	collector.WatchRAM()
+	r.watchStacks(ctx, collector)
 	withStatus := func(look ...sample.Sample) {
 		r.addStatus(look[0].Exits)
 		observe(look...)

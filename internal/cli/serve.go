@@ -34,6 +34,7 @@ func serveCommand() *cobra.Command {
 	cmd.Flags().StringVar(&s.address, "listen", loopback+":9477", "the `address` to listen on; a port alone is on "+loopback)
 	s.addFilters(cmd.Flags())
 	s.addInterval(cmd.Flags())
+	s.addNoStacks(cmd.Flags())
 	return cmd
 }
 

@@ -30,6 +30,9 @@ type sourceFlags struct {
 	stops *local.Stops
 	// showsOutput is set where the tail of what jobs print can come on screen.
 	showsOutput bool
+	noStacks    bool
+	// awaitsStacks has the first look wait for the stacks of every rank and loader worker.
+	awaitsStacks bool
 
 	hostList, slurmJob, remoteCommand string
 	hub                               *remote.Hub
@@ -73,6 +76,20 @@ func (s *sourceFlags) addInterval(flags *pflag.FlagSet) {
 	flags.Var(&s.interval, "interval", "time between looks")
 }
 
+func (s *sourceFlags) addNoStacks(flags *pflag.FlagSet) {
+	flags.BoolVar(&s.noStacks, "no-stacks", false, "do not read the ranks' Python stacks")
+}
+
+func (s *sourceFlags) watchStacks(ctx context.Context, collector *local.Collector) {
+	if s.noStacks {
+		return
+	}
+	collector.WatchStacks(ctx)
+	if s.awaitsStacks {
+		collector.AwaitStacks()
+	}
+}
+
 func (s *sourceFlags) isLocal() bool { return s.scene == nil && s.hub == nil }
 
 func (s *sourceFlags) open() source.Source {
@@ -85,6 +102,7 @@ func (s *sourceFlags) open() source.Source {
 	}
 	if s.hub != nil {
 		s.hub.Interval = s.interval.value()
+		s.hub.NoStacks = s.noStacks
 		return source.Source{Live: s.hub.Watch, Pulse: &s.hub.Pulse}
 	}
 	pulse := &source.Pulse{}
@@ -109,6 +127,9 @@ func (s *sourceFlags) watchThisHost(ctx context.Context, pulse *source.Pulse, ob
 	if s.stops != nil {
 		collector.WatchExits(s.stops)
 		collector.WatchRAM()
+	}
+	if s.stops != nil || s.awaitsStacks {
+		s.watchStacks(ctx, collector)
 	}
 	collector.Watch(ctx, s.interval.value(), func(look ...sample.Sample) {
 		look[0].SlowDriver = pulse.EndLook()

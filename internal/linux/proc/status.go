@@ -2,7 +2,6 @@ package proc
 
 import (
 	"bytes"
-	"os"
 	"strconv"
 	"strings"
 	"syscall"
@@ -23,7 +22,7 @@ type Handle struct {
 // OpenHandle must be called while the process lives.
 func (f *FS) OpenHandle(id sample.ProcessID) *Handle {
 	h := &Handle{fs: f, id: id}
-	if f.Self() != os.Getpid() { // this /proc numbers processes otherwise than system calls do
+	if !f.NumbersAsKernel() {
 		return h
 	}
 	pidfd, err := unix.PidfdOpen(id.PID, 0)

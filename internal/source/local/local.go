@@ -33,7 +33,7 @@ type Driver interface {
 	Read() []sample.GPU
 }
 
-// Collector makes the Samples of one host. Only its Stops may be used concurrently.
+// Collector makes the Samples of one host. Only its Stops and ReadStacksOften may be used concurrently.
 type Collector struct {
 	driver   Driver
 	fs       *proc.FS
@@ -44,7 +44,8 @@ type Collector struct {
 	owners   map[int]owner // by the driver's pid
 	exits    *exitWatch    // nil where nobody would see an exit
 	outputs  *outputWatch
-	ram      *ramWatch // nil for a single look
+	ram      *ramWatch   // nil for a single look
+	stacks   *stackWatch // nil where no stacks are read
 	kin      kinSearch
 	scans    scanSchedule
 
@@ -86,6 +87,7 @@ func (c *Collector) Watch(ctx context.Context, interval time.Duration, observe s
 // Sample takes one look. It blocks for as long as the driver does.
 func (c *Collector) Sample(clock func() time.Time) sample.Sample {
 	gpus := c.readDriver()
+	stacks := c.stacks.take() // before the clock is read, so that none is later than its Sample
 	began := time.Now()
 	s := c.readProcesses(gpus, clock())
 	took := time.Since(began)
@@ -95,6 +97,13 @@ func (c *Collector) Sample(clock func() time.Time) sample.Sample {
 		took -= spent
 	}
 	slog.Debug("proc", "took", took, "processes", len(s.Processes))
+	c.stacks.choose(c.followed)
+	if c.stacks.await() {
+		stacks = append(stacks, c.stacks.take()...)
+		s.Time = clock()
+	}
+	s.Stacks = stacks
+	s.UnreadStacks = c.stacks.unread()
 	return s
 }
 

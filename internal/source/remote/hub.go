@@ -25,6 +25,8 @@ type Hub struct {
 	// OwnPath is this binary's, which is tried first on each host unless there is a RemoteCommand.
 	OwnPath, RemoteCommand string
 	Interval               time.Duration
+	// NoStacks is passed on only if set, since an older ddptop does not know the flag.
+	NoStacks bool
 	// FirstTimeout is how long the first look waits for every host to answer or fail.
 	FirstTimeout time.Duration
 	// AwaitsSlow has it wait beyond that for hosts whose drivers are slow but answer.

@@ -132,7 +132,11 @@ func (l *link) connect(ctx context.Context, h *Hub) string {
 	defer h.connected.RUnlock()
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
-	cmd := h.Transport(ctx, l.name, remoteProgram(h.OwnPath, h.RemoteCommand, h.Interval))
+	program := remoteProgram(h.OwnPath, h.RemoteCommand, h.Interval)
+	if h.NoStacks {
+		program = append(program, "--no-stacks")
+	}
+	cmd := h.Transport(ctx, l.name, program)
 	watchdog := time.AfterFunc(h.Interval+silenceLimit, hangUp)
 	defer watchdog.Stop()
 	stderr := tail{onSlow: func() {
