@@ -32,6 +32,8 @@ type candidate struct {
 	whole  bool
 	// rose is true where a GPU holds much more than in the Sample before.
 	rose bool
+	// leadsUp is true shortly before an event or a rise, whose line the stacks may tell.
+	leadsUp bool
 }
 
 // levelsOf lists the figures that findings depend on. Between two events, their order is the same in each Sample.

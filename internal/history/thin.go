@@ -33,24 +33,50 @@ type thinner struct {
 	// windowEnd is when the window is full.
 	windowEnd time.Time
 	roseAt    time.Time
+	// windowLeadsUp is true if one of the window's Samples does.
+	windowLeadsUp bool
+	// changedAt is the time of the latest event or rise.
+	changedAt time.Time
 }
 
 func (t *thinner) add(s sample.Sample) {
 	if len(t.recent) > 0 && isEvent(t.recent[len(t.recent)-1].Sample, s) {
 		t.flush()
+		t.changedAt = s.Time
 	}
 	t.recent = append(t.recent, candidate{Sample: s, levels: levelsOf(s), whole: len(t.recent) == 0})
 	markEdges(t.recent)
+	t.markForStacks()
 	if len(t.recent) > longestRun {
 		t.pass(t.recent[0])
 		t.recent = slices.Delete(t.recent, 0, 1)
 	}
 }
 
+// markForStacks keeps what it takes to name the line at which memory appeared: the reads that led up to it, and
+// the Samples around it.
+func (t *thinner) markForStacks() {
+	last := len(t.recent) - 1
+	c := &t.recent[last]
+	if last == 0 || len(c.Stacks) == 0 {
+		return
+	}
+	before := &t.recent[last-1]
+	if c.rose {
+		t.changedAt = c.Time
+		before.whole = true
+		for i := range t.recent {
+			t.recent[i].leadsUp = true
+		}
+	}
+	c.whole = c.whole || before.Time.Sub(t.changedAt) < followUp
+}
+
 // flush passes on all that waits.
 func (t *thinner) flush() {
 	for i, c := range t.recent {
 		c.whole = c.whole || i == len(t.recent)-1
+		c.leadsUp = true
 		t.pass(c)
 	}
 	t.recent = t.recent[:0]
@@ -71,6 +97,7 @@ func (t *thinner) pass(c candidate) {
 		t.windowEnd = c.Time.Add(t.windowAt(c.Time, thinWindow) - time.Second)
 	}
 	t.window = append(t.window, c.Sample)
+	t.windowLeadsUp = t.windowLeadsUp || c.leadsUp
 }
 
 func (t *thinner) windowAt(now time.Time, usual time.Duration) time.Duration {
@@ -111,8 +138,21 @@ func isEvent(before, after sample.Sample) bool {
 }
 
 func (t *thinner) closeWindow() {
-	window := t.window
+	switch {
+	case mayBeSlow(t.window):
+		for part := range slices.Chunk(t.window, (len(t.window)+slowParts-1)/slowParts) {
+			t.keepTwo(part, everyRead)
+		}
+	case t.windowLeadsUp:
+		t.keepTwo(t.window, everyRead)
+	default:
+		t.keepTwo(t.window, lastReads)
+	}
 	t.window = nil
+	t.windowLeadsUp = false
+}
+
+func (t *thinner) keepTwo(window []sample.Sample, readsOf func([]sample.Sample) []sample.StackRead) {
 	if len(window) <= 2 {
 		for _, s := range window {
 			t.keep(s)
@@ -121,6 +161,8 @@ func (t *thinner) closeWindow() {
 	}
 	first := withOwnGPUs(window[len(window)/2-1])
 	second := withOwnGPUs(window[len(window)-1])
+	first.Stacks = readsOf(window[:len(window)/2])
+	second.Stacks = readsOf(window[len(window)/2:])
 	for i := range first.GPUs {
 		a, b := &first.GPUs[i], &second.GPUs[i]
 		for _, f := range figure.All(figure.OfGPU) {

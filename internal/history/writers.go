@@ -27,7 +27,8 @@ type writers struct {
 	// spareExits come from the reserves. One may have seen more of a log, and a repeat does no harm.
 	spareExits []sample.Exit
 	// ended keeps a reserve that lags from bringing a process back.
-	ended map[sample.ProcessID]time.Time
+	ended  map[sample.ProcessID]time.Time
+	stacks stackReads
 }
 
 type writer struct {
@@ -63,6 +64,7 @@ func (h *writers) take(from *stream, s sample.Sample) (sample.Sample, bool) {
 		h.noteEnded(w.latest, s)
 	}
 	w.latest = s
+	h.stacks.take(from, s)
 	if f := h.followed; f != nil && f != w {
 		silence := s.Time.Sub(f.latest.Time)
 		if silence < handoverAfter || silence < takeoverAfter && !f.stream.ended() {
@@ -80,7 +82,7 @@ func (h *writers) take(from *stream, s sample.Sample) (sample.Sample, bool) {
 			s.Outputs = withSpareOutputs(s.Outputs, other.latest.Outputs)
 		}
 	}
-	return s, true
+	return h.stacks.handTo(s), true
 }
 
 func (h *writers) noteEnded(before, now sample.Sample) {

@@ -96,7 +96,7 @@ func (j *job) followStacks(at state.Moment) {
 func (r *rank) takeStacks(at state.Moment) {
 	s := &r.sightings
 	if r.main != nil && r.main.slot.card.UtilPercent.Known() {
-		s.open.UtilSum += r.main.slot.card.UtilPercent.Or(0)
+		s.open.UtilSum += cmp.Or(r.main.slot.card.MeanUtilPercent, r.main.slot.card.UtilPercent).Or(0)
 		s.open.UtilLooks++
 	}
 	reads := r.host.last.Stacks

@@ -28,6 +28,7 @@ type Decoder struct {
 	number    int
 	lineLimit int
 	hosts     map[string]*sample.Sample // the latest of each
+	stacks    map[string]*stackReader
 	// Skipped counts the lines that made no sense. A torn last line, as kill -9 leaves, is not among them.
 	Skipped int
 	// Restarted is true if the latest Sample came after a second header of its host, as in files joined by cat.
@@ -36,7 +37,7 @@ type Decoder struct {
 
 // NewDecoder reads from r, whose first line must be a header.
 func NewDecoder(r io.Reader) *Decoder {
-	d := &Decoder{lines: bufio.NewScanner(r), hosts: map[string]*sample.Sample{}}
+	d := &Decoder{lines: bufio.NewScanner(r), hosts: map[string]*sample.Sample{}, stacks: map[string]*stackReader{}}
 	d.LimitLines(maxLineBytes)
 	return d
 }
@@ -99,10 +100,15 @@ func (d *Decoder) take(text []byte) (s sample.Sample, isSample bool, err error) 
 		return s, false, tooMany(fmt.Sprintf("processes: the limit is %d", maxProcesses))
 	case len(l.Outputs) > maxOutputs:
 		return s, false, tooMany(fmt.Sprintf("outputs: the limit is %d", maxOutputs))
+	case len(l.Functions) > maxFunctions || len(l.Calls) > maxCalls:
+		return s, false, tooMany(fmt.Sprintf("frames of stacks: the limit is %d, in %d functions", maxCalls, maxFunctions))
+	case max(len(l.Reads), len(l.UnreadStacks)) > maxReads:
+		return s, false, tooMany(fmt.Sprintf("stacks: the limit is %d", maxReads))
 	case latest == nil && len(d.hosts) == maxHosts:
 		return s, false, tooMany(fmt.Sprintf("hosts: the limit is %d", maxHosts))
 	case l.Version > 0:
 		d.Restarted = latest != nil
+		d.stacks[l.Host] = &stackReader{}
 		d.hosts[l.Host] = &sample.Sample{Origin: sample.Origin(clean(l.Origin)), GPUs: gpusOf(l.GPUs), Host: sample.Host{
 			Name: clean(l.Host), BootID: clean(l.BootID), Driver: clean(l.Driver), CUDA: clean(l.CUDA),
 			InContainer: l.InContainer, HidesPIDs: l.HidesPIDs, OnWSL: l.OnWSL, ViewerUID: l.ViewerUID,
@@ -121,6 +127,8 @@ func (d *Decoder) take(text []byte) (s sample.Sample, isSample bool, err error) 
 	latest.Processes = l.nextProcesses(latest.Processes)
 	latest.Outputs = l.nextOutputs(latest.Outputs)
 	latest.Exits = l.exits()
+	latest.Stacks = d.stacks[l.Host].reads(&l)
+	latest.UnreadStacks = l.nextUnreadStacks(latest.UnreadStacks)
 	latest.Blocked = l.Blocked
 	latest.SlowDriver = l.SlowDriver
 	return *latest, true, nil

@@ -25,6 +25,7 @@ type written struct {
 	rows      []numbers
 	processes []sample.Process
 	outputs   []sample.Output
+	stacks    stackWriter
 }
 
 // NewEncoder writes to w, once a line.
@@ -56,6 +57,7 @@ func (e *Encoder) Encode(s sample.Sample) error {
 		before.addGPUs(&l, s)
 		before.addProcesses(&l, s)
 		before.addOutputs(&l, s.Outputs)
+		before.stacks.add(&l, s)
 	}
 	return e.out.Encode(&l)
 }

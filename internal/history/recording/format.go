@@ -59,6 +59,12 @@ type line struct {
 	Progress   []progress `json:"progress,omitzero"`
 	Exits      []exit     `json:"exits,omitzero"`
 	Blocked    []int      `json:"blocked,omitzero"`
+
+	ForgetCalls  bool          `json:"forget_calls,omitzero"`
+	Functions    []function    `json:"functions,omitzero"`
+	Calls        []numbers     `json:"calls,omitzero"`
+	Reads        []numbers     `json:"reads,omitzero"`
+	UnreadStacks []unreadStack `json:"unread_stacks,omitzero"`
 }
 
 // card is what seldom changes in a GPU.

@@ -15,7 +15,7 @@ import (
 	"github.com/ddptop/ddptop/internal/pytorch/launcher"
 )
 
-// Redactor keeps command lines, folders and logs' paths out of a recording: other people's, and those of a job's ancestors.
+// Redactor keeps command lines, folders, logs' paths and stacks out of a recording: other people's, and those of a job's ancestors.
 type Redactor struct {
 	// hosts has, for each Program of a host's latest Sample, the one that was stored.
 	hosts map[string]map[*sample.Program]*sample.Program
@@ -39,7 +39,8 @@ func (r *Redactor) Redact(s sample.Sample, shown func(*sample.Program) bool) sam
 			whole = append(whole, p.Program)
 		}
 	}
-	s.Processes = slices.Clone(s.Processes)
+	given := s.Processes
+	s.Processes = slices.Clone(given)
 	for i, p := range s.Processes {
 		// Forks are known by their equal command lines, and a copy of a shown one tells nothing more.
 		isCopy := func(other *sample.Program) bool { return other.UID == p.UID && slices.Equal(other.Args, p.Args) }
@@ -56,7 +57,10 @@ func (r *Redactor) Redact(s sample.Sample, shown func(*sample.Program) bool) sam
 	}
 	s.Outputs = redactOutputs(s.Outputs, whole)
 	r.hosts[s.Host.Name] = now
-	return s
+	return withStacksOf(s, func(pid int) bool {
+		at, found := slices.BinarySearchFunc(given, pid, byPID)
+		return found && now[given[at].Program] == given[at].Program
+	})
 }
 
 const hiddenMark = "(hidden-"
@@ -149,7 +153,7 @@ func numberOrNothing(value string) string {
 	return value
 }
 
-// Narrow returns the part of s that concerns some processes: those, their rows, outputs and exits, and their
+// Narrow returns the part of s that concerns some processes: those, their rows, outputs, stacks and exits, and their
 // ancestors. Each card keeps its totals.
 func Narrow(s sample.Sample, concerns func(pid int) bool) sample.Sample {
 	kept := map[int]bool{}
@@ -173,5 +177,5 @@ func Narrow(s sample.Sample, concerns func(pid int) bool) sample.Sample {
 		g := &s.GPUs[i]
 		g.Rows = slices.DeleteFunc(slices.Clone(g.Rows), func(r sample.Row) bool { return !concerns(r.Owner) && !concerns(r.PID) })
 	}
-	return s
+	return withStacksOf(s, concerns)
 }

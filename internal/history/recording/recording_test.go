@@ -70,6 +70,14 @@ func addLaterFacts(samples []sample.Sample) {
 	}
 	samples[0].Processes[0].Defunct = true // later Samples share the Program
 	samples[1].Blocked = []int{99, 4242}
+	outer := sample.Frame{File: "train.py", Line: 200, Function: "<module>"}
+	inner := sample.Frame{File: "/data/tokenizer.py", Line: 41, Function: "get_token"}
+	samples[0].Stacks = []sample.StackRead{
+		{PID: 7, At: samples[0].Time.Add(-300 * time.Millisecond), Stack: &sample.Stack{Frames: []sample.Frame{inner, outer}}},
+		{PID: 8, At: samples[0].Time, Stack: &sample.Stack{}},
+		{PID: 7, At: samples[0].Time.Add(5 * time.Millisecond), Stack: &sample.Stack{Frames: []sample.Frame{outer}}},
+	}
+	samples[0].UnreadStacks = []sample.UnreadStack{{PID: 9, Refused: true}, {PID: 10, Reason: "Python 3.99 is not known"}}
 }
 
 func pack(t testing.TB, samples []sample.Sample) []byte {

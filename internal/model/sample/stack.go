@@ -29,3 +29,6 @@ type UnreadStack struct {
 	Refused bool
 	Reason  string
 }
+
+// OldestReadFirst is the order of a Sample's Stacks.
+func OldestReadFirst(a, b StackRead) int { return a.At.Compare(b.At) }

@@ -80,8 +80,7 @@ func (h *Hub) gather(links []*link) []sample.Sample {
 	for _, l := range links {
 		s, due := l.take(h.Interval + lateAfter)
 		if due {
-			s.Time = now
-			look = append(look, s)
+			look = append(look, l.restamper.apply(s, now))
 		}
 	}
 	return look

@@ -10,6 +10,7 @@ import (
 	"io"
 	"log/slog"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -32,6 +33,7 @@ const (
 	maxLineBytes   = 2 << 20
 	maxStderrBytes = 1024
 	maxExits       = 1024
+	maxReads       = 1 << 14
 	// A host that sends faster than this is made to wait.
 	shortestSpacing = 20 * time.Millisecond
 )
@@ -39,6 +41,8 @@ const (
 // link is the connection to one host. It keeps only the latest Sample, so a slow reader builds no backlog.
 type link struct {
 	name string
+	// restamper belongs to the goroutine that takes.
+	restamper restamper
 
 	mu     sync.Mutex
 	latest *sample.Sample // nil once it has been taken
@@ -52,6 +56,9 @@ func (l *link) deliver(s sample.Sample) {
 	defer l.mu.Unlock()
 	if l.latest != nil {
 		s.Exits = append(l.latest.Exits[:min(len(l.latest.Exits), maxExits)], s.Exits...)
+	}
+	if l.latest != nil && s.Err == "" {
+		s.Stacks = slices.Concat(l.latest.Stacks[max(len(l.latest.Stacks)-maxReads, 0):], s.Stacks)
 	}
 	s.Host.Name = l.name
 	l.latest = &s
