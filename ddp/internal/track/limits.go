@@ -74,7 +74,6 @@ func (h *host) limits() []string {
 
 // outputLimits names the viewer's own training whose output cannot be read, on the host of its lowest rank.
 func (t *Tracker) outputLimits(h *host) []string {
-	const maxNamed = 3
 	var names []string
 	for _, j := range t.live {
 		isOwn := j.UID == opt.Of(h.last.Host.ViewerUID) && j.lastLaunch.host == h
@@ -85,10 +84,61 @@ func (t *Tracker) outputLimits(h *host) []string {
 	if len(names) == 0 {
 		return nil
 	}
-	if len(names) > maxNamed {
-		names = []string{strconv.Itoa(len(names)) + " of your jobs"}
+	return []string{"The output of " + nameJobs(names, "of your jobs") + " cannot be read, so steps and errors go unseen. Use ddptop run, tmux or a log file."}
+}
+
+// stackLimits has one line for all ranks that the kernel will not let ddptop read, and one for each other reason.
+func (t *Tracker) stackLimits(h *host) []string {
+	var refused, reasons []string
+	namesByReason := map[string][]string{}
+	for _, j := range t.live {
+		unread, found := j.unreadStack(h)
+		switch {
+		case !found || j.IdlesByDesign:
+		case unread.Refused:
+			refused = append(refused, humanize.JobName(&j.Job))
+		default:
+			if namesByReason[unread.Reason] == nil {
+				reasons = append(reasons, unread.Reason)
+			}
+			namesByReason[unread.Reason] = append(namesByReason[unread.Reason], humanize.JobName(&j.Job))
+		}
 	}
-	return []string{"The output of " + humanize.List(names) + " cannot be read, so steps and errors go unseen. Use ddptop run, tmux or a log file."}
+	var limits []string
+	if len(refused) > 0 {
+		asRoot := "sudo ddptop"
+		if h.last.Host.InContainer && !h.last.Host.OnWSL {
+			asRoot = "sudo in a container with the SYS_PTRACE capability"
+		}
+		limits = append(limits, "There is no permission to read the stacks of "+nameJobs(refused, "jobs")+
+			", so no line is named. Start jobs with ddptop run, or use "+asRoot+".")
+	}
+	for _, reason := range reasons {
+		limits = append(limits, "The stacks of "+nameJobs(namesByReason[reason], "jobs")+" cannot be read: "+reason+".")
+	}
+	return limits
+}
+
+// unreadStack is that of the job's first rank on the host whose stacks come from nowhere else either.
+func (j *job) unreadStack(h *host) (sample.UnreadStack, bool) {
+	for _, unread := range h.last.UnreadStacks {
+		isIt := func(r *rank) bool {
+			return r.host == h && r.Whereabouts == nil && r.Program != nil && r.Program.PID == unread.PID
+		}
+		if slices.ContainsFunc(j.present, isIt) {
+			return unread, true
+		}
+	}
+	return sample.UnreadStack{}, false
+}
+
+// nameJobs lists a few jobs, and counts more.
+func nameJobs(names []string, counted string) string {
+	const maxNamed = 3
+	if len(names) > maxNamed {
+		return strconv.Itoa(len(names)) + " " + counted
+	}
+	return humanize.List(names)
 }
 
 func blockedLimit(pids []int) string {

@@ -16,6 +16,7 @@ func (t *Tracker) Snapshot() *state.State {
 		s.Origin = cmp.Or(s.Origin, h.last.Origin)
 		out := h.snapshot()
 		out.Limits = append(out.Limits, t.outputLimits(h)...)
+		out.Limits = append(out.Limits, t.stackLimits(h)...)
 		s.Hosts = append(s.Hosts, out)
 	}
 	jobs := slices.Concat(t.ended, t.live)

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ddptop/ddptop/internal/e2e/testnode"
 	"github.com/ddptop/ddptop/internal/linux/proc"
 	"github.com/ddptop/ddptop/internal/model/sample"
 )
@@ -16,14 +17,11 @@ import (
 // startPython runs a script until the test ends, or until it has read its input.
 func startPython(t *testing.T, script string) (pid int, input io.Writer) {
 	t.Helper()
-	if _, err := exec.LookPath("python3"); err != nil {
-		t.Skip("there is no python3")
-	}
 	path := filepath.Join(t.TempDir(), "train.py")
 	if err := os.WriteFile(path, []byte(script), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	cmd := exec.Command("python3", path)
+	cmd := exec.Command(testnode.Need(t, "python3"), path)
 	pipe, _ := cmd.StdinPipe()
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)

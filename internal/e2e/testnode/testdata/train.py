@@ -1,6 +1,8 @@
 """A real, slow DDP loop on the CPU. Each rank writes its pid to <rank>.pid in the working folder.
 
 With no argument it expects a launcher; `spawn N` and `lightning N` start N ranks themselves.
+`hang` and `straggle` expect a launcher too, and give rank 1 that fault. `race N` forks N ranks that never pause, and
+adds a byte to the file named steps for each step.
 SIGUSR1 makes a rank raise the error that a full GPU raises. A file named finish ends the training.
 """
 import contextlib
@@ -44,6 +46,50 @@ def train(rank=-1, world=-1, address="env://"):
     dist.destroy_process_group()
 
 
+class Images(torch.utils.data.Dataset):
+    def __init__(self, stuck_from):
+        self.stuck_from = stuck_from
+        self.rank_pid = os.getpid()
+
+    def __len__(self):
+        return 10 * STEPS
+
+    def __getitem__(self, index):
+        if index >= self.stuck_from:
+            self.read_from_dead_mount()
+        return torch.randn(8)
+
+    def read_from_dead_mount(self):
+        while os.getppid() == self.rank_pid: time.sleep(0.5)  # on one line, which so stands still
+
+
+def augment():
+    time.sleep(0.15)
+
+
+def train_with_fault(fault):
+    dist.init_process_group("gloo")
+    is_faulty = dist.get_rank() == 1
+    model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(8, 8))
+    images = Images(stuck_from=5 if is_faulty and fault == "hang" else float("inf"))
+    report()
+    for batch in torch.utils.data.DataLoader(images, num_workers=1):
+        time.sleep(0.1)
+        if is_faulty and fault == "straggle":
+            augment()
+        model(batch).sum().backward()
+
+
+def race(rank, world):
+    dist.init_process_group("gloo", init_method=Path("store").absolute().as_uri(), rank=rank, world_size=world)
+    model = torch.nn.parallel.DistributedDataParallel(torch.nn.TransformerEncoderLayer(32, 2, 64))
+    report()
+    with open("steps" if rank == 0 else os.devnull, "ab", buffering=0) as steps:
+        for _ in range(100 * STEPS):
+            model(torch.randn(16, 4, 32)).sum().backward()
+            steps.write(b".")
+
+
 def lightning(ranks):
     import lightning as L
 
@@ -73,5 +119,9 @@ if __name__ == "__main__":
         torch.multiprocessing.spawn(train, (int(sys.argv[2]), f"tcp://127.0.0.1:{port}"), int(sys.argv[2]))
     elif sys.argv[1:2] == ["lightning"]:
         lightning(int(sys.argv[2]))
+    elif sys.argv[1:2] in (["hang"], ["straggle"]):
+        train_with_fault(sys.argv[1])
+    elif sys.argv[1:2] == ["race"]:
+        torch.multiprocessing.start_processes(race, (int(sys.argv[2]),), int(sys.argv[2]), start_method="fork")
     else:
         train()
