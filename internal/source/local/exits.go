@@ -5,19 +5,14 @@ import (
 	"time"
 
 	"github.com/ddptop/ddptop/internal/linux/proc"
-	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
 )
 
 // A kill that is older than this when a process ends is not why it ended.
 const killFreshFor = time.Minute
 
-// Stops is what ddptop knows of ends at first hand: whom it has signalled, and how its own child ended. It is safe
-// for concurrent use.
-type Stops struct{ processes, statuses sync.Map }
-
-// NoteExit hands over the status of a child, for its Exit. Call it before the child is reaped or straight after.
-func (s *Stops) NoteExit(pid int, status sample.ExitStatus) { s.statuses.Store(pid, status) }
+// Stops is the set of processes that ddptop itself has signalled. It is safe for concurrent use.
+type Stops struct{ processes sync.Map }
 
 // Note records that a process is being stopped on purpose.
 func (s *Stops) Note(id sample.ProcessID) { s.processes.Store(id, true) }
@@ -106,8 +101,5 @@ func (w *exitWatch) ended(id sample.ProcessID, now time.Time) (sample.Exit, bool
 	delete(w.watched, id)
 	exit := sample.Exit{ProcessID: id, Stopped: stopped, HostOOMKills: w.count(one.counter, now).recent}
 	exit.Status = one.handle.Finish()
-	if status, noted := w.stops.statuses.LoadAndDelete(id.PID); noted {
-		exit.Status = opt.Of(status.(sample.ExitStatus))
-	}
 	return exit, true
 }

@@ -142,9 +142,3 @@ func TestRestartedRanksInheritNeitherErrorNorProgress(t *testing.T) {
 		expect(t, "errors", strings.Join(exit.Log, ""), "")
 	}
 }
-
-func TestExitHasTheStatusThatItsParentHandedOver(t *testing.T) {
-	h := loggingHost(t)
-	h.stops.NoteExit(rank0, sample.ExitStatus{Code: 7})
-	expect(t, "status", h.lastWords().Status.Or(sample.ExitStatus{}), sample.ExitStatus{Code: 7})
-}
