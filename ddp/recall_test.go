@@ -167,3 +167,23 @@ func TestAnXidThatOnlyTheRecorderHeardStands(t *testing.T) {
 	s.handOver()
 	s.expect(time.Second, "gpu_fault!! GPU 0")
 }
+
+func TestOneLookHasTheRecordersLines(t *testing.T) {
+	const fast = 200 * time.Millisecond
+	s := newScene(t, 2)
+	job := s.torchrun(2, 9000)
+	importing := stackAt("/w/align/__init__.py:4", "<frozen importlib._bootstrap>:935", "train.py:9")
+	moments := []moment{{0, atAugment}, {10 * time.Second, importing}, {10700 * time.Millisecond, atAugment}}
+	watchRank1(s, job, fast, fast, moments, 10350*time.Millisecond, func() { s.Hold(job.Ranks[1], 0, 520) })
+	recorded := s.handOver()
+	want := recorded.Findings[0]
+	contains(t, want.Summary, "align/__init__.py:4")
+	equal(t, "the rank's site", s.look().Jobs[0].Ranks[1].MostlyAt().Or(state.Site{}).Frame, atAugment.Frames[0])
+
+	s.Now = s.Now.Add(time.Hour)
+	equal(t, "its site, once the recorder has gone", s.look().Jobs[0].Ranks[1].MostlyAt().Known(), false)
+	s.tracker = ddp.NewTracker()
+	s.tracker.Recall(prior.Of(recorded, freshFor))
+	got := s.look().Findings[0]
+	equal(t, "the stray", fmt.Sprint(got.Summary, got.Advice, got.Where[0].Site), fmt.Sprint(want.Summary, want.Advice, want.Where[0].Site))
+}

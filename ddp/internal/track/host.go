@@ -196,6 +196,7 @@ func (h *holding) context() state.Context {
 	}
 	if h.use == state.Stray {
 		c.Appearance = h.job.appearanceOf(h.host, h.host.contexts[contextKey{h.Holder, h.slot}])
+		c.Appearance = h.withRecalledLine(c.Appearance)
 	}
 	return c
 }

@@ -9,6 +9,8 @@ import (
 	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/prior"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
 )
 
 // Recall takes what other trackers know of this host, in place of what it was told before.
@@ -135,10 +137,27 @@ func (r *rank) recall(known prior.Reading, since, now time.Time) {
 		r.BusyOnHost = known.BusyOnHost
 	}
 	r.HostRAMBytes = cmp.Or(r.HostRAMBytes, known.HostRAMBytes)
+	if r.Whereabouts == nil || len(r.Whereabouts.Tallies) == 0 {
+		r.RecalledSite = known.Site
+	}
 	idleInEveryLook := r.IdleSince.Equal(since)
 	if idleInEveryLook && !known.IdleSince.IsZero() && known.IdleSince.Before(since) {
 		r.IdleSince = known.IdleSince
 	}
+}
+
+// withRecalledLine returns what this tracker saw of a stray's appearance, unless only a recorder can name its line.
+func (h *holding) withRecalledLine(own *state.Appearance) *state.Appearance {
+	if h.job == nil || h.job.known == nil || own.Site().Known() {
+		return own
+	}
+	at := slices.IndexFunc(h.host.last.Processes, func(p sample.Process) bool { return p.PID == h.Holder.PID() })
+	if at < 0 {
+		return own
+	}
+	slot := h.slot.public()
+	stray := prior.Stray{Holder: h.host.last.Processes[at].ProcessID, GPU: slot.GPU, Instance: slot.Instance}
+	return cmp.Or(h.job.known.OpeningOf(stray), own)
 }
 
 // Since is the time of the first look.

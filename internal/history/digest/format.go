@@ -44,6 +44,7 @@ type job struct {
 	Ranks    []rank    `json:"ranks"`
 	Readings []reading `json:"readings,omitempty"`
 	Findings []finding `json:"findings,omitempty"`
+	Openings []opening `json:"openings,omitempty"`
 	Pace     pace      `json:"pace,omitzero"`
 }
 
@@ -60,6 +61,7 @@ type reading struct {
 	HostRAMBytes *int64    `json:"host_ram_bytes,omitempty"`
 	BusyOnHost   bool      `json:"busy_on_host,omitempty"`
 	IdleSince    time.Time `json:"idle_since,omitzero"`
+	Site         site      `json:"site,omitempty"`
 }
 
 type rank struct {
@@ -102,6 +104,7 @@ type place struct {
 	FullAt    time.Time `json:"full_at,omitzero"`
 	LeadUp    string    `json:"lead_up,omitempty"`
 	Steady    bool      `json:"steady,omitempty"`
+	Site      site      `json:"site,omitempty"`
 }
 
 func documentOf(k *prior.Knowledge, owner string) document {
@@ -112,14 +115,14 @@ func jobOf(j prior.Job) job {
 	return job{
 		watch: watch(j.Watch), ID: j.ID, Label: j.Label, EndedAt: j.EndedAt,
 		Ranks: list.Map(j.Ranks, rankOf), Readings: list.Map(j.Readings, readingOf), Findings: list.Map(j.Findings, findingOf),
-		Pace: pace{j.Pace.SecondsPerStep.Or(0), j.Pace.EpochTime.Or(0).Seconds()},
+		Pace: pace{j.Pace.SecondsPerStep.Or(0), j.Pace.EpochTime.Or(0).Seconds()}, Openings: list.Map(j.Openings, openingOf),
 	}
 }
 
 func readingOf(r prior.Reading) reading {
 	return reading{
 		PID: r.Process.PID, StartTicks: r.Process.StartTicks, UtilPercent: r.UtilPercent.Pointer(), CPUPercent: r.CPUPercent.Pointer(),
-		HostRAMBytes: r.HostRAMBytes.Pointer(), BusyOnHost: r.BusyOnHost, IdleSince: r.IdleSince,
+		HostRAMBytes: r.HostRAMBytes.Pointer(), BusyOnHost: r.BusyOnHost, IdleSince: r.IdleSince, Site: siteOf(r.Site),
 	}
 }
 
@@ -140,6 +143,7 @@ func findingOf(f prior.Finding) finding {
 		out.Where = append(out.Where, place{
 			Host: p.Host, GPU: p.GPU.Pointer(), PID: p.PID.Pointer(), Rank: p.Rank.Pointer(), Bytes: p.Bytes.Pointer(),
 			SizeBytes: f.SizesBytes[i].Pointer(), Note: p.Note, FullAt: p.FullAt, LeadUp: p.LeadUp.Clause, Steady: p.LeadUp.Steady,
+			Site: siteOf(p.Site),
 		})
 	}
 	return out
@@ -175,9 +179,9 @@ func (r rank) gist() rank {
 	return r
 }
 
-// gist is which finding it is, how grave, and whom it names.
+// gist is which finding it is, how grave, and whom and which line it names.
 func (f finding) gist() finding {
-	where := list.Map(f.Where, func(p place) place { return place{Host: p.Host, GPU: p.GPU, PID: p.PID, Rank: p.Rank} })
+	where := list.Map(f.Where, func(p place) place { return place{Host: p.Host, GPU: p.GPU, PID: p.PID, Rank: p.Rank, Site: p.Site} })
 	return finding{Key: f.Key, Severity: f.Severity, Where: where, FirstSeen: f.FirstSeen, Provisional: f.Provisional, HeardOnce: f.HeardOnce}
 }
 
@@ -214,7 +218,7 @@ func (f finding) isDamaged() bool {
 
 func (j job) decode() prior.Job {
 	return prior.Job{
-		Watch: prior.Watch(j.watch), ID: j.ID, Label: j.Label, EndedAt: j.EndedAt,
+		Watch: prior.Watch(j.watch), ID: j.ID, Label: j.Label, EndedAt: j.EndedAt, Openings: list.Map(j.Openings, opening.decode),
 		Ranks: list.Map(j.Ranks, rank.decode), Readings: list.Map(j.Readings, reading.decode), Findings: list.Map(j.Findings, finding.decode),
 		Pace: prior.Pace{
 			SecondsPerStep: opt.If(j.Pace.SecondsPerStep, state.Seconds(j.Pace.SecondsPerStep).Known()), EpochTime: state.Seconds(j.Pace.SecondsPerEpoch),
@@ -226,7 +230,7 @@ func (r reading) decode() prior.Reading {
 	return prior.Reading{
 		Process: sample.ProcessID{PID: r.PID, StartTicks: r.StartTicks}, UtilPercent: opt.FromPointer(r.UtilPercent),
 		CPUPercent: opt.FromPointer(r.CPUPercent), HostRAMBytes: opt.FromPointer(r.HostRAMBytes),
-		BusyOnHost: r.BusyOnHost, IdleSince: r.IdleSince.Local(),
+		BusyOnHost: r.BusyOnHost, IdleSince: r.IdleSince.Local(), Site: r.Site.decode(),
 	}
 }
 
@@ -252,7 +256,7 @@ func (f finding) decode() prior.Finding {
 		out.Where = append(out.Where, state.Place{
 			Host: sanitize.Clean(p.Host), GPU: opt.FromPointer(p.GPU), PID: opt.FromPointer(p.PID), Rank: opt.FromPointer(p.Rank),
 			Bytes: opt.FromPointer(p.Bytes), Note: sanitize.Clean(p.Note), FullAt: p.FullAt.Local(),
-			LeadUp: state.LeadUp{Clause: sanitize.Clean(p.LeadUp), Steady: p.Steady},
+			LeadUp: state.LeadUp{Clause: sanitize.Clean(p.LeadUp), Steady: p.Steady}, Site: p.Site.decode(),
 		})
 	}
 	return out

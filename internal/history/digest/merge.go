@@ -50,9 +50,9 @@ func merge(stored, own *prior.Knowledge, since, now time.Time) *prior.Knowledge 
 		case at < 0:
 			merged.Jobs = append(merged.Jobs, j)
 		case others[at].Outranks(since, now.Add(heartbeat)): // one that has gone is replaced before its word runs out
-			merged.Jobs = append(merged.Jobs, withPeaksOf(others[at], j))
+			merged.Jobs = append(merged.Jobs, withOpeningsOf(withPeaksOf(others[at], j), j))
 		default:
-			merged.Jobs = append(merged.Jobs, withPeaksOf(j, others[at]))
+			merged.Jobs = append(merged.Jobs, withOpeningsOf(withPeaksOf(j, others[at]), others[at]))
 		}
 		others = slices.DeleteFunc(others, isSame)
 	}

@@ -53,6 +53,7 @@ type Job struct {
 	Ranks     []Rank
 	Readings  []Reading
 	Findings  []Finding
+	Openings  []Opening
 	Pace      Pace
 }
 
@@ -72,6 +73,7 @@ type Reading struct {
 	HostRAMBytes            opt.Value[int64]
 	BusyOnHost              bool
 	IdleSince               time.Time
+	Site                    opt.Value[state.Site]
 }
 
 // GPU is one card.
@@ -96,7 +98,7 @@ func Of(s *state.State, freshFor time.Duration) *Knowledge {
 	k := &Knowledge{}
 	for i := range s.Jobs {
 		j := &s.Jobs[i]
-		known := Job{Watch: watch, ID: j.ID, Label: j.Label, Ranks: list.Map(j.Ranks, RankOf)}
+		known := Job{Watch: watch, ID: j.ID, Label: j.Label, Ranks: list.Map(j.Ranks, RankOf), Openings: openingsOf(j)}
 		progress, _ := j.Progress.Get()
 		known.Pace = Pace{progress.SecondsPerStep, progress.EpochTime}
 		if j.End != nil {
@@ -140,7 +142,7 @@ func RankOf(r state.Rank) Rank {
 }
 
 func readingOf(r *state.Rank) Reading {
-	return Reading{r.Program.ProcessID, r.UtilPercent, r.CPUPercent, r.HostRAMBytes, r.BusyOnHost, r.IdleSince}
+	return Reading{r.Program.ProcessID, r.UtilPercent, r.CPUPercent, r.HostRAMBytes, r.BusyOnHost, r.IdleSince, r.MostlyAt()}
 }
 
 func findingOf(f state.Finding, j *state.Job) Finding {

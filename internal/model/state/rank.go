@@ -63,6 +63,8 @@ type Reading struct {
 
 	// Whereabouts is nil unless its stack is being read.
 	Whereabouts *Whereabouts
+	// RecalledSite is where a recorder says it mostly is, while this tracker has too few reads of its own.
+	RecalledSite opt.Value[Site]
 	// BusyOnHost is true while its CPU time or its I/O advances.
 	BusyOnHost bool
 	Suspended  bool

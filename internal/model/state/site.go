@@ -59,8 +59,8 @@ type Tally struct {
 
 // MostlyAt is where the rank spends most of its time.
 func (r *Rank) MostlyAt() opt.Value[Site] {
-	if r.Whereabouts == nil || len(r.Whereabouts.Top) == 0 {
-		return opt.Value[Site]{}
+	if r.RecalledSite.Known() || r.Whereabouts == nil || len(r.Whereabouts.Top) == 0 {
+		return r.RecalledSite
 	}
 	return opt.Of(r.Whereabouts.Top[0].Site)
 }

@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -86,5 +87,29 @@ func TestALinkKeepsTheExitsOfSamplesThatItDrops(t *testing.T) {
 	}
 	if s, _ := l.take(-1); s.Err == "" {
 		t.Error("a late host has no error")
+	}
+}
+
+func TestReadsKeepTheirPlaceBetweenSamples(t *testing.T) {
+	theirs, ours := time.Unix(5000, 0), time.Unix(9000, 0)
+	l := &link{}
+	deliver := func(second time.Duration) {
+		at := theirs.Add(second * time.Second)
+		l.deliver(sample.Sample{Time: at, Stacks: []sample.StackRead{{At: at.Add(-500 * time.Millisecond)}}})
+	}
+	var got []time.Duration
+	take := func(second time.Duration) {
+		s, _ := l.take(time.Minute)
+		for _, read := range l.restamper.apply(s, ours.Add(second*time.Second)).Stacks {
+			got = append(got, read.At.Sub(ours)/time.Millisecond)
+		}
+	}
+	deliver(0)
+	take(0)
+	deliver(1)
+	deliver(2)
+	take(1)
+	if want := []time.Duration{-500, 250, 750}; !slices.Equal(got, want) {
+		t.Errorf("the reads are at %d ms, not %d", got, want)
 	}
 }
