@@ -10,6 +10,7 @@ package joblog
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -60,16 +61,42 @@ func Excerpt(tail string) []string {
 	r := reader{writers: map[string]writer{}, bars: map[string]bool{}, waiting: map[int]bool{}}
 	// A progress bar redraws itself after a carriage return, and each redraw is a sign of life.
 	for line := range strings.FieldsFuncSeq(tail, func(r rune) bool { return r == '\n' || r == '\r' }) {
-		if strings.Contains(line, "\x1b") {
-			line = escape().ReplaceAllString(line, "")
-		}
-		for line != "" {
-			at := firstWritersEnd(line)
-			r.read(line[:at])
-			line = line[at:]
+		for part := range writersParts(line) {
+			r.read(part)
 		}
 	}
 	return list.Map(r.bounded(), mask)
+}
+
+// MayTellOfEnd reports whether a line may belong to an error, or to a launcher's word on one. It is far quicker than Excerpt.
+func MayTellOfEnd(line string) bool {
+	if !mayBeginError(line) {
+		return false
+	}
+	for part := range writersParts(line) {
+		_, bare := cutPrefix(part)
+		if k, _ := classify(strings.TrimSpace(bare), false); k != nothing || hasErrorWord(part) {
+			return true
+		}
+	}
+	return false
+}
+
+// writersParts gives what each writer put on a line, without colours.
+func writersParts(line string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		rest := line
+		if strings.Contains(rest, "\x1b") {
+			rest = escape().ReplaceAllString(rest, "")
+		}
+		for rest != "" {
+			at := firstWritersEnd(rest)
+			if !yield(rest[:at]) {
+				return
+			}
+			rest = rest[at:]
+		}
+	}
 }
 
 // firstWritersEnd returns where another writer cut in, on a line that had no newline yet.

@@ -170,8 +170,11 @@ var errorWords = []string{"Error", "Exception", "Interrupt", "Traceback", `File 
 
 // mayBeginError is a quick test, which nearly all of a job's output fails.
 func mayBeginError(line string) bool {
-	return slices.ContainsFunc(errorWords, func(word string) bool { return strings.Contains(line, word) }) ||
-		slices.ContainsFunc(forms, func(f form) bool { return strings.Contains(line, f.word) })
+	return hasErrorWord(line) || slices.ContainsFunc(forms, func(f form) bool { return strings.Contains(line, f.word) })
+}
+
+func hasErrorWord(line string) bool {
+	return slices.ContainsFunc(errorWords, func(word string) bool { return strings.Contains(line, word) })
 }
 
 // classify takes a line without its prefix. The detail is a signal or an exit status, as the line spells it.

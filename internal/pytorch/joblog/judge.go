@@ -41,6 +41,11 @@ func Judge(excerpt []string) state.Verdict {
 	return v
 }
 
+// IsFatal reports whether an Excerpt ends with an error that nothing seems to have caught, or with a launcher's word on one.
+func IsFatal(excerpt []string) bool {
+	return slices.ContainsFunc(lastFailure(eventsOf(excerpt)), func(e event) bool { return e.uncaught || !e.mayBeCaught() })
+}
+
 func printsOn(e event) bool { return e.steps+e.others > 0 }
 
 // reportOf returns what the first launcher to give up says of the process that failed. Its cause is empty if none did.

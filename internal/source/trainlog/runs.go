@@ -26,8 +26,8 @@ func (r run) progressAt(at time.Time) opt.Value[sample.Progress] {
 	return opt.If(last, ok)
 }
 
-// log cuts lines into runs. Only package joblog judges an error, but it is too slow to be shown every line,
-// so the words below choose what it sees.
+// log cuts lines into runs. Package joblog judges how each ended, but is too slow to be shown every line,
+// so it sees only the text around lines of trouble.
 type log struct {
 	location    *time.Location
 	runs        []run
@@ -47,12 +47,8 @@ type trouble struct {
 	times          timeSpan // of the run, up to the last line of trouble
 }
 
-var (
-	troubleWords = []string{"Error", "Exception", "Traceback", "Interrupt", "exitcode", "Watchdog", "Killed", "CANCELLED", "Segmentation",
-		"error:", "return code"}
-	gaveUpWords = []string{"failed (exitcode", "ChildFailedError", "ProcessRaisedException", "ProcessExitedException",
-		"exits with return code", "CANCELLED AT"}
-)
+// gaveUpWords are printed once the ranks have gone. Slurm's are not among them: a job that it cancels trains on for a while.
+var gaveUpWords = []string{"failed (exitcode", "ChildFailedError", "ProcessRaisedException", "ProcessExitedException", "exits with return code"}
 
 // startBanner is in the first lines that torchrun prints.
 const startBanner = "Setting OMP_NUM_THREADS"
@@ -62,7 +58,7 @@ func containsAny(line string, words []string) bool {
 }
 
 func (l *log) take(line string) {
-	if l.trouble.launcherGaveUp && strings.Contains(line, startBanner) {
+	if l.trouble.seen && strings.Contains(line, startBanner) {
 		l.endRunInTrouble(l.reader.Latest())
 	}
 	before := l.reader.Latest()
@@ -78,7 +74,7 @@ func (l *log) take(line string) {
 		l.ending.noteStep()
 	}
 	l.times.take(line)
-	isTrouble := containsAny(line, troubleWords)
+	isTrouble := joblog.MayTellOfEnd(line)
 	l.ending.add(line, isTrouble)
 	if isTrouble {
 		l.trouble = trouble{seen: true, launcherGaveUp: l.trouble.launcherGaveUp || containsAny(line, gaveUpWords), times: l.times}
@@ -102,11 +98,11 @@ func wentBack(before, now opt.Value[sample.Progress]) bool {
 	return isComparable && is.Step.Known() && is.Step.Or(0) < was.Step.Or(0)*9/10
 }
 
-// endRunInTrouble starts a new run, unless the trouble turns out to be no error.
+// endRunInTrouble starts a new run, unless the trouble was no fatal error. Counters also start again with a new fold or phase.
 func (l *log) endRunInTrouble(last opt.Value[sample.Progress]) {
 	ended := l.runOf(l.ending.upToTrouble(), l.trouble.times, last)
 	l.trouble = trouble{}
-	if !ended.hasEnd {
+	if !ended.hasEnd || !joblog.IsFatal(ended.errors) {
 		return
 	}
 	l.keep(ended)

@@ -23,7 +23,8 @@ const (
 	gaveUp = "E0302 22:10:00.000000 100 api.py:882] failed (exitcode: 1) local_rank: 1 (pid: 101) of binary: python3\n" +
 		"torch.distributed.elastic.multiprocessing.errors.ChildFailedError: \n" +
 		"Root Cause (first observed failure):\n[0]:\n  rank      : 1 (local_rank: 1)\n  exitcode  : 1 (pid: 101)\n"
-	startUp = "Setting OMP_NUM_THREADS environment variable\nbuilding the model\nreading the data\nready\nlet us go\n"
+	cancelled = "slurmstepd: error: *** JOB 1 ON n1 CANCELLED AT 2026-03-02T10:00:00 DUE TO TIME LIMIT ***\n"
+	startUp   = "Setting OMP_NUM_THREADS environment variable\nbuilding the model\nreading the data\nready\nlet us go\n"
 )
 
 var errNoTable = errors.New("no table")
@@ -74,6 +75,12 @@ func TestRunsAndTheirEnds(t *testing.T) {
 		"a run that resumes":     {steps(1, 9) + oom + gaveUp + steps(10, 20), []string{"cuda_oom at 9", "unknown at 20"}},
 		"a run that starts anew": {steps(1, 9) + oom + startUp + steps(1, 4) + bug, []string{"cuda_oom at 9", "exception at 4"}},
 		"a run with no steps":    {steps(1, 9) + oom + gaveUp + startUp + bug + gaveUp, []string{"cuda_oom at 9", "exception at -1"}},
+		"a stuck watchdog":       {steps(1, 9) + "[rank0]: NCCL watchdog got stuck for 600 seconds\n" + steps(1, 5), []string{"nccl_timeout at 9", "unknown at 5"}},
+		"a hang-up":              {steps(1, 9) + "Received Signals.SIGHUP death signal\n" + steps(1, 5), []string{"signal at 9", "unknown at 5"}},
+		"a bus error":            {steps(1, 9) + "Bus error (core dumped)\n" + steps(1, 5), []string{"signal at 9", "unknown at 5"}},
+		"steps after scancel":    {steps(1, 9) + cancelled + steps(10, 12), []string{"stopped at 12"}},
+		"a run that is requeued": {steps(1, 9) + cancelled + startUp + steps(10, 12), []string{"stopped at 9", "unknown at 12"}},
+		"a caught error, a fold": {steps(1, 9) + "ConnectionError: no upload\n" + steps(1, 8), []string{"unknown at 8"}},
 		"much chatter after":     {steps(1, 9) + oom + chatter + gaveUp, []string{"cuda_oom at 9"}},
 		"much chatter before":    {steps(1, 9) + chatter + oom + gaveUp, []string{"cuda_oom at 9"}},
 		"a huge line":            {strings.Repeat("x", 3<<20) + "\n" + steps(1, 9) + oom, []string{"cuda_oom at 9"}},
