@@ -90,7 +90,9 @@ func explainOpening(f *state.Finding, j *state.Job, strays []state.Context, look
 // riseNear returns where a rank was when its memory rose at about some time, or nil.
 func riseNear(r *state.Rank, when time.Time) *state.Appearance {
 	for _, rise := range r.Rises {
-		if rise.At.Sub(when).Abs() <= 2*jumpResolution && len(rise.Sites) > 0 {
+		// A jump is dated by the first level that lies wholly above it, which comes later still in thinned history.
+		lag := when.Sub(rise.At)
+		if lag >= -jumpResolution && lag <= 3*jumpResolution && len(rise.Sites) > 0 {
 			return rise
 		}
 	}
