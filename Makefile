@@ -46,6 +46,7 @@ endif
 lint:
 	go vet ./...
 	CGO_ENABLED=0 go vet ./...
+	GOOS=darwin CGO_ENABLED=0 go build -o /dev/null .
 	golangci-lint run
 
 # One package at a time, so that they do not disturb each other's figures.

@@ -55,7 +55,7 @@ func (m Mapped) OpenExecutable() (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	handle, err := unix.Open(m.fs.path(m.id.PID, "exe"), unix.O_PATH|unix.O_CLOEXEC, 0)
+	handle, err := unix.Open(m.fs.path(m.id.PID, "exe"), pathOnly|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
 	}

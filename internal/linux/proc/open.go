@@ -29,7 +29,7 @@ func (f *FS) OpenNamed(pid int, path string) (*os.File, error) {
 		}
 		path = folder + "/" + path
 	}
-	root, err := unix.Open(f.path(pid, "root"), unix.O_PATH|unix.O_CLOEXEC, 0)
+	root, err := unix.Open(f.path(pid, "root"), pathOnly|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +60,7 @@ func (f *FS) openWritten(pid int, descriptor string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	handle, err := unix.Open(link, unix.O_PATH|unix.O_CLOEXEC, 0)
+	handle, err := unix.Open(link, pathOnly|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +73,7 @@ func (f *FS) openWritten(pid int, descriptor string) (*os.File, error) {
 // 5.6 too, which many clusters run. The kernel follows neither a link nor "..", so no rename can lead out.
 func resolveInRoot(root int, path string) (int, error) {
 	const (
-		flags    = unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC
+		flags    = pathOnly | unix.O_NOFOLLOW | unix.O_CLOEXEC
 		maxSteps = 256
 	)
 	trail := []int{root}
@@ -125,8 +125,7 @@ func openRegular(handle int, name string) (*os.File, error) {
 	if err := errors.Join(unix.Fstat(handle, &info), unix.Fstatfs(handle, &mount)); err != nil {
 		return nil, err
 	}
-	kernels := []int64{unix.PROC_SUPER_MAGIC, unix.SYSFS_MAGIC, unix.DEBUGFS_MAGIC, unix.TRACEFS_MAGIC}
-	if info.Mode&unix.S_IFMT != unix.S_IFREG || slices.Contains(kernels, mount.Type) {
+	if info.Mode&unix.S_IFMT != unix.S_IFREG || isKernelMount(&mount) {
 		return nil, &os.PathError{Op: "open", Path: name, Err: errNotRegular}
 	}
 	fd, err := openRaw("/proc/self/fd/" + strconv.Itoa(handle))
@@ -180,13 +179,4 @@ func (c credentials) open(open func() (*os.File, error)) (*os.File, error) {
 		return nil, os.ErrPermission
 	}
 	return open()
-}
-
-// assume changes the calling thread alone, which package syscall's Setgroups would not.
-func (c credentials) assume() bool {
-	err := errors.Join(unix.Setgroups(c.groups), unix.Setfsgid(c.gid), unix.Setfsuid(c.uid))
-	// The last two never report a failure, but return the id in force.
-	gid, _ := unix.SetfsgidRetGid(c.gid)
-	uid, _ := unix.SetfsuidRetUid(c.uid)
-	return err == nil && uid == c.uid && gid == c.gid
 }

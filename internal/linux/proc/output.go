@@ -62,17 +62,6 @@ func (f *FS) StreamID(pid int, stream Stream) FileID {
 	return id
 }
 
-// Identify returns a path's file and its S_IFMT type. Unlike stat, it does not make NFS write the file out.
-func Identify(path string) (id FileID, kind uint32) {
-	var info unix.Statx_t
-	if unix.Statx(unix.AT_FDCWD, path, unix.AT_STATX_DONT_SYNC, unix.STATX_TYPE|unix.STATX_INO, &info) == nil {
-		return FileID{unix.Mkdev(info.Dev_major, info.Dev_minor), info.Ino}, uint32(info.Mode) & unix.S_IFMT
-	}
-	var old unix.Stat_t // before Linux 4.11
-	_ = unix.Stat(path, &old)
-	return FileID{old.Dev, old.Ino}, old.Mode & unix.S_IFMT
-}
-
 // FindOutlet follows a process's stream through pipes and terminals.
 func (f *FS) FindOutlet(pid int, stream Stream) Outlet { return f.follow(pid, stream, maxRelays) }
 
@@ -248,7 +237,7 @@ func (f *FS) isOwnSocket(pid int, path string) bool {
 	if err != nil || owner.uid != os.Geteuid() || !filepath.IsAbs(path) {
 		return false
 	}
-	root, err := unix.Open(f.path(pid, "root"), unix.O_PATH|unix.O_CLOEXEC, 0)
+	root, err := unix.Open(f.path(pid, "root"), pathOnly|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return false
 	}
@@ -261,7 +250,7 @@ func (f *FS) isOwnSocket(pid int, path string) bool {
 	var info unix.Stat_t
 	err = unix.Fstat(handle, &info)
 	here, kind := Identify(path)
-	return err == nil && kind == unix.S_IFSOCK && here == FileID{info.Dev, info.Ino} && int(info.Uid) == owner.uid
+	return err == nil && kind == unix.S_IFSOCK && here == fileIDOf(&info) && int(info.Uid) == owner.uid
 }
 
 // environ returns all of a process's variables, unmasked. They must not reach a Sample.

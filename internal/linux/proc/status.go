@@ -25,7 +25,7 @@ func (f *FS) OpenHandle(id sample.ProcessID) *Handle {
 	if !f.NumbersAsKernel() {
 		return h
 	}
-	pidfd, err := unix.PidfdOpen(id.PID, 0)
+	pidfd, err := openPidfd(id.PID)
 	if err != nil {
 		return h
 	}
@@ -46,13 +46,11 @@ func (h *Handle) Finish() opt.Value[sample.ExitStatus] {
 		return status
 	}
 	h.pidfd = opt.Value[int]{}
-	info := unix.PidfdInfo{Mask: unix.PIDFD_INFO_EXIT} // from Linux 6.15, once it has been reaped
-	err := unix.IoctlPidfdInfo(pidfd, &info)
-	_ = unix.Close(pidfd)
-	if err != nil || info.Mask&unix.PIDFD_INFO_EXIT == 0 {
-		return status
+	defer closeAll(pidfd)
+	if reaped, known := reapedStatus(pidfd); known {
+		return opt.Of(ExitStatusOf(reaped))
 	}
-	return opt.Of(ExitStatusOf(syscall.WaitStatus(info.Exit_code)))
+	return status
 }
 
 func zombieStatus(stat []byte, id sample.ProcessID) opt.Value[sample.ExitStatus] {

@@ -4,7 +4,6 @@ package tool
 import (
 	"context"
 	"os/exec"
-	"syscall"
 	"time"
 )
 
@@ -13,8 +12,8 @@ func Output(timeout time.Duration, name string, args ...string) (string, error) 
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, name, args...)
-	cmd.WaitDelay = timeout                                            // tmux hands its stdout to its server, which may keep it open
-	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} // one look may end before the timeout
+	cmd.WaitDelay = timeout            // tmux hands its stdout to its server, which may keep it open
+	cmd.SysProcAttr = endsWithParent() // one look may end before the timeout
 	out, err := cmd.Output()
 	return string(out), err
 }
