@@ -270,3 +270,24 @@ func TestWithoutStacksUtilisationIsGoneByMoreCautiously(t *testing.T) {
 	s.play(2*time.Minute, time.Second, swing)
 	s.expect(0, "starved ranks 0-3 GPUs 0-3")
 }
+
+func TestTwoEqualSitesDoNotTakeTurnsAsWhereARankMostlyIs(t *testing.T) {
+	tr := newTraining(t, 1, 2)
+	mostlyAt := func(span time.Duration, spells ...spell) state.Site {
+		st := tr.follow(span, func(int, time.Duration) ([]spell, int) { return spells, 95 })
+		return st.Jobs[0].Ranks[0].MostlyAt().Or(state.Site{})
+	}
+	even := []spell{{atBackward, 1}, {atItem, 1}}
+	shown := mostlyAt(time.Minute, even...)
+	changes := 0
+	for range 120 {
+		if now := mostlyAt(5*time.Second, even...); now != shown {
+			shown = now
+			changes++
+		}
+	}
+	if changes > 2 {
+		t.Errorf("it changed %d times in ten minutes", changes)
+	}
+	equal(t, "file", mostlyAt(70*time.Second, spell{atAugment, 1}).File, "augment.py")
+}

@@ -34,6 +34,8 @@ type skewOnset struct {
 	// roseAt is set if it was seen to rise from its peers' level, even in warm-up.
 	roseAt time.Time
 	moment pastMoment
+	// rise is where it was then, if its stacks tell.
+	rise *state.Appearance
 }
 
 func newSkew() Detector[state.Job] {
@@ -77,6 +79,9 @@ func (d *skew) noteOnsets(j *state.Job, heavy []heavyRank, look *Look) {
 		}
 		if look.Now.Sub(onset.roseAt) < threshold.EpochEndKnownAfter {
 			onset.moment = momentOf(j, onset.roseAt)
+			if r := prior.RankAt(j, h.place); r != nil {
+				onset.rise = riseNear(r, onset.roseAt)
+			}
 		}
 		d.onsets[h.serial] = onset
 	}
@@ -131,6 +136,9 @@ func (d *skew) finding(j *state.Job, heavy []heavyRank, look *Look) state.Findin
 	course, advice := d.course(j, worst, len(heavy), look)
 	f.Summary = fmt.Sprintf("%s %s %s (%d%%) more than %s%s.",
 		subject(j, f.Where), holds, humanize.Size(worst.excessBytes), worst.percent(), peers, course)
+	if line := atOrNear(d.onsets[worst.serial].rise); line != "" && len(heavy) == 1 {
+		f.Summary += " It rose " + line + "."
+	}
 	f.Advice = advice
 	switch {
 	case j.Pipeline:

@@ -103,8 +103,8 @@ func whereTheyAre(j *state.Job, where []state.Place) string {
 	return humanize.List(list.Map(sites[:min(len(sites), maxSites)], func(site state.Site) string {
 		there := list.Filter(where, func(p state.Place) bool { return p.Site == opt.Of(site) })
 		if len(there) == 1 {
-			return rankNames(j, there) + " is at " + siteIn(site)
+			return rankNames(j, there) + " is at " + humanize.SiteIn(site)
 		}
-		return rankNames(j, there) + " are at " + siteIn(site)
+		return rankNames(j, there) + " are at " + humanize.SiteIn(site)
 	}))
 }

@@ -81,7 +81,7 @@ func (d *starved) byStacks(j *state.Job) []state.Finding {
 	}
 	f.Summary = fmt.Sprintf("%s %s %d%% of %s time waiting for data, mostly at %s, and %s %d%% busy.",
 		subject(j, f.Where), humanize.Verb(count, "spend"), percentOf(shares/float64(count)), its,
-		siteIn(state.CommonestFirst(sites)[0]), gpus, utilPercents/count)
+		humanize.SiteIn(state.CommonestFirst(sites)[0]), gpus, utilPercents/count)
 	f.Advice = starvedAdvice(j, count)
 	return []state.Finding{f}
 }

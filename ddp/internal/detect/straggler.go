@@ -189,7 +189,7 @@ func stragglerFinding(j *state.Job, r *state.Rank, slow delay) state.Finding {
 	}
 	f := state.Finding{Key: strconv.Itoa(r.Number), Where: []state.Place{place}}
 	f.Summary = fmt.Sprintf("%s holds up the others: it spends %d%% of its time at %s, where its peers spend %s.",
-		subject(j, f.Where), percentOf(slow.share), siteIn(slow.site), peersSpend)
+		subject(j, f.Where), percentOf(slow.share), humanize.SiteIn(slow.site), peersSpend)
 	if slow.excess() >= threshold.StragglerWarningShare {
 		f.Severity = state.Warning
 	}

@@ -3,13 +3,11 @@ package detect
 import (
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/ddptop/ddptop/ddp/internal/threshold"
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/state"
-	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
 // talliesPerMinute is also the number of parts that a stretch is judged in.
@@ -51,18 +49,6 @@ func loaderShare(r *state.Rank) float64 {
 		return 0
 	}
 	return shareOf(inLoader, reads)
-}
-
-// siteIn gives "augment.py:57 in warp", and where that was called from if it is not the user's own code.
-func siteIn(site state.Site) string {
-	text := humanize.Line(site.Frame)
-	if !strings.HasPrefix(site.Function, "<") {
-		text += " in " + site.Function
-	}
-	if from, known := site.From.Get(); known {
-		text += ", from " + humanize.Line(from)
-	}
-	return text
 }
 
 // everyTally spaces the work on tallies, which change only now and then.

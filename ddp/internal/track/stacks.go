@@ -3,6 +3,7 @@ package track
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -54,6 +55,7 @@ type sightings struct {
 	tallies []state.Tally
 	open    state.Tally
 	top     []state.SiteShare
+	mostly  opt.Value[state.Site]
 	topAt   time.Duration
 }
 
@@ -181,11 +183,12 @@ func (s *sightings) summarise(at state.Moment, closesTally bool) *state.Whereabo
 	}
 	const topPeriod = 5 * time.Second
 	if len(s.tallies) == 0 || at.Watched-s.topAt >= topPeriod {
-		s.top = s.topSites()
+		s.rankSites()
 		s.topAt = at.Watched
 	}
 	out := &state.Whereabouts{
-		Stack: s.stack, Site: s.site, InLoader: s.inLoader, StoodFor: s.readAt - s.since, Top: s.top, Tallies: s.tallies,
+		Stack: s.stack, Site: s.site, InLoader: s.inLoader, StoodFor: s.readAt - s.since,
+		Top: s.top, Mostly: s.mostly, Tallies: s.tallies,
 	}
 	for _, pid := range slices.Sorted(maps.Keys(s.workers)) {
 		out.Workers = append(out.Workers, state.WorkerStack{PID: pid, Stack: s.workers[pid].workerStack, Fetching: s.workers[pid].fetching})
@@ -193,12 +196,27 @@ func (s *sightings) summarise(at state.Moment, closesTally bool) *state.Whereabo
 	return out
 }
 
-func (s *sightings) topSites() []state.SiteShare {
+func (s *sightings) rankSites() {
 	const maxSites = 5
 	lastMinute := s.tallies[max(len(s.tallies)-int(time.Minute/threshold.TallyLasts), 0):]
 	sum := state.SumTallies(append(slices.Clip(lastMinute), s.open))
 	sites := state.CommonestFirst(sum.Sites)
-	return list.Map(sites[:min(len(sites), maxSites)], func(one state.Site) state.SiteShare {
+	s.mostly = steadyLeader(s.mostly, sites, sum.Sites)
+	s.top = list.Map(sites[:min(len(sites), maxSites)], func(one state.Site) state.SiteShare {
 		return state.SiteShare{Site: one, Percent: (100*sum.Sites[one] + sum.Reads/2) / sum.Reads}
 	})
+}
+
+// steadyLeader keeps the site that led before unless it is clearly beaten, so that close sites do not take turns.
+func steadyLeader(before opt.Value[state.Site], commonestFirst []state.Site, counts map[state.Site]int) opt.Value[state.Site] {
+	if len(commonestFirst) == 0 {
+		return opt.Value[state.Site]{}
+	}
+	const sigmas = 2.5 // by chance, two counts differ by about the root of their sum
+	leading := float64(counts[commonestFirst[0]])
+	held := float64(counts[before.Or(state.Site{})])
+	if held > leading/2 && leading-held <= sigmas*math.Sqrt(leading+held) {
+		return before
+	}
+	return opt.Of(commonestFirst[0])
 }

@@ -29,6 +29,8 @@ type Whereabouts struct {
 	Workers []WorkerStack
 	// Top has the sites of about the last minute, the commonest first.
 	Top []SiteShare
+	// Mostly is the commonest site, but gives way only to one that leads it by more than chance would.
+	Mostly opt.Value[Site]
 	// Tallies has the last few minutes, the oldest first. Those of a job's ranks cover the same times.
 	Tallies []Tally
 }
@@ -59,10 +61,10 @@ type Tally struct {
 
 // MostlyAt is where the rank spends most of its time.
 func (r *Rank) MostlyAt() opt.Value[Site] {
-	if r.RecalledSite.Known() || r.Whereabouts == nil || len(r.Whereabouts.Top) == 0 {
+	if r.RecalledSite.Known() || r.Whereabouts == nil {
 		return r.RecalledSite
 	}
-	return opt.Of(r.Whereabouts.Top[0].Site)
+	return r.Whereabouts.Mostly
 }
 
 // SumTallies adds up several stretches.

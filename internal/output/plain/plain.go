@@ -166,7 +166,12 @@ func progressNote(j *state.Job) string {
 }
 
 func (p *page) ranks(j *state.Job, notes state.Notes) {
-	t := p.rankTable("MiB", "PEAK", "STRAY", "UTIL", "<NOTE")
+	headings := []string{"MiB", "PEAK", "STRAY", "UTIL"}
+	hasSites := slices.ContainsFunc(j.Ranks, func(r state.Rank) bool { return r.MostlyAt().Known() })
+	if hasSites {
+		headings = append(headings, "<MOSTLY AT")
+	}
+	t := p.rankTable(append(headings, "<NOTE")...)
 	for i := range j.Ranks {
 		r := &j.Ranks[i]
 		var said []string
@@ -180,7 +185,11 @@ func (p *page) ranks(j *state.Job, notes state.Notes) {
 		if idle != "" {
 			said = append(said, idle)
 		}
-		p.addRank(t, r, mib(r.Bytes), mib(r.PeakBytes), mib(r.StrayBytes), percent(r.UtilPercent), strings.Join(said, "; "))
+		cells := []string{mib(r.Bytes), mib(r.PeakBytes), mib(r.StrayBytes), percent(r.UtilPercent)}
+		if hasSites {
+			cells = append(cells, humanize.Maybe(r.MostlyAt(), humanize.Site))
+		}
+		p.addRank(t, r, append(cells, strings.Join(said, "; "))...)
 	}
 	t.write(p, "  ")
 }
@@ -270,6 +279,9 @@ func (p *page) loneNotes() {
 			continue
 		}
 		notes := []string{progressNote(j), p.idleNote(j, &j.Ranks[0]), humanize.AgainstPrevious(j, p.state.LastSeen(j))}
+		if site, known := j.Ranks[0].MostlyAt().Get(); known {
+			notes = append(notes, "mostly at "+humanize.Site(site))
+		}
 		notes = slices.DeleteFunc(notes, func(note string) bool { return note == "" })
 		if len(notes) > 0 {
 			p.wrapped("  ", humanize.JobName(j)+": "+strings.Join(notes, "; "))

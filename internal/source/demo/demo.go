@@ -43,23 +43,27 @@ type Show struct {
 
 type stage struct {
 	began time.Time
-	nodes []*sim.Node
-	down  *sim.Node
-	noise *rand.Rand
-	done  map[string]bool
+	// history is the age at the opening, and sinceLook the time since the previous look.
+	history, sinceLook time.Duration
+	nodes              []*sim.Node
+	down               *sim.Node
+	noise              *rand.Rand
+	done               map[string]bool
 	// busy holds the processes that computed at the last look.
 	busy map[*sample.Program]bool
 	// epoch is how often the jobs validate.
 	epoch time.Duration
 	// unwatched is true before the opening, when nobody can read what a living job prints.
 	unwatched bool
+	// workerCPUPercent is about what each loader worker of a busy rank takes.
+	workerCPUPercent int
 }
 
 // Open prepares the scene so that its history ends at now.
 func (scene Scene) Open(now time.Time) *Show {
 	show := &Show{opened: now, stage: stage{
 		began: now.Add(-scene.history), noise: rand.New(rand.NewPCG(1, 2)), done: map[string]bool{}, busy: map[*sample.Program]bool{},
-		epoch: usualEpoch,
+		epoch: usualEpoch, history: scene.history, workerCPUPercent: 31,
 	}}
 	show.play = scene.stage(&show.stage)
 	return show
@@ -78,8 +82,9 @@ func (s *Show) History(observe func(...sample.Sample)) {
 
 // Look returns each node's Sample. Times must not go back.
 func (s *Show) Look(now time.Time) []sample.Sample {
+	s.sinceLook = now.Sub(s.nodes[0].Now)
 	for _, n := range s.nodes {
-		s.useHost(n, now.Sub(n.Now))
+		s.useHost(n, s.sinceLook)
 		n.Now = now
 	}
 	s.play(now.Sub(s.began))
@@ -143,7 +148,7 @@ func (s *stage) useHost(n *sim.Node, elapsed time.Duration) {
 		case s.busy[p.Program]:
 			percent = 99 + p.PID%5
 		case parent != nil && s.busy[parent.Program]:
-			percent = 31 + p.PID%9
+			percent = s.workerCPUPercent + p.PID%9
 			n.Reside(p.PID, 880)
 		}
 		p.Usage.CPUMillis += elapsed.Milliseconds() * int64(percent) / 100

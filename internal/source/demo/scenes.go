@@ -2,13 +2,14 @@ package demo
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
-	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/source/sim"
 )
+
+// contextMiB is what a CUDA context takes before any tensor.
+const contextMiB = 520
 
 // Scenes lists every scene, the default first.
 func Scenes() []Scene {
@@ -23,6 +24,8 @@ func Scenes() []Scene {
 		{"late-oom", "why did it run out of memory at epoch 156?", 13 * time.Hour, lateOOM},
 		{"leak", "will it run out of memory, and when?", 85 * time.Minute, leak},
 		{"two-gpus", "why do two GPUs take more memory each than one?", 50 * time.Minute, twoGPUs},
+		{"straggler", "why is it slow, with one GPU less busy?", 24 * time.Minute, straggler},
+		{"starved", "why is it slow, with every GPU half idle?", 12 * time.Minute, starved},
 		{"hang", "why is it stuck?", 28 * time.Minute, hang},
 		{"orphans", "what is still holding the cards?", 28 * time.Minute, orphans},
 		Cluster(16),
@@ -35,17 +38,25 @@ func overview(s *stage) func(time.Duration) {
 	for _, pid := range sick.Ranks {
 		n.Loaders(pid, 4)
 	}
+	code := newScript("train.py")
+	training := code.training()
+	barrier := standingAt(sim.Call(sim.Call(code.main, code.file, 52, "setup"), torch+"distributed/distributed_c10d.py", 4635, "barrier"))
 	var well sim.Job
 	return func(age time.Duration) {
+		if age < 12*time.Second {
+			s.read(n, barrier, startReadPeriod, sick.Ranks...)
+			if age >= 4*time.Second {
+				holdContexts(n, 0, sick.Ranks...)
+			}
+			return
+		}
+		s.readLately(n, training, sick.Ranks...)
 		for rank, pid := range sick.Ranks {
 			mib := warmed(age, 39800+rank*310%900) + stairs(age, map[int]int{7 + 3*rank: 700, 26 - 2*rank: 420})
 			if rank == 3 {
 				mib += stairs(age, map[int]int{3: 6200, 6: 5100, 9: 2700})
 			}
 			s.train(n, pid, rank, mib)
-			if rank > 0 {
-				n.Hold(pid, 0, 520)
-			}
 		}
 		s.print(n, sick, usualCourse(90, 1251), age)
 		const later = 6 * time.Minute
@@ -63,7 +74,9 @@ func overview(s *stage) func(time.Duration) {
 func healthy(s *stage) func(time.Duration) {
 	n := s.node("node7", 8, sim.H100())
 	job := n.Torchrun(sim.Launch{Script: "pretrain.py --config conf/base.yaml", Ranks: 8})
+	training := newScript("pretrain.py").training()
 	return func(age time.Duration) {
+		s.readLately(n, training, job.Ranks...)
 		for rank, pid := range job.Ranks {
 			mib := warmed(age, 45724)
 			if age%(10*time.Minute) < 6*time.Second && age > time.Minute {
@@ -106,28 +119,39 @@ func rerun(s *stage) func(time.Duration) {
 
 // strays has a helper module that touches CUDA on import, before each rank chooses its device.
 func strays(s *stage) func(time.Duration) {
-	n := s.node("workstation", 2, sim.Card{Name: "NVIDIA GeForce RTX 3090", TotalMiB: 24576, ReserveMiB: 320, CapWatts: 350})
+	n := s.node("node3", 8, sim.Card{Name: "NVIDIA GeForce RTX 3090", TotalMiB: 24576, ReserveMiB: 320, CapWatts: 350})
+	code := newScript("train_ms.py")
+	training := code.training()
+	importer := sim.Call(sim.Call(nil, code.file, 24, "<module>"), "<frozen importlib._bootstrap>", 1360, "_find_and_load")
+	importing := standingAt(sim.Call(importer, project+"monotonic_align/__init__.py", 4, "<module>"))
 	var job sim.Job
-	var workers []int
 	return func(age time.Duration) {
 		s.once("start", age >= 10*time.Second, func() {
-			job = n.Spawn(sim.Process{Command: "python3 train_ms.py -c configs/vits2.json -m base", Vars: sample.Vars{"MASTER_PORT": "6060"}}, 2)
-			for _, pid := range job.All() {
-				n.Hold(pid, 0, 520)
-			}
+			job = n.Spawn(sim.Process{Command: "python3 train_ms.py -c configs/vits2.json -m base", Vars: sample.Vars{"MASTER_PORT": "6060"}}, 8)
+			holdContexts(n, 0, job.Launcher)
 		})
+		s.once("import", age >= 16*time.Second, func() { holdContexts(n, 0, job.Ranks...) })
+		if age < 24*time.Second {
+			s.read(n, importing, startReadPeriod, job.Ranks...)
+			return
+		}
 		s.once("loaders", age >= 40*time.Second, func() {
-			workers = slices.Concat(n.Loaders(job.Ranks[0], 4), n.Loaders(job.Ranks[1], 4))
+			for _, pid := range job.Ranks {
+				holdContexts(n, 0, n.Loaders(pid, 1)...)
+			}
 		})
 		for rank, pid := range job.Ranks {
-			if age >= 20*time.Second {
-				s.train(n, pid, rank, warmed(age, 17900+240*rank))
-			}
+			s.train(n, pid, rank, warmed(age, 13900+40*rank))
 		}
-		for _, pid := range workers {
-			n.Hold(pid, 0, 520)
-		}
+		s.readLately(n, training, job.Ranks...)
 		s.print(n, job, usualCourse(200, 780), age)
+	}
+}
+
+// holdContexts has processes open a GPU, and put nothing on it.
+func holdContexts(n *sim.Node, gpu int, pids ...int) {
+	for _, pid := range pids {
+		n.Hold(pid, gpu, contextMiB)
 	}
 }
 
@@ -139,11 +163,23 @@ func imbalance(s *stage) func(time.Duration) {
 		command := fmt.Sprintf("python3 train.py --hparams=distributed_run=True --n_gpus=4 --group_name=group_1 --rank=%d", rank)
 		ranks = append(ranks, n.Start(parent, sim.Process{Command: command}))
 	}
+	const longSampleAt = 4 * time.Minute
+	code := newScript("train.py")
+	training := code.training()
+	attending := standingAt(code.inModel(84, "attend"))
 	return func(age time.Duration) {
+		away := (age - longSampleAt).Abs()
+		switch {
+		case away < 4*time.Second:
+			s.read(n, attending, usualReadPeriod, ranks[1])
+		case away < 20*time.Second:
+			s.read(n, training, usualReadPeriod, ranks[1])
+		}
+		s.readLately(n, training, ranks...)
 		for rank, pid := range ranks {
 			mib := warmed(age, 4700+90*rank) + stairs(age, map[int]int{14 + 9*rank: 180, 95 - 7*rank: 120})
-			if rank == 1 {
-				mib += stairs(age, map[int]int{4: 2350})
+			if rank == 1 && age >= longSampleAt {
+				mib += 2350
 			}
 			s.train(n, pid, rank, mib)
 		}
@@ -239,24 +275,6 @@ func twoGPUs(s *stage) func(time.Duration) {
 			s.train(n, pid, rank, warmed(age-began, sizes[rank]))
 		}
 		s.print(n, job, plan, age-began)
-	}
-}
-
-func hang(s *stage) func(time.Duration) {
-	n := s.node("node7", 4, sim.H100())
-	job := n.Torchrun(sim.Launch{Ranks: 4})
-	return func(age time.Duration) {
-		for rank, pid := range job.Ranks {
-			s.train(n, pid, rank, warmed(age, 52100+80*rank))
-			if age >= 20*time.Minute {
-				n.Load.CPUPercent = opt.Of(3)
-				s.busy[n.Process(pid).Program] = false
-				n.Work(rank, 100, 118+rank)
-				idle(n, 2)
-				n.GPUs[rank].Rows[0].SMPercent = n.GPUs[rank].UtilPercent
-			}
-		}
-		s.print(n, job, usualCourse(90, 640), min(age, 20*time.Minute))
 	}
 }
 

@@ -30,6 +30,7 @@ func shared(s *stage) func(time.Duration) {
 		{user: "user3", command: "python3 evaluate.py --split test", gpu: 6, mib: 13100, utilPercent: 78, starts: 310 * time.Minute},
 		{command: "python3 sample.py --ckpt last.ckpt", gpu: 2, mib: 7170, utilPercent: 52, starts: 336 * time.Minute},
 	}
+	sampling := standingAt(sim.Call(sim.Call(nil, project+"sample.py", 90, "<module>"), project+"sample.py", 63, "denoise"))
 	return func(age time.Duration) {
 		utilPercents := make([]int, len(n.GPUs))
 		for i := range tenants {
@@ -46,6 +47,9 @@ func shared(s *stage) func(time.Duration) {
 			}
 			s.compute(n, t.pid, t.gpu, warmed(age-t.starts, t.mib), util)
 			utilPercents[t.gpu] += util
+			if t.user == "" { // other users' stacks cannot be read
+				s.readLately(n, sampling, t.pid)
+			}
 			if t.log != "" {
 				s.print(n, sim.Job{Ranks: []int{t.pid}}, course{epochs: 90, steps: 2502, epoch: usualEpoch, log: t.log}, age-t.starts)
 			}

@@ -18,6 +18,8 @@ type course struct {
 	epochs, steps int
 	epoch         time.Duration
 	log           string
+	// slowFromStep, if set, is where steps begin to take twice as long.
+	slowFromStep int
 }
 
 // usualEpoch is that of any job whose story does not turn on its epochs.
@@ -48,6 +50,9 @@ func (c course) progressAt(stepsDone int) sample.Progress {
 	wobble := math.Sin(float64(stepsDone)*12.9898)/2 + math.Sin(epochsDone*17)/2
 	loss := (0.4 + 4.1/math.Sqrt(1+3*epochsDone)) * (1 + wobble/60)
 	seconds := c.stepTime().Seconds() * (1 + wobble/50)
+	if c.slowFromStep > 0 && stepsDone > c.slowFromStep {
+		seconds *= 2
+	}
 	return sample.Progress{
 		Epoch: opt.Of((stepsDone-1)/c.steps + 1), Epochs: opt.Of(c.epochs),
 		Step: opt.Of((stepsDone-1)%c.steps + 1), Steps: opt.Of(c.steps),
@@ -123,10 +128,6 @@ func (c course) runOutOfMemory(n *sim.Node, job sim.Job, stepsDone int, short sh
 }
 
 func (short shortage) traceback(n *sim.Node) []string {
-	const (
-		contextMiB = 520
-		torch      = "/opt/conda/lib/python3.12/site-packages/torch"
-	)
 	held := int(n.GPUs[short.rank].Rows[0].Bytes.Or(0) / sample.MiB)
 	capacity := n.UsableMiB()
 	message := fmt.Sprintf("torch.OutOfMemoryError: CUDA out of memory. Tried to allocate %s. "+
@@ -142,11 +143,11 @@ func (short shortage) traceback(n *sim.Node) []string {
 		"    train(args)",
 		`  File "/srv/project/train.py", line 128, in train`,
 		"    output = model(batch)",
-		`  File "` + torch + `/nn/modules/module.py", line 1762, in _call_impl`,
+		`  File "` + torch + `nn/modules/module.py", line 1762, in _call_impl`,
 		"    return forward_call(*args, **kwargs)",
 		`  File "/srv/project/model.py", line 41, in forward`,
 		"    weights = F.softmax(scores, dim=-1)",
-		`  File "` + torch + `/nn/functional.py", line 2140, in softmax`,
+		`  File "` + torch + `nn/functional.py", line 2140, in softmax`,
 		"    ret = input.softmax(dim)",
 		message,
 	}

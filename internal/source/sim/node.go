@@ -39,6 +39,7 @@ type Node struct {
 	booted  time.Time
 	exits   []sample.Exit
 	outputs []sample.Output
+	stacks  []sample.StackRead
 	nextPID int
 }
 
@@ -193,9 +194,10 @@ func (n *Node) Crash(exit sample.Exit, pids ...int) {
 func (n *Node) Sample() sample.Sample {
 	s := sample.Sample{
 		Time: n.Now, Origin: sample.FromSimulation, Host: n.Host, Load: n.Load,
-		GPUs: slices.Clone(n.GPUs), Processes: slices.Clone(n.Processes), Outputs: n.sampleOutputs(), Exits: n.exits,
+		GPUs: slices.Clone(n.GPUs), Processes: slices.Clone(n.Processes), Outputs: n.sampleOutputs(), Exits: n.exits, Stacks: n.stacks,
 	}
 	n.exits = nil
+	n.stacks = nil
 	for i := range s.GPUs {
 		g := &s.GPUs[i]
 		g.Rows = slices.Clone(g.Rows)

@@ -26,6 +26,18 @@ func Site(site state.Site) string {
 	return Line(site.Frame)
 }
 
+// SiteIn gives "augment.py:57 in warp", and where that was called from if it is not the user's own code.
+func SiteIn(site state.Site) string {
+	text := Line(site.Frame)
+	if !strings.HasPrefix(site.Function, "<") {
+		text += " in " + site.Function
+	}
+	if from, known := site.From.Get(); known {
+		text += ", from " + Line(from)
+	}
+	return text
+}
+
 // Position gives "epoch 156, step 42", or as much of that as is known.
 func Position(at state.Position) string {
 	var parts []string

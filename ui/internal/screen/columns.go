@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"github.com/ddptop/ddptop/internal/model/figure"
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
@@ -84,6 +86,8 @@ var (
 		cell: func(c *cells) (draw.Style, string) { return draw.Muted, percent(c.rank.CPUPercent) }}
 	ramColumn = column{heading: "RAM", width: 6, cell: ramCell,
 		meaning: "GiB of host RAM of a rank and its workers, with shared pages counted once"}
+	siteColumn = column{heading: "MOSTLY AT", left: true, cell: siteCell,
+		meaning: "the line of Python where it spent most of the last minute"}
 	ageColumn = column{heading: "AGE", width: len("10 days"), ofAnyProcess: true,
 		cell: func(c *cells) (draw.Style, string) { return draw.Muted, humanize.Maybe(c.age, humanize.Span) }}
 	temperatureColumn = column{heading: "TEMP", width: 5,
@@ -126,6 +130,37 @@ func strayCell(c *cells) (draw.Style, string) {
 		return draw.Muted, humanize.Unknown
 	}
 	return draw.Stray, gib(c.rank.StrayBytes)
+}
+
+func siteCell(c *cells) (draw.Style, string) {
+	site, known := c.rank.MostlyAt().Get()
+	if !known {
+		return draw.Faint, humanize.Unknown
+	}
+	line := humanize.Line(site.Frame)
+	if over := humanize.Width(line) - maxSiteWidth; over > 0 { // the line's number outlasts the start of the name
+		line = ansi.TruncateLeftWc(line, over+humanize.Width(c.table.Ellipsis), c.table.Ellipsis)
+	}
+	return c.textStyle, line
+}
+
+// siteWidth is 0 for a rank that has no site.
+func siteWidth(r *state.Rank) int {
+	site, known := r.MostlyAt().Get()
+	if !known {
+		return 0
+	}
+	return min(max(humanize.Width(humanize.Line(site.Frame)), minSiteWidth), maxSiteWidth)
+}
+
+// withSiteWidth sizes the column of sites, or leaves it out if no row has one.
+func withSiteWidth(figures []column, width int) []column {
+	at := slices.IndexFunc(figures, func(c column) bool { return c.heading == siteColumn.heading })
+	if width == 0 {
+		return slices.Delete(figures, at, at+1)
+	}
+	figures[at].width = width
+	return figures
 }
 
 func ramCell(c *cells) (draw.Style, string) {

@@ -142,6 +142,7 @@ func (d *document) rankDetails() {
 		load = "idle for " + humanize.Span(idle) + "; " + load
 	}
 	d.entry(draw.Muted, "load", load)
+	d.topSites(r)
 	for _, index := range r.GPUs {
 		if g := d.GPU(r.Host, index); g != nil {
 			d.gpuEntry(g)
@@ -158,6 +159,18 @@ func (d *document) rankDetails() {
 	}
 	d.processTree("processes")
 	d.variables("distributed variables", r.Program)
+}
+
+// topSites lists where a rank has spent the last minute.
+func (d *document) topSites(r *state.Rank) {
+	if r.Whereabouts == nil {
+		return
+	}
+	term := "mostly at"
+	for _, top := range r.Whereabouts.Top {
+		d.entry(draw.Muted, term, fmt.Sprintf("%s (%d%%)", humanize.SiteIn(top.Site), top.Percent))
+		term = ""
+	}
 }
 
 func (d *document) gpuEntry(g *state.GPU) {

@@ -20,17 +20,17 @@ const (
 // rankFigures follow a rank's size, in this order.
 func rankFigures() []column {
 	return []column{
-		peakColumn.inTurn(7), peersColumn.inTurn(2), freeColumn.inTurn(3), strayColumn.inTurn(8), memoryColumn.inTurn(1),
-		utilColumn, busyColumn.inTurn(4), cpuColumn.inTurn(5), ramColumn.inTurn(6),
-		temperatureColumn.inTurn(9), powerColumn.inTurn(10),
+		peakColumn.inTurn(8), peersColumn.inTurn(2), freeColumn.inTurn(3), strayColumn.inTurn(9), memoryColumn.inTurn(1),
+		utilColumn, busyColumn.inTurn(5), cpuColumn.inTurn(6), ramColumn.inTurn(7),
+		temperatureColumn.inTurn(10), powerColumn.inTurn(11), siteColumn.inTurn(4),
 	}
 }
 
 // processFigures follow the size of a process that is no rank among others.
 func processFigures() []column {
 	return []column{
-		peakColumn.inTurn(5), freeColumn.inTurn(6), utilColumn, ageColumn, memoryColumn.sized(8).inTurn(1),
-		busyColumn.sized(8).inTurn(2), cpuColumn.inTurn(3), ramColumn.inTurn(4),
+		peakColumn.inTurn(6), freeColumn.inTurn(7), utilColumn, ageColumn, memoryColumn.sized(8).inTurn(1),
+		busyColumn.sized(8).inTurn(2), cpuColumn.inTurn(4), ramColumn.inTurn(5), siteColumn.inTurn(3),
 	}
 }
 

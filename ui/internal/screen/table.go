@@ -13,6 +13,9 @@ import (
 const (
 	gutterWidth  = 3
 	maxHostWidth = 12
+	// Most sites fit the least width, so that a change of site seldom moves a column.
+	minSiteWidth = 14
+	maxSiteWidth = 24
 )
 
 // table draws the Scene's rows. It lasts for one frame.
@@ -33,6 +36,7 @@ type jobMemory struct {
 // widths are those of the widest cells. All rows count, so that scrolling moves no column.
 type widths struct {
 	number, host, gpus, pid, owner, command int
+	rankSite, processSite                   int
 	strays                                  bool // some rank has one
 }
 
@@ -74,8 +78,10 @@ func (t *table) widenFor(w *widths, r row) {
 	if r.format == ofRanks {
 		w.number = max(w.number, len(humanize.RankNumber(r.rank)))
 		w.strays = w.strays || r.rank.StrayBytes.Or(0) > 0
+		w.rankSite = max(w.rankSite, siteWidth(r.rank))
 		return
 	}
+	w.processSite = max(w.processSite, siteWidth(r.rank))
 	_, name := t.spellOwner(t.jobOwner(r.job))
 	w.owner = max(w.owner, humanize.Width(name))
 	remarks := t.remarks(r.job, r.rank, t.notes.Of(r.job, r.rank), t.width)
@@ -107,7 +113,7 @@ func (t *table) rankFormat(who []column, w widths) format {
 	} else if t.height <= len(t.rows)+barsHeight { // with no header, the clock stands above the tail
 		f.tailWidth = min(share, clockWidth)
 	}
-	for _, c := range rankFigures() {
+	for _, c := range withSiteWidth(rankFigures(), w.rankSite) {
 		ofGPU := c.heading == temperatureColumn.heading || c.heading == powerColumn.heading
 		if ofGPU && t.width < wideWidth || c.heading == strayColumn.heading && !w.strays {
 			continue
@@ -121,7 +127,7 @@ func (t *table) rankFormat(who []column, w widths) format {
 }
 
 func (t *table) processFormat(who []column, w widths) format {
-	f := format{figures: processFigures(), tailHeading: "COMMAND", gap: t.gap}
+	f := format{figures: withSiteWidth(processFigures(), w.processSite), tailHeading: "COMMAND", gap: t.gap}
 	if t.hasRowsOf(ofRanks) && t.width >= narrowWidth { // to stand in line with them
 		blank := rankColumn.sized(w.number)
 		blank.heading = ""
