@@ -149,13 +149,15 @@ func TestGoldenScreens(t *testing.T) {
 func TestEachSceneAnswersItsQuestionAt80x24(t *testing.T) {
 	for scene, phrases := range map[string][]string{
 		"healthy":   {"8 ranks", "96%", "simulated"},
-		"strays":    {"rank 1", "loader workers", "the launcher", "before the rank's own GPU", "when it is imported"},
-		"imbalance": {"rank 1 holds 2.2 GiB", "set_epoch"},
+		"strays":    {"ranks 1-7", "loader workers", "the launcher", "monotonic_align/__init__.py:4", "as it is imported"},
+		"straggler": {"rank 1 holds up the others", "augment.py:57", "SLOW 48%"},
+		"starved":   {"waiting for data", "dataset.py:31", "num_workers", "STARVED 6"},
+		"imbalance": {"rank 1 holds 2.2 GiB", "model.py:84", "set_epoch"},
 		"full-card": {"10 MiB free", "283 MiB", "CUDNN_STATUS_EXECUTION_FAILED"},
 		"late-oom":  {"ran out of GPU memory", "rank 2", "steadily", "It asked for 1.3 GiB", "MEMORY, 12 H"},
 		"leak":      {"400 MiB an epoch", "full near epoch", ".item()", "forecast"},
 		"two-gpus":  {"7.2 GiB (19%)", "+11.6 and +18.8 GiB", "copy of the gradients", "cannot be explained"},
-		"hang":      {"stalled", "rank 2"},
+		"hang":      {"stalled", "rank 2 is at dataset.py:22"},
 		"orphans":   {"lost its launcher", "GPUs 0-5"},
 	} {
 		wantOnScreen(t, viewOf(Options{First: played(t, scene)}, 80, 24), phrases...)

@@ -59,8 +59,7 @@ func describeByStacks(j *state.Job) (f state.Finding, ok bool) {
 	}
 	f.Summary = whereTheyAre(j, f.Where)
 	f.Advice = []string{
-		"It likely took another path than its peers, so that they wait in a collective that it skipped, or it in one that they did: " +
-			"every rank must reach every collective, in the same order.",
+		"Some ranks likely skipped a collective that the others wait in: every rank must reach every collective, in the same order.",
 		"If that line is no collective, the rank is likely blocked there, on a file, a lock or the network.",
 	}
 	if inLoader {

@@ -38,12 +38,12 @@ func (d *starved) Detect(j *state.Job, look *Look) []state.Finding {
 }
 
 const (
-	adviceMoreWorkers = "Likely too few loader workers: raise num_workers towards the cores that each rank has, " +
-		"with persistent_workers=True and pin_memory=True."
+	adviceMoreWorkers = "Likely too few loader workers: raise num_workers, up to the CPU cores per rank, " +
+		"and set persistent_workers=True and pin_memory=True."
 	adviceNoWorkers = "It loads its data in the training process: give the DataLoader num_workers=4 or more."
-	adviceDearItems = "Each item is likely dear to make: cache what is decoded or computed, or move augmentation to the GPU."
+	adviceDearItems = "Each sample is likely slow to prepare: cache what is decoded or computed, or move augmentation to the GPU."
 	adviceStorage   = "If the workers use little CPU, they likely wait for storage: copy the data to a local disk, or pack small files into shards."
-	adviceOneLoader = "Only some ranks wait, so their shards likely hold larger items, or lie on slower storage."
+	adviceOneLoader = "Only some ranks wait, so their shards likely hold larger samples, or lie on slower storage."
 )
 
 func (d *starved) byStacks(j *state.Job) []state.Finding {
@@ -63,7 +63,7 @@ func (d *starved) byStacks(j *state.Job) []state.Finding {
 		own := state.SumTallies(lastTallies(r, talliesPerMinute)).Loader
 		place := j.PlaceOf(r)
 		place.Site = opt.Of(state.CommonestFirst(own)[0])
-		place.Note = fmt.Sprintf("STARVED %d%% in its loader", percentOf(share))
+		place.Note = fmt.Sprintf("STARVED %d%%, in its loader", percentOf(share))
 		f.Where = append(f.Where, place)
 		for site, count := range own {
 			sites[site] += count

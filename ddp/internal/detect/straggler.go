@@ -174,6 +174,8 @@ func meanUtilPercent(t state.Tally) float64 { return float64(t.UtilSum) / float6
 const (
 	adviceOnlyRank0 = "Likely work that only rank 0 does on every step, such as logging, metrics or saving: " +
 		"do it less often, or in another thread."
+	adviceOwnPath = "No other rank is seen at that line, so likely its data or an \"if rank\" leads there: " +
+		"speed that line up, or move it into the loader."
 	adviceLongerBatches = "Its batches are likely longer or heavier than its peers': balance them by length, and call sampler.set_epoch(epoch)."
 	adviceBusyCores     = "It may share its cores with other work, or sit far from its GPU: see top, and nvidia-smi topo -m."
 	advicePipeline      = "The command line shows pipeline stages, which do unlike work. Move layers from this stage if it sets the pace."
@@ -182,7 +184,7 @@ const (
 func stragglerFinding(j *state.Job, r *state.Rank, slow delay) state.Finding {
 	place := j.PlaceOf(r)
 	place.Site = opt.Of(slow.site)
-	place.Note = fmt.Sprintf("SLOW %d%% at %s", percentOf(slow.excess()), humanize.Line(slow.site.Frame))
+	place.Note = fmt.Sprintf("SLOW %d%%, at %s", percentOf(slow.excess()), humanize.Line(slow.site.Frame))
 	peersSpend := "none"
 	if percentOf(slow.peersShare) > 0 {
 		peersSpend = fmt.Sprintf("%d%% at most", percentOf(slow.peersShare))
@@ -199,7 +201,7 @@ func stragglerFinding(j *state.Job, r *state.Rank, slow delay) state.Finding {
 	case slow.peersShare == 0 && r.Number == 0:
 		f.Advice = []string{adviceOnlyRank0, adviceLongerBatches}
 	case slow.peersShare == 0:
-		f.Advice = []string{"Only this rank is seen there, so likely its data or its number takes it down a slower path.", adviceLongerBatches}
+		f.Advice = []string{adviceOwnPath, adviceLongerBatches}
 	default:
 		f.Advice = []string{adviceLongerBatches, adviceBusyCores}
 	}

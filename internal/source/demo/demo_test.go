@@ -16,7 +16,7 @@ func TestScenesNameTheirLinesAndKeepToThem(t *testing.T) {
 		says     string
 		mostlyAt string // of rank 1
 	}{
-		"healthy":   {0, "", "train.py:131"},
+		"healthy":   {0, "", "pretrain.py:131"},
 		"overview":  {2, "Ranks 1-5 opened GPU 0 at or near train.py:52, in a barrier.", "train.py:131"},
 		"strays":    {1, "Ranks 1-7 opened GPU 0 at or near monotonic_align/__init__.py:4, while importing it.", "train_ms.py:131"},
 		"imbalance": {1, "It rose at or near model.py:84.", "train.py:131"},

@@ -170,7 +170,7 @@ func imbalance(s *stage) func(time.Duration) {
 	return func(age time.Duration) {
 		away := (age - longSampleAt).Abs()
 		switch {
-		case away < 4*time.Second:
+		case away < 6*time.Second:
 			s.read(n, attending, usualReadPeriod, ranks[1])
 		case away < 20*time.Second:
 			s.read(n, training, usualReadPeriod, ranks[1])
