@@ -19,9 +19,9 @@ const (
 	usualProgressWidth = 68
 )
 
-// hasRoomForProgress is true where a second line for every job leaves room for the bars, a finding and a chart.
+// hasRoomForProgress is true where a second line for every job leaves room for the bars, two findings and a chart.
 func (sc *Scene) hasRoomForProgress(jobs []*state.Job) bool {
-	const otherLines = 13
+	const otherLines = 14
 	rows := 0
 	for _, j := range jobs {
 		if j.End == nil && !j.Lone {
