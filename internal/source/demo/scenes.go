@@ -46,7 +46,7 @@ func overview(s *stage) func(time.Duration) {
 		if age < 12*time.Second {
 			s.read(n, barrier, startReadPeriod, sick.Ranks...)
 			if age >= 4*time.Second {
-				holdContexts(n, 0, sick.Ranks...)
+				openFirstGPU(n, sick.Ranks...)
 			}
 			return
 		}
@@ -128,16 +128,16 @@ func strays(s *stage) func(time.Duration) {
 	return func(age time.Duration) {
 		s.once("start", age >= 10*time.Second, func() {
 			job = n.Spawn(sim.Process{Command: "python3 train_ms.py -c configs/vits2.json -m base", Vars: sample.Vars{"MASTER_PORT": "6060"}}, 8)
-			holdContexts(n, 0, job.Launcher)
+			openFirstGPU(n, job.Launcher)
 		})
-		s.once("import", age >= 16*time.Second, func() { holdContexts(n, 0, job.Ranks...) })
+		s.once("import", age >= 16*time.Second, func() { openFirstGPU(n, job.Ranks...) })
 		if age < 24*time.Second {
 			s.read(n, importing, startReadPeriod, job.Ranks...)
 			return
 		}
 		s.once("loaders", age >= 40*time.Second, func() {
 			for _, pid := range job.Ranks {
-				holdContexts(n, 0, n.Loaders(pid, 1)...)
+				openFirstGPU(n, n.Loaders(pid, 1)...)
 			}
 		})
 		for rank, pid := range job.Ranks {
@@ -148,10 +148,10 @@ func strays(s *stage) func(time.Duration) {
 	}
 }
 
-// holdContexts has processes open a GPU, and put nothing on it.
-func holdContexts(n *sim.Node, gpu int, pids ...int) {
+// openFirstGPU has processes open GPU 0, and put nothing on it.
+func openFirstGPU(n *sim.Node, pids ...int) {
 	for _, pid := range pids {
-		n.Hold(pid, gpu, contextMiB)
+		n.Hold(pid, 0, contextMiB)
 	}
 }
 

@@ -71,10 +71,9 @@ func (c script) inWorker(line int, function string) *sample.Stack {
 	return sim.Call(sim.Call(loop, torch+"utils/data/_utils/fetch.py", 52, "fetch"), project+"dataset.py", line, function)
 }
 
-// training is a step with some extra spells. As under NCCL, the rank waits out the rest at its loss.item().
-func (c script) training(extra ...spell) routine {
-	return append(extra, spell{percent: 14, stack: c.forward}, spell{percent: 23, stack: c.backward},
-		spell{percent: 6, stack: c.step}, spell{stack: c.item})
+// training is a sound step. As under NCCL, the rank waits out the rest at its loss.item().
+func (c script) training() routine {
+	return routine{{percent: 14, stack: c.forward}, {percent: 23, stack: c.backward}, {percent: 6, stack: c.step}, {stack: c.item}}
 }
 
 // lately is true from shortly before the opening. Earlier stacks would cost time, and mostly leave no trace.
