@@ -28,7 +28,9 @@ type model struct {
 
 func newModel(options Options, profile colorprofile.Profile) *model {
 	palette := draw.PaletteFor(profile)
-	config := screen.Config{Replay: options.Next == nil, Stop: options.Stop, NoStop: options.NoStop, Save: options.Save}
+	config := screen.Config{
+		Replay: options.Next == nil, Stop: options.Stop, NoStop: options.NoStop, Save: options.Save, ReadSource: options.ReadSource,
+	}
 	first := screen.News{State: options.First, Notice: options.Notice}
 	m := &model{
 		options: options,

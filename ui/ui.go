@@ -43,6 +43,8 @@ type Options struct {
 	NoStop string
 	// Save writes a report and returns where.
 	Save func(*state.State) (string, error)
+	// ReadSource reads source lines for the stacks, apart from the view. Without it none is shown.
+	ReadSource state.ReadSource
 }
 
 // Update is news for the view.

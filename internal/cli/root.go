@@ -59,6 +59,7 @@ func Command() *cobra.Command {
   ddptop --job A -i 0,1      only job A, and only GPUs 0 and 1
   ddptop run -- torchrun ... run a job, record it and say how it ended
   ddptop check --for 1m      exit 1 if a warning stands after a minute
+  ddptop stacks              the line that each rank is at now
   ddptop free -n 2 --wait    two free GPUs, for CUDA_VISIBLE_DEVICES
   ddptop report --since 12h  what happened last night
   ddptop --hosts node[01-16] one job across nodes, over ssh`,
@@ -73,7 +74,7 @@ func Command() *cobra.Command {
 	w.addHosts(root)
 	addDebug(root)
 	commands := []*cobra.Command{
-		demoCommand(), checkCommand(), runCommand(), recordCommand(), replayCommand(), reportCommand(),
+		demoCommand(), checkCommand(), stacksCommand(), runCommand(), recordCommand(), replayCommand(), reportCommand(),
 		freeCommand(), serveCommand(), doctorCommand(),
 	}
 	for _, cmd := range commands {

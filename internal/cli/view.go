@@ -95,6 +95,7 @@ func (w *watchRun) view(ctx context.Context, options monitor.Options, alerts *al
 	}
 	view := w.options(first.State)
 	view.Next = f.next
+	view.ReadSource = w.sourceReader()
 	view.NoStop = w.whyNoStop()
 	if view.NoStop == "" {
 		view.Stop = w.stop

@@ -141,7 +141,7 @@ func fieldsOf(path string, t reflect.Type) (lines []string) {
 			lines = append(lines, fieldsOf(path, field.Type)...)
 			continue
 		}
-		lines = append(lines, fieldsOf(path+"."+field.Tag.Get("json"), field.Type)...)
+		lines = append(lines, fieldsOf(path+"."+strings.TrimSuffix(field.Tag.Get("json"), ",omitzero"), field.Type)...)
 	}
 	return lines
 }

@@ -28,6 +28,9 @@ func TestRealPyTorch(t *testing.T) {
 		expect(t, "launcher", doc.Jobs[0].Launcher+" "+show(doc.Jobs[0].LauncherPID), "torchrun "+show(&job.PID))
 		expect(t, "rank_inferred", doc.Jobs[0].Ranks[1].RankInferred, false)
 
+		expectText(t, node.Run("stacks").Stdout, "train.py:", " in <module>   ")
+		expectText(t, node.Run("stacks", "--json").Stdout, `"function": "<module>"`, `"workers": [`)
+
 		stream := node.Follow()
 		if err := job.Children[1].Signal(syscall.SIGUSR1); err != nil {
 			t.Fatal(err)

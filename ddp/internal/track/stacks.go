@@ -23,10 +23,12 @@ const maxPlacements = 4096
 type placement struct {
 	site     opt.Value[state.Site]
 	inLoader bool
+	outline  *state.Outline
 	// These hold if the stack is a loader worker's.
-	workerStack *sample.Stack
-	workerSite  opt.Value[state.Site]
-	fetching    bool
+	workerStack   *sample.Stack
+	workerSite    opt.Value[state.Site]
+	fetching      bool
+	workerOutline *state.Outline
 }
 
 func (h *host) placementOf(stack *sample.Stack) *placement {
@@ -37,9 +39,11 @@ func (h *host) placementOf(stack *sample.Stack) *placement {
 		h.placements = map[*sample.Stack]*placement{}
 	}
 	own, fetching := site.OfWorker(stack.Frames)
+	workerStack := &sample.Stack{Frames: own}
 	h.placements[stack] = &placement{
 		site: opt.If(site.Of(stack.Frames)), inLoader: site.InLoader(stack.Frames),
-		workerStack: &sample.Stack{Frames: own}, workerSite: opt.If(site.Of(own)), fetching: fetching,
+		workerStack: workerStack, workerSite: opt.If(site.Of(own)), fetching: fetching,
+		outline: site.OutlineOf(stack), workerOutline: site.OutlineOfWorker(workerStack, fetching),
 	}
 	return h.placements[stack]
 }
@@ -48,6 +52,7 @@ func (h *host) placementOf(stack *sample.Stack) *placement {
 type sightings struct {
 	stack    *sample.Stack
 	inLoader bool
+	reads    state.Reads
 	stand
 	readAt  time.Duration
 	workers map[int]*workerSighting // by pid
@@ -61,6 +66,7 @@ type sightings struct {
 
 type workerSighting struct {
 	*placement
+	reads state.Reads
 	stand
 	readAt time.Duration
 }
@@ -91,6 +97,7 @@ func (j *job) followStacks(at state.Moment) {
 			r.takeStacks(at)
 		}
 		r.Whereabouts = r.sightings.summarise(at, closes)
+		r.LastWhereabouts = cmp.Or(r.Whereabouts, r.LastWhereabouts)
 		r.LastSite = cmp.Or(r.MostlyAt(), r.LastSite)
 	}
 }
@@ -124,6 +131,7 @@ func (s *sightings) seeWorker(pid int, p *placement, watched time.Duration) {
 	}
 	w := s.workers[pid]
 	w.placement = p
+	w.reads = w.reads.With(p.workerOutline)
 	w.readAt = watched
 	w.moveTo(p.workerSite, watched)
 }
@@ -137,6 +145,7 @@ func (s *sightings) see(stack *sample.Stack, p *placement, watched time.Duration
 		s.since = watched
 	}
 	s.stack = stack
+	s.reads = s.reads.With(p.outline)
 	s.inLoader = p.inLoader
 	s.readAt = watched
 	s.moveTo(where, watched)
@@ -188,10 +197,11 @@ func (s *sightings) summarise(at state.Moment, closesTally bool) *state.Whereabo
 	}
 	out := &state.Whereabouts{
 		Stack: s.stack, Site: s.site, InLoader: s.inLoader, StoodFor: s.readAt - s.since,
-		Top: s.top, Mostly: s.mostly, Tallies: s.tallies,
+		Top: s.top, Mostly: s.mostly, Tallies: s.tallies, Reads: s.reads,
 	}
 	for _, pid := range slices.Sorted(maps.Keys(s.workers)) {
-		out.Workers = append(out.Workers, state.WorkerStack{PID: pid, Stack: s.workers[pid].workerStack, Fetching: s.workers[pid].fetching})
+		w := s.workers[pid]
+		out.Workers = append(out.Workers, state.WorkerStack{PID: pid, Stack: w.workerStack, Fetching: w.fetching, Reads: w.reads})
 	}
 	return out
 }

@@ -41,6 +41,8 @@ type Rank struct {
 	LastSite opt.Value[Site]
 	// IdleSince is when it was last seen to compute, if it holds memory and has not since. Otherwise it is zero.
 	IdleSince time.Time
+	// LastWhereabouts is the latest Whereabouts that was known. It outlasts the process.
+	LastWhereabouts *Whereabouts
 	// Rises has the latest steps of its memory that stacks were read at, the oldest first.
 	Rises   []*Appearance
 	History figure.History

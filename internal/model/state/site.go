@@ -23,6 +23,7 @@ type Whereabouts struct {
 	Stack    *sample.Stack
 	Site     opt.Value[Site]
 	InLoader bool
+	Reads    Reads
 	// StoodFor is the watched time since the site last changed.
 	StoodFor time.Duration
 	// Workers has the loader workers that were read lately, in pid order.
@@ -41,6 +42,7 @@ type WorkerStack struct {
 	Stack *sample.Stack
 	// Fetching is false while it waits for work.
 	Fetching bool
+	Reads    Reads
 }
 
 // SiteShare is how much of its time a rank spends at a site.

@@ -100,7 +100,8 @@ type usage struct {
 	MeanUtilizationPercent *int   `json:"mean_utilization_percent"`
 	CPUPercent             *int   `json:"cpu_percent"`
 	HostRAMBytes           *int64 `json:"host_ram_bytes"`
-	Site                   *site  `json:"site"`
+	stacks
+	Site *site `json:"site"`
 }
 
 type otherProcess struct {

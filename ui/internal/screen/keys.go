@@ -145,6 +145,8 @@ var (
 			does(func(s *Session) Effect { return openDetails(s, variablesSection) })
 	keyTree = bind("t").
 		does(func(s *Session) Effect { return openDetails(s, processesSection) })
+	keyStacks = bind("w").explained("w", "where the ranks are: their stacks, the odd one first").does(openStacks).
+			offeredIf(usual, "stacks", func(sc *Scene) bool { return sc.rank != nil && sc.rank.LastWhereabouts != nil })
 	keyLog = bind("l").explained("l", "the last lines that the job printed").does(openLog).
 		offeredIf(usual, "log", func(sc *Scene) bool { return sc.job != nil && len(sc.job.Output.Or(sample.Output{}).Tail) > 0 })
 

@@ -28,7 +28,7 @@ func (overview) bindings() []binding {
 			keyEnter.opens("the details", details{}).does(openRow).
 				offeredIf(first, "details", func(sc *Scene) bool { return !sc.selectsFoldedRow() }).
 				offeredIf(first, "unfold", (*Scene).selectsFoldedRow),
-			keyVariables, keyTree, keyLog,
+			keyVariables, keyTree, keyStacks, keyLog,
 			keyBack.changes(undoOneThing).offeredIf(urgent, "clear filter", func(sc *Scene) bool { return sc.filter.inForce() }),
 		},
 		filterBindings(),

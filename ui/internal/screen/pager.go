@@ -39,7 +39,7 @@ func pageBindings(own ...binding) []binding {
 		[]binding{keyBack.offered(first, "back").does(closeScreen), keyEnter.explained("", "").does(closeScreen)},
 		moveBindings(keyUp.explained("Up Down, j k", "scroll").offered(first, "scroll"), scrollBy),
 		own,
-		[]binding{keyVariables, keyTree, keyLog},
+		[]binding{keyVariables, keyTree, keyStacks, keyLog},
 		jobBindings(),
 		sessionBindings(),
 		programBindings(),

@@ -36,6 +36,7 @@ type Scene struct {
 	roomForProgress bool
 	// firstTopic is the chart that comes first, in topics.
 	firstTopic int
+	quotes     quotes
 }
 
 // Settle makes the Scene, and moves the selection to a row that is in it.
@@ -45,6 +46,7 @@ func (s *Session) Settle() *Scene {
 		replay: s.config.Replay, paused: s.Paused(), canStop: s.config.Stop != nil,
 		stale: s.stale, cause: s.cause, notice: s.notice, message: s.message,
 		filter: s.filter, tagged: s.tagged, selected: -1, window: draw.WindowFor(0), firstTopic: s.firstTopic,
+		quotes: s.quotes,
 	}
 	s.scene = sc
 	if sc.State == nil {

@@ -14,10 +14,11 @@ import (
 
 // Config is what stays the same while the view runs. The fields are as in ui.Options.
 type Config struct {
-	Replay bool
-	Stop   func([]stop.Target, syscall.Signal) error
-	NoStop string
-	Save   func(*state.State) (string, error)
+	Replay     bool
+	Stop       func([]stop.Target, syscall.Signal) error
+	NoStop     string
+	Save       func(*state.State) (string, error)
+	ReadSource state.ReadSource
 }
 
 // News is the message for a look, or for the lack of one. The fields are as in ui.Update.
@@ -67,6 +68,7 @@ type Session struct {
 	zoom           time.Duration   // zero to fit the job's age
 	// firstTopic is the chart that comes first, in topics.
 	firstTopic int
+	quotes     quotes
 
 	// scene is what the user is looking at, and so what a key acts on.
 	scene *Scene
@@ -100,6 +102,8 @@ func (s *Session) Update(message tea.Msg) {
 		s.width, s.height = message.Width, message.Height
 	case tea.KeyPressMsg:
 		s.message = ""
+	case quotes:
+		s.quotes = message
 	case outcome:
 		s.message = string(message)
 	}
