@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/pytorch/joblog"
@@ -71,6 +73,11 @@ func firstErrorCases() []logCase {
 	}
 }
 
+func tidyingFails(file, function string) string {
+	return "Traceback (most recent call last):\n  File \"/usr/lib/python3.10/multiprocessing/" + file + "\", line 300, in " + function +
+		"\n    finalizer()\nOSError: [Errno 16] Device or resource busy: '.nfs0001'\n"
+}
+
 func outlivedCases() []logCase {
 	died := traceback("[rank1]: ", oom) + torchrunGivesUp(1, 1)
 	caught := "Traceback (most recent call last):\n  File \"train.py\", line 9, in probe\n    step()\n" + oom + "\n"
@@ -88,6 +95,15 @@ func outlivedCases() []logCase {
 		{"caught, then Megatron's steps", caught + strings.Repeat(" iteration   5/ 50 | lm loss: 8\n", 3), state.UnknownCause, none, ""},
 		{"another thread's", "Exception in thread Thread-1:\n" + traceback("", "OSError: 1") + chained + traceback("", "KeyError: 1"), state.UnknownCause, none, ""},
 		{"a stack in a warning", "  File \"a.py\", line 1, in f\n" + prose(9) + "got ConnectionError: retrying\n", state.UnknownCause, none, ""},
+		{"a metric", "Error: 0.034\nMeanAbsoluteError: 1.2e-3, R2: 0.9\n", state.UnknownCause, none, ""},
+		{"an error that is a number", traceback("", "KeyError: 0.5"), state.Exception, none, "KeyError"},
+		{"caught, then the end", caught + "Training complete.\n", state.UnknownCause, none, ""},
+		{"not caught, then a script's last words", traceback("", oom) + "Training finished\n", state.CUDAOOM, none, oom},
+		{"caught, then a bad end", caught + "Training finished with exit code 1\n", state.CUDAOOM, none, oom},
+		{"caught by Hydra", caught + "Set the environment variable HYDRA_FULL_ERROR=1 for a complete stack trace.\nTraining done\n", state.CUDAOOM, none, oom},
+		{"a folder on NFS is left at exit", tidyingFails("util.py", "_run_finalizers"), state.UnknownCause, none, ""},
+		{"shared memory is left at exit", tidyingFails("resource_tracker.py", "main"), state.UnknownCause, none, ""},
+		{"an error after one in tidying", tidyingFails("util.py", "_run_finalizers") + traceback("", oom), state.CUDAOOM, none, oom},
 		{"a script kills its monitor", "job.sh: line 9: 77 Killed                  nvidia-smi -l 1\n", state.UnknownCause, none, ""},
 	}
 }
@@ -149,8 +165,10 @@ func TestWordsForOutOfMemory(t *testing.T) {
 		state.HostOOM: {
 			"MemoryError", "numpy.core._exceptions._ArrayMemoryError: Unable to allocate 9 GiB", "OSError: [Errno 12] Cannot allocate memory",
 			"ray.exceptions.OutOfMemoryError: Task was killed due to the node running low on memory.", "  what():  std::bad_alloc",
+			"py4j.protocol.Py4JJavaError: java.lang.OutOfMemoryError: Java heap space",
 		},
-		state.Exception: {"triton.runtime.errors.OutOfResources: out of resource: shared memory", "RuntimeError: CUDA error: an illegal memory access"},
+		state.Exception: {"triton.runtime.errors.OutOfResources: out of resource: shared memory", "RuntimeError: CUDA error: an illegal memory access",
+			"FileNotFoundError: /data/gpu/oom/a.json"},
 	} {
 		for _, message := range messages {
 			if got := judge(traceback("[rank1]: ", message)).Cause; got != want {
@@ -194,6 +212,35 @@ func TestOOMArithmetic(t *testing.T) {
 		if got.Reason != c.reason || got.RequestedBytes.Or(0) != 2*sample.GiB || len(joblog.Neighbours(v.Evidence)) != c.neighbours {
 			t.Errorf("got %+v and %v, want %q, from %s", got, joblog.Neighbours(v.Evidence), c.reason, c.figures)
 		}
+	}
+}
+
+func TestAWrappedMessageKeepsItsArithmetic(t *testing.T) {
+	const message = oom + " GPU 0 has a total capacity of 23.65 GiB of which 1.10 GiB is free. Including non-PyTorch memory, this process " +
+		"has 22.50 GiB memory in use. Of the allocated memory 11.00 GiB is allocated by PyTorch, and 10.25 GiB is reserved by PyTorch but " +
+		"unallocated. If reserved but unallocated memory is large try setting PYTORCH_CUDA_ALLOC_CONF"
+	want := judge(traceback("", message)).OOM
+	if got, _ := want.Get(); got.Reason != state.Fragmentation {
+		t.Fatalf("on one line it gives %+v", got)
+	}
+	wrapped := []string{strings.Replace(message, "10.25", "1\n0.25", 1)}
+	for width := 50; width <= 200; width += 10 {
+		wrapped = append(wrapped, ansi.Wordwrap(message, width, ""))
+	}
+	for _, text := range wrapped {
+		if got := judge(traceback("", text)).OOM; got != want {
+			t.Errorf("got %+v from %s", got, text)
+		}
+	}
+	if got := judge(traceback("", oom) + "patient 7 has 2.00 GiB of scans\n").Evidence; got != oom {
+		t.Errorf("other output is joined: %s", got)
+	}
+}
+
+func TestADroppedDownloadIsTheJobsOwnError(t *testing.T) {
+	v := judge(traceback("[rank1]: ", "requests.exceptions.ConnectionError: Connection reset by peer"))
+	if v.Basis != state.FirstHand || v.Rank.Or(none) != 1 || !v.Site.Known() {
+		t.Errorf("got %+v", v)
 	}
 }
 

@@ -147,7 +147,7 @@ func verdictOf(k kind, detail, bare string) state.Verdict {
 		verdict := ofReport(detail)
 		verdict.Basis = state.Reported
 		return verdict
-	case nothing, rootCause, listedRank, closedPeer:
+	case nothing, rootCause, listedRank, closedPeer, exiting:
 	}
 	return state.Verdict{Cause: state.UnknownCause, Basis: state.Aftermath}
 }

@@ -5,7 +5,7 @@
 //   - an error, or a launcher's word on one;
 //   - before an exception, the "File" lines that place it, headed by "Traceback" unless it is chained to the last;
 //   - an empty string for a line that shows training going on. In older recordings it stands for any ordinary line;
-//   - "... 12" for twelve other ordinary lines.
+//   - "... 12" for twelve other ordinary lines. One that says that training is complete counts as several.
 package joblog
 
 import (
@@ -46,8 +46,14 @@ var (
 	indentedClue = beginsWith(`\s*what\(\): `, ` {1,2}(?:rank|exitcode) +: -?\d+ `, ` {1,2}[\w.]+(?:Error|Exception): `)
 	// Python goes on after the traceback that follows these.
 	harmless = beginsWith(`Exception (?:ignored|in thread)`, `Error in atexit`, `--- Logging error`)
-	chains   = beginsWith(`During handling of`, `The above exception`, `Original Traceback`)
-	newRun   = anyOf(`^(?:\S.{0,120}[$#]|[$❯]) +(?:\w+=\S* +)*(?:(?:nohup|time|uv run|ddptop run --) +)*(?:(?:\S*/)?`+trainer+`|(?:ba)?sh |\./\S+\.(?:sh|py))`,
+	// multiprocessing prints a traceback from here where it cannot tidy up, and the exit status stays 0.
+	tidying = anyOf(`multiprocessing/(?:util\.py", line \d+, in _run_finalizers|resource_tracker\.py", line \d+, in main)`)
+	// A figure such as "MeanAbsoluteError: 0.12" has an exception's shape.
+	metric     = anyOf(`^\w*Error: +-?\d*\.\d+(?:e-?\d+)?%?(?:$|[ ,;|\t]+(?:[(±]|[\w -]+[:=] *-?\d))`)
+	completion = anyOf(`(?i)\b(?:training (?:is |has )?(?:complete|completed|finished|done)|finished training)\b`, `Trainer\.fit. stopped: `)
+	failure    = anyOf(`(?i)error|fail|exit|code|status`)
+	chains     = beginsWith(`During handling of`, `The above exception`, `Original Traceback`)
+	newRun     = anyOf(`^(?:\S.{0,120}[$#]|[$❯]) +(?:\w+=\S* +)*(?:(?:nohup|time|uv run|ddptop run --) +)*(?:(?:\S*/)?`+trainer+`|(?:ba)?sh |\./\S+\.(?:sh|py))`,
 		`Setting OMP_NUM_THREADS environment variable for each`, `\[runner\.py:\d+:main\] cmd = `, `values were not passed to .accelerate launch`,
 		`^GPU available: `)
 	// What a dying job prints around its errors. It is no sign of life.
@@ -155,6 +161,9 @@ func (r *reader) read(line string) {
 	if bare == "" {
 		return
 	}
+	if r.unwrap(bare) {
+		return
+	}
 	tag := torchTag.capture(head)
 	w := r.writers[tag]
 	r.readOf(&w, head, bare)
@@ -162,6 +171,19 @@ func (r *reader) read(line string) {
 	if !w.open && !w.harmless && !w.wasHarmless {
 		delete(r.writers, tag)
 	}
+}
+
+// unwrap joins the line to an out-of-memory message just before it, if it is more of that.
+func (r *reader) unwrap(bare string) bool {
+	last := len(r.kept) - 1
+	if last < 0 || len(r.kept[last]) > maxOOMLineBytes {
+		return false
+	}
+	joined, continues := continueOOM(r.kept[last], bare)
+	if continues {
+		r.kept[last] = joined
+	}
+	return continues
 }
 
 func (r *reader) readOf(w *writer, head, bare string) {
@@ -173,6 +195,10 @@ func (r *reader) readOf(w *writer, head, bare string) {
 		return
 	}
 	raised := exceptionLine.matches(strings.TrimLeft(bare, " ")) || w.inFrames && anyException.matches(bare) && !training.matches(bare)
+	if raised && !w.inFrames && metric.matches(bare) {
+		r.readOrdinary(bare)
+		return
+	}
 	w.inFrames = false
 	if w.open && !raised {
 		if at := innerException().FindStringIndex(bare); at != nil {
@@ -217,6 +243,7 @@ func (w *writer) follow(bare string) bool {
 		w.inFrames = true
 	case isIndented && !indentedClue.matches(bare):
 		if frame, isFrame := frameOf(bare); isFrame {
+			w.harmless = w.harmless || len(w.frames) == 0 && tidying.matches(bare)
 			w.frames = append(w.frames, frame)
 			w.open = true
 			w.interruptions = 0
@@ -308,6 +335,9 @@ func (r *reader) readOrdinary(bare string) {
 			r.kept = append(r.kept, "")
 		}
 		r.others++
+		if completion.matches(bare) && !failure.matches(bare) {
+			r.others = max(r.others, maxLinesAfterCaught)
+		}
 		r.kept[r.othersAt] = otherMark + strconv.Itoa(r.others)
 	}
 	if r.progress >= maxPeerSteps || r.others >= maxLinesAfterFatal {

@@ -69,6 +69,9 @@ const (
 	listedRank
 	listedStatus
 	closedPeer
+
+	// exiting is what Hydra prints after an error that it has caught, before it exits with 1.
+	exiting
 )
 
 func (k kind) isSlurms() bool { return cancelled <= k && k <= nodeFailed }
@@ -120,6 +123,7 @@ var forms = []form{
 	{listedRank, "rank ", anyOf(`^\s*rank\s+: (\d+)`)},
 	{listedStatus, "exitcode ", anyOf(`^\s*exitcode\s+: (-?\d+)`)},
 	{closedPeer, "closing signal", anyOf(`Sending process \d+ closing signal`)},
+	{exiting, "Set the environment variable HYDRA_FULL_ERROR=1", nil},
 
 	{gotSignal, "death signal", anyOf(`Received (?:Signals\.)?(\w+) death signal`)},
 	{gotSignal, "SignalException", anyOf(`^[\w.]*SignalException.*got signal: (\d+)`)},
@@ -154,8 +158,8 @@ var (
 
 	// These are looked for in exceptions only, since a job that warns of them lives on.
 	saysHostFull = anyOf(`running low on memory`, `HOST_ALLOCATION_FAILED`, `Cannot allocate memory`,
-		`^(?:numpy\S*)?MemoryError(?::? *$|: Unable)`, `std::bad_alloc\s*$`)
-	saysGPUFull = anyOf(`(?i:(?:cuda|cudnn|cublas|hip|triton|gpu|nccl|cupy|device).*(?:out[ _]?of[ _]?memory|\bOOM\b))`,
+		`^(?:numpy\S*)?MemoryError(?::? *$|: Unable)`, `std::bad_alloc\s*$`, `java\.lang\.OutOfMemoryError`)
+	saysGPUFull = anyOf(`(?i:(?:cuda|cudnn|cublas|hip|triton|gpu|nccl|cupy|device).*(?:out[ _]?of[ _]?memory|(?-i:\bOOM\b)))`,
 		`(?i:out[ _]of[ _]memory.*(?:cuda|gpu|device))`, `OutOfMemoryError`, `CU[A-Z]+_\w*ALLOC(?:ATION)?_FAILED`, `cudaErrorMemoryAllocation`,
 		`(?:RESOURCE_EXHAUSTED|Resource ?[Ee]xhausted).*(?:OOM|memory|allocat)`, `Failed to allocate memory for requested buffer`,
 		`No available memory for the cache blocks`, `Free memory on device .* less than desired`, `larger than the available KV cache`,
@@ -163,6 +167,8 @@ var (
 	saysAftermath = anyOf(`Connection (?:closed|reset) by (?:remote )?peer`, `remote process exited`, `ncclRemoteError`, `Broken pipe`,
 		`NCCL communicator was aborted`, `Rendezvous(?:Connection|Closed)Error`, `[Ff]ailed to recv`, `Connection was likely closed`,
 		`exited unexpectedly`, `^EOFError:? *$`, `BrokenProcessPool`, `has abruptly died`, `Engine core initialization failed`, `EngineDeadError`)
+	// The peer that these lose is a server, and no rank.
+	ofWebClient = anyOf(`^(?:requests|urllib3?|http|httpx|httpcore|aiohttp|botocore|huggingface_hub)\.`)
 )
 
 // errorWords are in every line that can begin an error, but for those of the forms.
@@ -197,7 +203,7 @@ func classify(bare string, raised bool) (k kind, detail string) {
 		return gpuFull, ""
 	case strings.HasPrefix(bare, "MemoryError"):
 		return hostFull, ""
-	case saysAftermath.matches(bare):
+	case saysAftermath.matches(bare) && !ofWebClient.matches(bare):
 		return aftermath, ""
 	}
 	return exception, ""

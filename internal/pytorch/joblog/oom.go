@@ -34,6 +34,31 @@ var (
 	holderSize    = anyOf(`Process (\d{1,9}) has ` + size)
 )
 
+// Of a message that an editor or a logger has wrapped:
+var (
+	lastFigure = anyOf(`but unallocated`, `reserved in total`, `cached\)`)
+	// The message has no other words before its last figure.
+	oomWords = anyOf(`^(?:[\d\s.,;()]|[KMG]iB|bytes|GPU|PyTorch|CUDA|Graphs|e\.g|[Pp]rocess|[Oo]f|Tried|to|allocated?|has|a|total|capaci?ty|which|is|` +
+		`free|Including|non-|this|memory|in|use|the|by|and|reserved|but|unallocated|already|cached|allowed|with|private|pools)+$`)
+)
+
+// continueOOM joins the next line to a message that still lacks figures, if the line can be more of it.
+func continueOOM(message, next string) (joined string, continues bool) {
+	if !strings.Contains(message, "CUDA out of memory") || lastFigure.matches(message) {
+		return "", false
+	}
+	const digits = "0123456789"
+	joined = message + " " + strings.TrimSpace(next)
+	if strings.ContainsAny(message[len(message)-1:], digits+".") && strings.ContainsAny(next[:1], digits+".") { // cut within a number
+		joined = message + next
+	}
+	end := len(joined)
+	if at := lastFigure().FindStringIndex(joined); at != nil {
+		end = at[1]
+	}
+	return joined, oomWords.matches(joined[len(message):end])
+}
+
 func parseSize(text string) opt.Value[int64] {
 	number, unit, _ := strings.Cut(text, " ")
 	value, err := strconv.ParseFloat(number, 64)
