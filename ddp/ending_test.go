@@ -51,6 +51,29 @@ func TestEndCauses(t *testing.T) {
 	}
 }
 
+func TestADeathsAdviceClaimsNoMoreThanItsEvidence(t *testing.T) {
+	const (
+		mayHaveFinished = "did not catch the error"
+		notTheAllocator = "not from PyTorch's allocator"
+	)
+	for _, c := range []struct {
+		exit  sample.Exit
+		words string
+		want  bool
+	}{
+		{logged("KeyError: 1\nsaved\n"), mayHaveFinished, true},
+		{logged("KeyError: 1\n"), mayHaveFinished, false},
+		{withLog(exited(1), "KeyError: 1\nsaved\n"), mayHaveFinished, false},
+		{logged("RuntimeError: CUDA error: out of memory\n"), notTheAllocator, true},
+		{logged("RuntimeError: CUDA out of memory.\n"), notTheAllocator, false},
+	} {
+		s, job := warmed(t)
+		s.Crash(c.exit, job.All()...)
+		advice := strings.Join(findingOfKind(t, s.look(), "job_died").Advice, " ")
+		equal(t, advice, strings.Contains(advice, c.words), c.want)
+	}
+}
+
 func exited(code int) sample.Exit { return sample.Exit{Status: opt.Of(sample.ExitStatus{Code: code})} }
 
 func killed(signal syscall.Signal) sample.Exit {

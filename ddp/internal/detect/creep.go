@@ -88,7 +88,7 @@ func (d *creep) findings(j *state.Job, look *Look) []state.Finding {
 	worst := slices.MaxFunc(all, byGrowth)
 	own := calendarOf(j, look.Now)
 	for _, t := range all {
-		place := t.describe(t.place, own, look.Moment)
+		place := t.describe(j, t.place, own, look.Moment)
 		if !place.FullAt.IsZero() && (f.FullAt.IsZero() || place.FullAt.Before(f.FullAt)) {
 			f.FullAt = place.FullAt
 			worst = t
@@ -123,7 +123,7 @@ func mostTelling(all []*rankTrend) ([]*rankTrend, state.Severity) {
 func byGrowth(a, b *rankTrend) int { return cmp.Compare(a.creptBytes(), b.creptBytes()) }
 
 // describe adds the growth and the forecast to a place.
-func (t *trend) describe(place state.Place, own calendar, at state.Moment) state.Place {
+func (t *trend) describe(j *state.Job, place state.Place, own calendar, at state.Moment) state.Place {
 	grown := humanize.Size(t.grownBytes())
 	place.Bytes = opt.Of(t.grownBytes())
 	if t.course != growing {
@@ -132,7 +132,7 @@ func (t *trend) describe(place state.Place, own calendar, at state.Moment) state
 	}
 	place.Note = "GROWING " + rate(t.bytesPerSecond())
 	place.LeadUp = state.LeadUp{
-		Clause: fmt.Sprintf("after growing %s %s over %s", grown, t.manner(), humanize.Span(at.Elapsed-t.firstHigh)),
+		Clause: fmt.Sprintf("after growing %s %s over %s", grown, t.manner(), spanUpToNow(j, at.Elapsed-t.firstHigh, at.Now)),
 		Steady: !t.inRareSteps(),
 	}
 	if left, known := t.timeLeft(at).Get(); known {

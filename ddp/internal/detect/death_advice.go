@@ -40,6 +40,9 @@ func deathAdvice(death *state.Death, leadUp state.LeadUp) []string {
 		advice = exceptionAdvice(death)
 	case state.Stopped, state.Finished, state.UnknownCause:
 	}
+	if death.Basis == state.PrintedOn && !death.ExitCode.Known() {
+		advice = append(advice, "It printed more after this error, and no exit code was seen: check that it did not catch the error and finish.")
+	}
 	if death.Evidence != "" && !slices.Contains(advice, death.Evidence) {
 		advice = append(advice, "Evidence: "+death.Evidence)
 	}
@@ -66,7 +69,7 @@ func oomAdvice(death *state.Death, leadUp state.LeadUp) []string {
 	if leadUp.Steady {
 		advice = []string{leak, batch}
 	}
-	if death.Cause == state.LikelyOOM || death.OOM.Known() {
+	if death.Cause == state.LikelyOOM || death.OOM.Known() || strings.Contains(death.Evidence, "CUDA out of memory") {
 		return append(advice, "If the error shows much memory reserved but unallocated, "+expandableSegments)
 	}
 	return append(advice, "The error is not from PyTorch's allocator, whose cache may have left too little: try torch.cuda.empty_cache() before that call.")
@@ -160,7 +163,7 @@ func exceptionAdvice(death *state.Death) []string {
 	case death.Basis == state.Reported:
 		return []string{"The launcher gave up, and no error was found before that: look for a sys.exit(), or for a log of that rank's own."}
 	case death.Basis == state.Aftermath:
-		return []string{"This error only follows from another process's end: look at the output of the job's other hosts, and at dmesg."}
+		return []string{"Such an error most often follows from another process's end: look at the output of the job's other hosts, and at dmesg."}
 	}
 	advice := []string{sanitize.Clip(death.Evidence, maxQuotedErrorBytes)}
 	if death.OnFullCard && (strings.Contains(death.Evidence, "CUDNN_") || strings.Contains(death.Evidence, "CUBLAS_")) {

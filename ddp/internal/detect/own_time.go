@@ -1,7 +1,9 @@
 package detect
 
 import (
+	"cmp"
 	"math"
+	"slices"
 	"strconv"
 	"time"
 
@@ -52,6 +54,22 @@ func momentOf(j *state.Job, t time.Time) pastMoment {
 		return endOf(epoch)
 	}
 	return pastMoment{phrase: "in epoch " + strconv.Itoa(epoch.Number)}
+}
+
+// spanUpToNow gives "150 epochs", or goes by the clock where the job has not counted a few in that time.
+func spanUpToNow(j *state.Job, span time.Duration, now time.Time) string {
+	const minEpochs = 3
+	first := j.EpochIndexAt(now.Add(-span))
+	if first < 0 || !j.Position().Epoch.Known() {
+		return humanize.Span(span)
+	}
+	epochs := j.Epochs[first:]
+	count := epochs[len(epochs)-1].Number - epochs[0].Number
+	countsOn := slices.IsSortedFunc(epochs, func(a, b state.Epoch) int { return cmp.Compare(a.Number, b.Number) })
+	if count < minEpochs || !countsOn {
+		return humanize.Span(span)
+	}
+	return humanize.Count(count, "epoch")
 }
 
 // calendar turns times ahead into a job's epochs or steps. The zero calendar knows neither.
