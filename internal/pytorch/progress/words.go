@@ -20,7 +20,7 @@ const (
 	lossWord
 	trainLossWord
 	trainingWord
-	workWord    // work that is not training
+	workWord    // work that is not training, or a remark on an earlier step
 	settingWord // settings, plans and errors name epochs and steps too
 	endWord
 )
@@ -58,7 +58,8 @@ func roleOf(word string) role {
 	case "val", "valid", "validate", "validation", "validating", "eval", "evaluate", "evaluation", "evaluating", "dev", "test",
 		"testing", "predict", "predicting", "prediction", "inference", "sanity", "sampling", "generating", "download",
 		"downloading", "fetching", "loading", "loaded", "preprocessing", "tokenizing", "caching", "scanning", "saving", "saved",
-		"checkpoint", "ckpt", "snapshot", "resume", "resuming", "resumed", "restored", "restoring", "skipping", "best", "finding":
+		"checkpoint", "ckpt", "snapshot", "resume", "resuming", "resumed", "restored", "restoring", "skipping", "best", "finding",
+		"lowest", "highest", "minimum", "previous", "wandb":
 		if !strings.HasSuffix(word, ".py") {
 			return workWord
 		}
@@ -69,8 +70,9 @@ func roleOf(word string) role {
 // words is what the words of a line, and the numbers after them, come to.
 type words struct {
 	sample.Progress
-	tellsLoss   bool
-	stepIsBatch bool // which may be the batch's size
+	tellsLoss          bool
+	stepIsBatch        bool // which may be the batch's size
+	hasFigureAfterStep bool
 
 	namesTraining, namesEpochs, namesSteps bool
 	namesSettings, namesEnd                bool
@@ -189,6 +191,7 @@ func (w *words) takeStep(word string, role role, text string) string {
 	w.Step = step
 	w.Steps = steps
 	w.StepsAreOfRun = role == runStepWord
+	w.hasFigureAfterStep = strings.ContainsAny(rest, "0123456789")
 	w.stepIsBatch = role == batchWord && !steps.Known()
 	return rest
 }
@@ -257,7 +260,8 @@ func cutCounter(text string) (count, total opt.Value[int], rest string) {
 func readHomeMade(line string) (reading, bool) {
 	w := scanWords(line)
 	found := reading{Progress: w.Progress, tellsLoss: w.tellsLoss, hasUnknownScope: !w.StepsAreOfRun}
-	isSure := w.tellsLoss || w.Steps.Known() && (w.Epoch.Known() || w.namesTraining)
+	isStage := w.hasTail && !w.hasFigureAfterStep // as in `Step 2/5: train the tokenizer`
+	isSure := w.tellsLoss || w.Steps.Known() && (w.Epoch.Known() || w.namesTraining && !isStage)
 	switch {
 	case w.isOtherWork(), w.namesSettings && !isSure:
 	case w.Step.Known():

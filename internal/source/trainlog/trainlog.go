@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"golang.org/x/text/encoding/unicode"
@@ -141,7 +142,7 @@ func (w *lineWriter) Write(p []byte) (int, error) {
 		for redraw := range bytes.SplitAfterSeq(line, []byte("\r")) {
 			text := bytes.TrimRight(redraw, "\r\n")
 			isEnded := len(text) < len(redraw)
-			text = bytes.TrimLeft(text, "\x00") // a crash or logrotate leaves holes
+			text = bytes.Trim(text, "\x00") // a crash or logrotate leaves holes
 			w.line = append(w.line, text[:min(len(text), maxLineBytes-len(w.line))]...)
 			if isEnded {
 				w.flush()
@@ -153,7 +154,7 @@ func (w *lineWriter) Write(p []byte) (int, error) {
 
 func (w *lineWriter) flush() {
 	if len(w.line) > 0 {
-		w.take(string(w.line))
+		w.take(strings.ReplaceAll(string(w.line), "\u00a0", " ")) // a log that was copied from a web page has no-break spaces
 	}
 	w.line = w.line[:0]
 }

@@ -86,6 +86,7 @@ func TestRunsAndTheirEnds(t *testing.T) {
 		"a huge line":            {strings.Repeat("x", 3<<20) + "\n" + steps(1, 9) + oom, []string{"cuda_oom at 9"}},
 		"a hole":                 {strings.Repeat("\x00", 1<<20) + steps(9, 9) + oom, []string{"cuda_oom at 9"}},
 		"CRLF":                   {strings.ReplaceAll(steps(1, 9)+oom, "\n", "\r\n"), []string{"cuda_oom at 9"}},
+		"no-break spaces":        {strings.ReplaceAll(steps(1, 9)+oom, " ", "\u00a0"), []string{"cuda_oom at 9"}},
 		"UTF-16":                 {wide, []string{"cuda_oom at 9"}},
 	} {
 		samples, _, err := read(strings.NewReader(c.log))
