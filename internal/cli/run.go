@@ -203,6 +203,7 @@ func (r *jobRun) look(ctx context.Context, observe source.Observe) error {
 	collector.WatchExits(&local.Stops{})
 	collector.WatchRAM()
 	r.watchStacks(ctx, collector)
+	collector.LendStacks(ctx)
 	withStatus := func(look ...sample.Sample) {
 		r.addStatus(look[0].Exits)
 		observe(look...)
@@ -213,6 +214,7 @@ func (r *jobRun) look(ctx context.Context, observe source.Observe) error {
 		<-r.job.Ended
 		stop()
 	})
+	collector.WatchStart(whileRunning, r.job.PID, r.interval.value(), withStatus)
 	collector.Watch(whileRunning, r.interval.value(), withStatus)
 	collector.Watch(ctx, lastLooksInterval, withStatus)
 	return nil

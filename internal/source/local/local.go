@@ -77,11 +77,13 @@ func (c *Collector) WatchExits(stops *Stops) { c.exits = newExitWatch(c.fs, stop
 
 // Watch takes a look once an interval, until the context ends.
 func (c *Collector) Watch(ctx context.Context, interval time.Duration, observe source.Observe) {
-	source.Every(ctx, interval, func() {
-		look := c.Sample(time.Now)
-		look.Host.ViewerUID = os.Geteuid()
-		observe(look)
-	})
+	source.Every(ctx, interval, func() { observe(c.look()) })
+}
+
+func (c *Collector) look() sample.Sample {
+	look := c.Sample(time.Now)
+	look.Host.ViewerUID = os.Geteuid()
+	return look
 }
 
 // Sample takes one look. It blocks for as long as the driver does.

@@ -31,7 +31,11 @@ func (c *Collector) WatchStacks(ctx context.Context) {
 	}
 	c.stacks = &stackWatch{sampler: newSampler(), viewerUID: os.Geteuid(), newSubject: func(id sample.ProcessID) *subject {
 		files := c.fs.Mapped(id)
-		return &subject{pid: id.PID, lives: files.Lives, attach: func() (stackReader, error) { return python.Attach(id.PID, files) }}
+		s := &subject{pid: id.PID, lives: files.Lives, attach: func() (stackReader, error) { return python.Attach(id.PID, files) }}
+		if runnerPID := runnerOf(c.followed[id.PID], c.followed); runnerPID != 0 {
+			s.throughRunner = borrower{fs: c.fs, pid: id.PID, runnerPID: runnerPID}
+		}
+		return s
 	}}
 	crash.Go(func() { c.stacks.sampler.run(ctx) })
 }

@@ -1,6 +1,7 @@
 package local
 
 import (
+	"context"
 	"io"
 	"os"
 	"os/exec"
@@ -94,4 +95,23 @@ else:
 		}
 	}
 	t.Error("no first look had both")
+}
+
+func TestAStartingRankIsReadBeforeItHoldsAGPU(t *testing.T) {
+	pid, _ := startPython(t, `import os
+def importing(): os.read(0, 1)
+os.wait() if os.fork() else importing()
+`)
+	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+	defer stop()
+	wasRead := false
+	watchStacksOf(t).WatchStart(ctx, pid, time.Second, func(look ...sample.Sample) {
+		if isIn(look[0], "importing") {
+			wasRead = true
+			stop()
+		}
+	})
+	if !wasRead {
+		t.Error("no look had the launcher's child")
+	}
 }

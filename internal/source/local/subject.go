@@ -35,6 +35,8 @@ type subject struct {
 	attach func() (stackReader, error)
 	// lives reports whether the pid still names the process.
 	lives func() bool
+	// throughRunner is the reader for when the kernel refuses. It is nil for a job that is not under ddptop run.
+	throughRunner stackReader
 
 	program atomic.Pointer[sample.Program]
 	unread  atomic.Pointer[sample.UnreadStack]
@@ -45,6 +47,7 @@ type subject struct {
 	frames      []sample.Frame
 	misses      int
 	givenUp     bool
+	borrows     bool
 	attachedAs  *sample.Program
 	attachedAt  time.Time
 	attachDelay time.Duration
@@ -56,13 +59,19 @@ func (s *subject) read(now time.Time) []sample.Frame {
 		return nil
 	}
 	var err error
-	panicked := crash.Contain(func() { err = s.readFrames(now) })
+	panicked := crash.Contain(func() {
+		err = s.readFrames(now)
+		if errors.Is(err, fs.ErrPermission) && s.throughRunner != nil && !s.borrows {
+			s.startBorrowing()
+			err = s.readFrames(now)
+		}
+	})
 	switch {
 	case !s.lives(): // asked last, so that the frames are surely its own
 		s.giveUp(nil)
 	case panicked != nil:
 		s.giveUp(&sample.UnreadStack{PID: s.pid, Reason: "reading it failed: " + panicked.Error()})
-	case errors.Is(err, fs.ErrPermission): // each refusal writes to the kernel's log
+	case errors.Is(err, fs.ErrPermission) && !s.borrows: // each refusal writes to the kernel's log
 		s.giveUp(s.explain(err))
 	case err != nil || len(s.frames) == 0:
 		s.miss(err)
@@ -73,6 +82,13 @@ func (s *subject) read(now time.Time) []sample.Frame {
 		return s.frames
 	}
 	return nil
+}
+
+// startBorrowing makes every later read go through ddptop run.
+func (s *subject) startBorrowing() {
+	s.borrows = true
+	s.reader = s.throughRunner
+	s.attach = func() (stackReader, error) { return s.throughRunner, nil }
 }
 
 func (s *subject) mayAttach(now time.Time) bool {
