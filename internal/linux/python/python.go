@@ -63,7 +63,8 @@ func parseMaps(maps string) []mapping {
 		}
 		start, _, _ := strings.Cut(fields[0], "-")
 		if address, err := strconv.ParseUint(start, 16, 64); err == nil {
-			mappings = append(mappings, mapping{address, strings.TrimSuffix(line[strings.Index(line, "/"):], "\n")})
+			_, path, _ := strings.Cut(line, "/") // the path may have spaces
+			mappings = append(mappings, mapping{address, "/" + strings.TrimSuffix(path, "\n")})
 		}
 	}
 	return mappings
