@@ -163,6 +163,15 @@ func TestTailIsMaskedText(t *testing.T) {
 	expect(t, "the rest", strings.Join(slices.Delete(tail, 2, 3), "|"), "red||3/3")
 }
 
+func TestTailKeepsWhatFollowsAByteOfAnotherEncoding(t *testing.T) {
+	expect(t, "line", new(tail).of("a \x9d b \xe9\x1b[0m loss 2.5\n")[0], "a ? b ? loss 2.5")
+}
+
+func TestTailHasOnlyANestedBarsLastDrawing(t *testing.T) {
+	const printed = "start\n\router 0/2\n\rinner 0/3\x1b[A\n\rinner 1/3\x1b[A\n\rinner 2/3\x1b[A"
+	expect(t, "lines", strings.Join(new(tail).of(printed), "|"), "start|outer 0/2|inner 2/3")
+}
+
 func TestPaneAddsOnlyWhatIsNew(t *testing.T) {
 	numbered := func(from, to int) (text string) {
 		for n := from; n < to; n++ {

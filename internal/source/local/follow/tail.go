@@ -27,9 +27,13 @@ func (t *tail) of(text string) []string {
 		line := strings.TrimRight(text[start:], "\r")
 		line = line[strings.LastIndexByte(line, '\r')+1:] // a bar's last drawing
 		text = text[:max(start-1, 0)]
+		if len(lines) > 0 && strings.HasSuffix(line, ansi.CUU1) { // a nested bar, which the next line draws over
+			continue
+		}
 		shown, known := t.masked[line]
 		if !known {
-			plain := strings.ReplaceAll(ansi.Strip(line), "\t", "    ")
+			plain := ansi.Strip(strings.ToValidUTF8(line, "?")) // a stray byte would open a sequence that takes the rest
+			plain = strings.ReplaceAll(plain, "\t", "    ")
 			shown = strings.Clone(sanitize.Clip(sanitize.Line(plain), maxTailLineBytes))
 		}
 		masked[line] = shown
