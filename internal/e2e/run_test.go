@@ -154,6 +154,22 @@ func TestRunDeliversEachSignalOnce(t *testing.T) {
 	expect(t, "the signals", awaitFile(t, node, "got", ""), want)
 }
 
+func TestRunRepeatsNoSignalOfABurst(t *testing.T) {
+	t.Parallel()
+	node := testnode.New(t, 1)
+	script := `trap 'echo USR1 >>got' USR1; trap 'exit 5' TERM; echo start >got; ` + untilFile("never")
+	cmd := startInGroup(t, node, node.Command("run", "--", "sh", "-c", script), "log")
+	want := awaitFile(t, node, "got", "start")
+	for range 30 {
+		kill(t, -cmd.Process.Pid, syscall.SIGUSR1)
+		want += "USR1\n"
+		awaitFile(t, node, "got", want)
+	}
+	kill(t, cmd.Process.Pid, syscall.SIGTERM)
+	_ = cmd.Wait()
+	expect(t, "the signals", awaitFile(t, node, "got", ""), want)
+}
+
 func TestRunInABareTerminal(t *testing.T) {
 	t.Parallel()
 	t.Run("is as without it", func(t *testing.T) {

@@ -98,10 +98,16 @@ func (k *keeper) reap(jobEnded chan<- struct{}) {
 	}
 }
 
+// toldSignal is one that ddptop got.
+type toldSignal struct {
+	number syscall.Signal
+	at     time.Time
+}
+
 // passOnSignals gives the job each signal that ddptop tells of, unless the job has had it.
 func (k *keeper) passOnSignals(received <-chan os.Signal) {
-	due := make(chan syscall.Signal, lastSignal)
-	crash.Go(func() { k.readSignals(due) })
+	told := make(chan toldSignal, lastSignal)
+	crash.Go(func() { k.readSignals(told) })
 	heard := echoes{}
 	note := func(one os.Signal) {
 		number, _ := one.(syscall.Signal)
@@ -111,25 +117,25 @@ func (k *keeper) passOnSignals(received <-chan os.Signal) {
 		select {
 		case one := <-received:
 			note(one)
-		case number, open := <-due:
+		case next, open := <-told:
 			if !open {
 				return
 			}
+			time.Sleep(time.Until(next.at.Add(echoDelay))) // the waits of a burst must not add up, or its echoes would expire
 			for len(received) > 0 {
 				note(<-received)
 			}
-			k.deliver(number, heard.take(number, time.Now()))
+			k.deliver(next.number, heard.take(next.number, next.at))
 		}
 	}
 }
 
-func (k *keeper) readSignals(due chan<- syscall.Signal) {
-	defer close(due)
+func (k *keeper) readSignals(told chan<- toldSignal) {
+	defer close(told)
 	lines := bufio.NewScanner(k.link)
 	for lines.Scan() {
 		number, _ := strconv.Atoi(lines.Text())
-		time.Sleep(echoDelay)
-		due <- syscall.Signal(number)
+		told <- toldSignal{syscall.Signal(number), time.Now()}
 	}
 }
 

@@ -2,10 +2,8 @@ package runner
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"os"
-	"os/exec"
 	"os/signal"
 	"strconv"
 	"strings"
@@ -15,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/ddptop/ddptop/internal/crash"
+	"github.com/ddptop/ddptop/internal/linux/tool"
 )
 
 const (
@@ -60,12 +59,8 @@ func needsRelay() bool {
 	if !found || pane == "" {
 		return found
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), tmuxTimeout)
-	defer cancel()
-	ask := exec.CommandContext(ctx, "tmux", "display-message", "-p", "-t", pane, "#{pane_tty}")
-	ask.WaitDelay = tmuxTimeout / 10 // a stopped server keeps the pipe that it was handed
-	answer, err := ask.Output()
-	return err != nil || strings.TrimSpace(string(answer)) != pathOf(terminal)
+	answer, err := tool.Output(tmuxTimeout, "tmux", "display-message", "-p", "-t", pane, "#{pane_tty}")
+	return err != nil || strings.TrimSpace(answer) != pathOf(terminal)
 }
 
 // openRelay puts a pty in the terminal's place among the job's files. After an error they are as they were.
@@ -125,7 +120,7 @@ func (r *relay) run(jobPID int) {
 	_ = unix.Close(r.slave)
 	crash.Go(func() { r.followSize(jobPID) })
 	for {
-		await(r.master, unix.POLLIN)
+		awaitReady(r.master, unix.POLLIN)
 		if _, err := r.copyChunk(); err != nil && !errors.Is(err, unix.EAGAIN) {
 			return
 		}
@@ -205,7 +200,7 @@ func (r *relay) show(chunk []byte) {
 		case err == nil:
 			chunk = chunk[count:]
 		case errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR):
-			await(r.terminal, unix.POLLOUT)
+			awaitReady(r.terminal, unix.POLLOUT)
 		default:
 			return
 		}
@@ -256,4 +251,4 @@ func (r *relay) copySize() (changed bool) {
 	return err == nil && *before != *size && unix.IoctlSetWinsize(r.master, unix.TIOCSWINSZ, size) == nil
 }
 
-func await(fd int, event int16) { _, _ = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: event}}, -1) }
+func awaitReady(fd int, event int16) { _, _ = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: event}}, -1) }
