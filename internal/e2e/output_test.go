@@ -95,6 +95,20 @@ func newPane(t *testing.T, node *testnode.Node) (press func(keys ...string)) {
 	return func(keys ...string) { output(t, tmux(append([]string{"send-keys"}, keys...)...)) }
 }
 
+func TestLogKeyFollowsAFile(t *testing.T) {
+	t.Parallel()
+	node := testnode.New(t, 1)
+	path := filepath.Join(node.Dir, "train.log")
+	background(t, exec.Command("sh", "-c", "exec "+quickRank(t, node)+" >"+path+" 2>&1"))
+	job := awaitRanks(t, node, 1)
+	term := node.Terminal(100, 30)
+	term.Expect("step 7/900")
+	term.Press("l")
+	term.Expect(path, "following", "epoch 1/10 step 6/900 loss 2.6")
+	_ = job.ranks[0].Signal(syscall.SIGUSR1)
+	term.Expect("[rank0]: torch.OutOfMemoryError")
+}
+
 // They run one after another, since importing PyTorch keeps a core busy for seconds.
 func TestRealTorchrunsEndIsFoundWhereverItPrints(t *testing.T) {
 	t.Parallel()
