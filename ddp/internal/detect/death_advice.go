@@ -117,7 +117,7 @@ func neighbourName(n state.Neighbour) string {
 func timeoutAdvice(death *state.Death) string {
 	switch {
 	case death.Absent:
-		return fmt.Sprintf("Rank %d never joined the collective: it was likely stuck, saving or evaluating alone, or on another branch.", death.Rank.Or(0))
+		return fmt.Sprintf("Rank %d likely never joined the collective: it was stuck, saving or evaluating alone, or on another branch.", death.Rank.Or(0))
 	case strings.Contains(death.Evidence, "watchdog got stuck") || strings.Contains(death.Evidence, "Heartbeat monitor"):
 		return "NCCL's watchdog itself hung, likely in a CUDA call or on the GIL: look for ranks in different collectives, or a GPU fault."
 	}

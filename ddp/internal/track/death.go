@@ -44,15 +44,9 @@ func (j *job) suspects() []*rank {
 	return list.Filter(j.ranks, func(r *rank) bool { return r.restarts == j.Restarts })
 }
 
-// position is how far the job had come.
-func (j *job) position() state.Position {
-	progress, _ := j.Progress.Get()
-	return state.Position{Epoch: progress.Epoch, Step: progress.Step}
-}
-
 // blame picks the rank that failed: the one that the evidence names, else the first to go, else the fullest.
 func (j *job) blame(verdict state.Verdict, suspects []*rank, h *host, at time.Time) *state.Death {
-	death := &state.Death{Verdict: verdict, At: at, Position: j.position(), Named: verdict.Rank.Known()}
+	death := &state.Death{Verdict: verdict, At: at, Position: j.Position(), Named: verdict.Rank.Known()}
 	var r *rank
 	switch {
 	case death.Named:

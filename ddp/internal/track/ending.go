@@ -27,7 +27,7 @@ func (j *job) noticeEnd(at state.Moment) {
 		return l.host.err == "" && l.leaderLives() && (l.Launcher.Elastic || at.Now.Sub(since) < threshold.LauncherGrace)
 	}
 	if len(j.launches) == 0 && !slices.ContainsFunc(j.everyLaunch(), mayRestart) {
-		j.End = &state.End{At: since, Position: j.position(), Verdict: verdict}
+		j.End = &state.End{At: since, Position: j.Position(), Verdict: verdict}
 	}
 }
 

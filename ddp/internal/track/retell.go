@@ -46,7 +46,7 @@ func (t *Tracker) retell(s *sample.Sample) {
 }
 
 func (j *job) endAsTold(verdict state.Verdict, h *host, at time.Time) {
-	j.End = &state.End{At: at, Position: j.position(), Verdict: verdict}
+	j.End = &state.End{At: at, Position: j.Position(), Verdict: verdict}
 	if verdict.Cause.Failed() {
 		j.Death = j.blame(verdict, nil, h, at)
 	}
