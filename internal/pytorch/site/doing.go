@@ -8,9 +8,8 @@ import (
 	"github.com/ddptop/ddptop/internal/model/state"
 )
 
-// callsOfTorch are told by their function's name, the innermost first.
+// callsOfTorch are told by their function's name.
 var callsOfTorch = map[string]state.Doing{
-	"load": state.LoadingCheckpoint, "_load": state.LoadingCheckpoint, "_legacy_load": state.LoadingCheckpoint,
 	"barrier": state.InBarrier, "monitored_barrier": state.InBarrier,
 	"all_gather_object": state.GatheringObjects, "gather_object": state.GatheringObjects, "broadcast_object_list": state.GatheringObjects,
 	"empty_cache": state.EmptyingCache,
@@ -24,7 +23,9 @@ func Doing(frames []sample.Frame) state.Doing {
 		}
 	}
 	switch {
-	case InLoader(frames):
+	case slices.ContainsFunc(frames, loadsCheckpoint):
+		return state.LoadingCheckpoint
+	case waitsInLoader(frames):
 		return state.StartingLoader
 	case slices.ContainsFunc(frames, func(f sample.Frame) bool { return strings.Contains(f.File, "importlib._bootstrap") }):
 		return state.Importing
@@ -32,6 +33,20 @@ func Doing(frames []sample.Frame) state.Doing {
 		return state.Validating
 	}
 	return state.DoingUnknown
+}
+
+// loadsCheckpoint goes by the file too, since torch.compile's caches and much else in torch have a load of their own.
+func loadsCheckpoint(f sample.Frame) bool {
+	return f.Function == "load" && strings.HasSuffix(f.File, "serialization.py") && OwnerOf(f.File) == Torch
+}
+
+// waitsInLoader is false in a dataset's own code, and in a worker. What is opened there is not the pinning thread's.
+func waitsInLoader(frames []sample.Frame) bool {
+	own, _ := OfWorker(frames)
+	if at := slices.IndexFunc(own, isShown); at >= 0 {
+		own = own[:at]
+	}
+	return InLoader(own)
 }
 
 func validates(f sample.Frame) bool {
