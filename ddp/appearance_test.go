@@ -7,6 +7,7 @@ import (
 
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/pytorch/launcher"
 	"github.com/ddptop/ddptop/internal/source/sim"
 )
 
@@ -112,4 +113,60 @@ func TestAJumpHasTheLineOfWhatBeganThen(t *testing.T) {
 	f := s.pass(time.Minute).Findings[0]
 	contains(t, f.Summary, "at or near train.py:140, during validation")
 	contains(t, f.Advice[0], "no_grad")
+}
+
+func TestAStrayKeepsItsLineUntilItsRankTakesItsOwnGPU(t *testing.T) {
+	const fast = 200 * time.Millisecond
+	s := newScene(t, 2)
+	job := s.Torchrun(sim.Launch{Ranks: 2})
+	s.Hold(job.Ranks[0], 0, 9000)
+	moments := []moment{{0, atAugment}, {5 * time.Second, stackAt("train.py:33")}, {5700 * time.Millisecond, atSave}}
+	watchRank1(s, job, fast, fast, moments, 5350*time.Millisecond, func() { s.Hold(job.Ranks[1], 0, 520) })
+	s.Hold(job.Ranks[1], 1, 9000)
+	contains(t, s.expect(10*time.Second, "stray! rank 1 GPU 0 520").Findings[0].Summary, "at or near train.py:33.")
+}
+
+func TestRunIsAdvisedOnlyForAJobThatIsNotUnderIt(t *testing.T) {
+	for parent, want := range map[string]bool{"bash": true, launcher.Keeper: false} {
+		s := newScene(t, 2)
+		s.Shell = s.Start(s.Shell, sim.Process{Name: parent, Command: parent})
+		job := s.torchrun(2, 9000)
+		s.Hold(job.Ranks[1], 0, 520)
+		for range 10 {
+			look := s.Sample()
+			look.Origin = sample.FromDriver
+			s.tracker.Observe(look)
+			s.Now = s.Now.Add(time.Second)
+		}
+		advice := strings.Join(s.tracker.State().Findings[0].Advice, " ")
+		equal(t, "under "+parent+", it advises ddptop run", strings.Contains(advice, "ddptop run"), want)
+	}
+}
+
+func TestAJumpBetweenDistantLooksIsNotLaidOnWhatCameAfterIt(t *testing.T) {
+	s, job := warmed(t)
+	moments := []moment{{0, atItem}, {11 * time.Second, atValidation[0]}, {13 * time.Second, atSave}}
+	watchRank1(s, job, 5*time.Second, 500*time.Millisecond, moments, 11100*time.Millisecond, func() { s.Hold(job.Ranks[1], 1, 40000) })
+	f := s.pass(time.Minute).Findings[0]
+	contains(t, f.Summary, "jumped")
+	if strings.Contains(f.Summary, "train.py:148") {
+		t.Errorf("it names the checkpoint: %s", f.Summary)
+	}
+}
+
+func TestRanksThatOpenEachOthersGPUsAreNotSaidToOpenOne(t *testing.T) {
+	s := newScene(t, 2)
+	job := s.torchrun(2, 9000)
+	for look := range 50 {
+		if look == 10 {
+			s.Hold(job.Ranks[0], 1, 520)
+			s.Hold(job.Ranks[1], 0, 520)
+		}
+		for _, pid := range job.Ranks {
+			s.ReadStack(pid, s.Now, stackAt("train.py:33"))
+		}
+		s.observe()
+		s.Now = s.Now.Add(200 * time.Millisecond)
+	}
+	contains(t, s.tracker.State().Findings[0].Summary, "Ranks 0-1 opened GPUs 0-1 at or near train.py:33")
 }

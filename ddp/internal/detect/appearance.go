@@ -68,13 +68,13 @@ func likeliestOpening(strays []state.Context) (*state.Appearance, []state.Contex
 func explainOpening(f *state.Finding, j *state.Job, strays []state.Context, look *Look) {
 	opening, openers := likeliestOpening(strays)
 	if opening == nil {
-		if j.Origin == sample.FromDriver && !j.Assumed && j.Program.UID >= 0 {
+		if j.Origin == sample.FromDriver && !j.Assumed && j.Program.UID >= 0 && !j.UnderRun {
 			f.Advice = append(f.Advice, "To be told which line opens them, start the job under ddptop run.")
 		}
 		return
 	}
 	holders, _ := strayHolders(openers)
-	f.Summary += fmt.Sprintf(" %s opened %s %s", humanize.Capital(holders), look.slotName(openers[0].Slot), atOrNear(opening))
+	f.Summary += fmt.Sprintf(" %s opened %s %s", humanize.Capital(holders), strayGPUs(openers, look), atOrNear(opening))
 	if position := humanize.Position(opening.Position); position != "" {
 		f.Summary += ", at " + position
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/ddptop/ddptop/ddp/internal/threshold"
+	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/text/humanize"
@@ -59,12 +60,8 @@ func everyRankHoldsSeveral(j *state.Job) bool {
 }
 
 func straySummary(j *state.Job, strays []state.Context, f state.Finding, look *Look) string {
-	victim := look.slotName(strays[0].Slot)
-	if slices.ContainsFunc(strays, func(c state.Context) bool { return c.Slot != strays[0].Slot }) {
-		victim = gpuNames(f.Where)
-	}
 	holders, count := strayHolders(strays)
-	keep := fmt.Sprintf("%s %s on %s", humanize.Verb(count, "keep"), humanize.Count(len(strays), "stray context"), victim)
+	keep := fmt.Sprintf("%s %s on %s", humanize.Verb(count, "keep"), humanize.Count(len(strays), "stray context"), strayGPUs(strays, look))
 	if wasted, known := f.Bytes().Get(); known {
 		keep += ", wasting " + humanize.Size(wasted)
 	} else {
@@ -77,6 +74,14 @@ func straySummary(j *state.Job, strays []state.Context, f state.Finding, look *L
 		keep += ", opened " + when[strays[ofRank].Timing] + " the rank's own GPU"
 	}
 	return fmt.Sprintf("%s: %s %s.", jobName(j), holders, keep)
+}
+
+// strayGPUs gives "GPU 0", or "GPUs 0-3".
+func strayGPUs(strays []state.Context, look *Look) string {
+	if slices.ContainsFunc(strays, func(c state.Context) bool { return c.Slot != strays[0].Slot }) {
+		return humanize.Numbered("GPU", list.Map(strays, func(c state.Context) int { return c.GPU }))
+	}
+	return look.slotName(strays[0].Slot)
 }
 
 // strayHolders gives "ranks 1-3 and 8 loader workers", and how many processes that is.

@@ -41,6 +41,16 @@ func (p *Process) ID() sample.ProcessID {
 	return sample.ProcessID{PID: int(p.Key), StartTicks: p.StartTicks}
 }
 
+// IsUnderRun reports whether ddptop run started it, or one of its ancestors.
+func (p *Process) IsUnderRun() bool {
+	for above := range p.ancestors {
+		if above.Name == launcher.Keeper {
+			return true
+		}
+	}
+	return false
+}
+
 func (p *Process) holds() bool { return len(p.contexts) > 0 }
 
 // isUnseenHolder is true of a pid that names no process here, and is not known to have ended.

@@ -38,6 +38,10 @@ func (h *host) noteAppearances(previous time.Time) {
 		stale++
 	}
 	h.recentReads = append(slices.Delete(h.recentReads, 0, stale), h.last.Stacks...)
+	// A rank's first context shows as a stray only once it takes another GPU, and by then these reads may be gone.
+	for _, a := range h.contexts {
+		a.settle(h)
+	}
 	if !h.regrouped { // a new context changes the grouping
 		return
 	}
@@ -59,27 +63,30 @@ func (h *host) noteAppearances(previous time.Time) {
 
 // appearanceOf returns nil for what was there before ddptop looked, and while it is too early to tell.
 func (j *job) appearanceOf(h *host, a *appearance) *state.Appearance {
-	switch {
-	case a == nil:
+	if a == nil {
 		return nil
-	case a.result != nil:
-		return a.result
-	case h.last.Time.Equal(a.to):
+	}
+	if h.last.Time.Equal(a.to) {
 		a.position = state.Position{Epoch: j.Epoch, Step: j.Step}
 	}
-	if h.last.Time.Sub(a.to) < threshold.AppearanceWaits {
-		return nil
+	a.settle(h)
+	return a.result
+}
+
+// settle gives it its result, once that is due. a may be nil.
+func (a *appearance) settle(h *host) {
+	if a == nil || a.result != nil || h.last.Time.Sub(a.to) < threshold.AppearanceWaits {
+		return
 	}
 	a.result = a.locate(list.Filter(h.recentReads, func(read sample.StackRead) bool { return read.PID == a.pid }))
-	return a.result
 }
 
 // locate gives a site only where the reads support it. A wrong line is worse than none.
 func (a *appearance) locate(reads []sample.StackRead) *state.Appearance {
 	found := &state.Appearance{At: a.to, Position: a.position}
-	first, last := nearest(reads, a.from), nearest(reads, a.to)
-	if !a.isContext { // an allocation takes no time, so what led to it is what goes on afterwards
-		first, last = last, last+1
+	first, last := nearest(reads, a.readsFrom()), nearest(reads, a.to)
+	if !a.isContext {
+		last++
 	}
 	if first < 0 || last < first || last >= len(reads) {
 		return found
@@ -112,6 +119,15 @@ func (a *appearance) locate(reads []sample.StackRead) *state.Appearance {
 	return found
 }
 
+// readsFrom is when the reads that count begin. An allocation takes no time, so what led to it is what goes on just
+// afterwards. Between distant looks, that may be long before the look that shows it.
+func (a *appearance) readsFrom() time.Time {
+	if a.isContext {
+		return a.from
+	}
+	return a.from.Add(min(a.to.Sub(a.from), threshold.ReadsAgreeWithin))
+}
+
 // nearest returns the index of the read that is closest in time, or -1.
 func nearest(reads []sample.StackRead, to time.Time) int {
 	best := -1
@@ -126,9 +142,7 @@ func nearest(reads []sample.StackRead, to time.Time) int {
 // longestGap is the longest time without a read, among the reads and from them to the looks on either side.
 func (a *appearance) longestGap(reads []sample.StackRead) time.Duration {
 	gap := a.to.Sub(reads[len(reads)-1].At).Abs()
-	if a.isContext {
-		gap = max(gap, a.from.Sub(reads[0].At).Abs())
-	}
+	gap = max(gap, a.readsFrom().Sub(reads[0].At).Abs())
 	for i, read := range reads[1:] {
 		gap = max(gap, read.At.Sub(reads[i].At))
 	}

@@ -35,6 +35,7 @@ func (j *job) describe(now time.Time) {
 	case len(l.Ranks) > 0:
 		hasArgs := func(r *group.Rank) bool { return len(r.Process.Args) > 0 }
 		first = l.Ranks[max(slices.IndexFunc(l.Ranks, hasArgs), 0)].Process.Program
+		j.UnderRun = l.Ranks[0].Process.IsUnderRun()
 	case j.Program == nil:
 		first = l.Remnants[0].Workers[0].Program
 	default:

@@ -53,6 +53,8 @@ type Job struct {
 	IdlesByDesign bool
 	// Pipeline is true where the command line shows pipeline stages.
 	Pipeline bool
+	// UnderRun is true where ddptop run started it.
+	UnderRun bool
 
 	Attempt  int // as the launcher counts
 	Restarts int // as seen
