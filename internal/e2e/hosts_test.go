@@ -145,6 +145,13 @@ func TestOneRealTorchrunJobOnTwoHostsOverRealSSH(t *testing.T) {
 	expect(t, "the heavy rank", fmt.Sprintln(len(heavy), heavy[0].Host, show(heavy[0].Rank)), "1 beta 3\n")
 	expect(t, "check", login.Run("check", "--for=0", "--hosts=alpha,beta").Code, 1)
 	login.Terminal(100, 30, "--hosts=alpha,beta").Expect("2 hosts", "rank 3 holds", "beta")
+	testnode.Eventually(t, func() error {
+		stacks := login.Run("stacks", "--hosts=alpha,beta")
+		if !strings.Contains(stacks.Stdout, "train.py:") && !strings.Contains(stacks.Stdout, "no permission") { // as under Yama
+			return fmt.Errorf("no stack in %+v", stacks)
+		}
+		return nil
+	})
 
 	cutBeta()
 	nodes[0].Hold(alpha[0].PID, 0, 20500)

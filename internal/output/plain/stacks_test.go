@@ -121,3 +121,23 @@ func TestUnreadStacksAreNamedAndAreNullInJSON(t *testing.T) {
 		t.Errorf("a plain look has stacks: %s", &look)
 	}
 }
+
+func TestAThousandRanksComeToTwoGroups(t *testing.T) {
+	const ranks = 1024
+	n := sim.NewNode("node7", time.Date(2026, 3, 2, 6, 0, 0, 0, time.UTC), ranks, sim.H100())
+	job := n.Torchrun(sim.Launch{Script: "train.py", Ranks: ranks})
+	for rank, pid := range job.Ranks {
+		n.Hold(pid, rank, 20000)
+	}
+	look := n.Sample()
+	for rank, pid := range job.Ranks {
+		look.Stacks = append(look.Stacks, sample.StackRead{PID: pid, At: n.Now, Stack: stuckInLoader(rank, 0)})
+	}
+	tracker := ddp.NewTracker()
+	tracker.Observe(look)
+	text := plain.Stacks(tracker.State(), func(*state.Job, []sample.Frame) state.SourceLines { return nil })
+	wantInOrder(t, text, "rank 1", "train.py:88", "ranks 0, 2-1023", "train.py:131")
+	if lines := strings.Count(text, "\n"); lines > 12 {
+		t.Errorf("%d lines:\n%s", lines, text)
+	}
+}
