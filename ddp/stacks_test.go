@@ -291,3 +291,20 @@ func TestTwoEqualSitesDoNotTakeTurnsAsWhereARankMostlyIs(t *testing.T) {
 	}
 	equal(t, "file", mostlyAt(70*time.Second, spell{atAugment, 1}).File, "augment.py")
 }
+
+func TestWorkBeforeAStallIsNotTakenForWorkDuringIt(t *testing.T) {
+	tr := newTraining(t, 1, 3)
+	suspectWorks := func(rank int, _ time.Duration) ([]spell, int) {
+		tr.Process(tr.job.Ranks[rank]).Usage.CPUMillis += 500
+		return step(0.1), 97
+	}
+	tr.follow(62*time.Second, suspectWorks)
+	st := tr.follow(40*time.Second, func(rank int, _ time.Duration) ([]spell, int) {
+		if rank == 1 {
+			return only(atSave), 0
+		}
+		return only(atItem), 100
+	})
+	equal(t, "findings", describeFindings(st.Findings), "stall rank 1 GPU 1")
+	equal(t, "it is said to work", strings.Contains(strings.Join(st.Findings[0].Advice, " "), "still works"), false)
+}

@@ -114,18 +114,19 @@ func (d *stall) memoryMoved(j *state.Job) bool {
 
 func (d *stall) finding(j *state.Job, look *Look) state.Finding {
 	var idle, spinning []state.Place
+	since := d.since.Or(0)
 	worksOnHost := false
 	for r := range j.PresentRanks {
 		switch {
 		case idles(r):
 			idle = append(idle, placeAtSite(j, r))
 			busyAt, ever := d.busyAt[r.Serial]
-			worksOnHost = worksOnHost || ever && look.Watched-busyAt < threshold.BusyLasts
+			duringStall := ever && busyAt-since >= threshold.BusyCountsAfter
+			worksOnHost = worksOnHost || duringStall && look.Watched-busyAt < threshold.BusyLasts
 		case r.Fullest.Known():
 			spinning = append(spinning, placeAtSite(j, r))
 		}
 	}
-	since := d.since.Or(0)
 	f, singledOut := describeByStacks(j)
 	if !singledOut {
 		f = describeStall(j, idle, spinning)

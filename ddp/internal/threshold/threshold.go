@@ -110,7 +110,8 @@ const (
 	StallWarns        = 5 * time.Minute
 	StallWarnsAtStart = 10 * time.Minute
 	// A rank is at work on the host if it takes this much CPU or I/O.
-	BusyLasts            = time.Minute // after it last did
+	BusyLasts            = time.Minute      // after it last did
+	BusyCountsAfter      = 15 * time.Second // of a stall, since a rate covers the seconds before it
 	BusyCPUPercent       = 5
 	BusyIOBytesPerSecond = 100 << 10
 )
