@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/ddptop/ddptop/internal/linux/deadline"
 	"github.com/ddptop/ddptop/internal/linux/proc"
 	"github.com/ddptop/ddptop/internal/model/sample"
@@ -83,8 +85,13 @@ func linesOf(fs *proc.FS, program *sample.Program, path string) []string {
 		return nil
 	}
 	defer file.Close()
-	info, err := file.Stat()
-	if err != nil || info.Size() > maxFileBytes || info.ModTime().After(program.Started.Add(startSlack)) {
+	var info unix.Stat_t
+	if err := unix.Fstat(int(file.Fd()), &info); err != nil || info.Size > maxFileBytes {
+		return nil
+	}
+	// rsync -a, cp -p and mv bring an old modification time with them, and only the change time shows it.
+	started := program.Started.Add(startSlack)
+	if time.Unix(info.Mtim.Unix()).After(started) || time.Unix(info.Ctim.Unix()).After(started) {
 		return nil
 	}
 	text, err := io.ReadAll(io.LimitReader(file, maxFileBytes))

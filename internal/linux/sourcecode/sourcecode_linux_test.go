@@ -45,6 +45,14 @@ func TestOnlyWhatSurelyRunsIsQuotedAndOnlyAsText(t *testing.T) {
 	if !maps.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
+	synced := *program
+	synced.Started = time.Now().Add(-time.Minute)
+	if err := os.Chtimes("train.py", time.Time{}, synced.Started.Add(-time.Hour)); err != nil {
+		t.Fatal(err)
+	}
+	if got := read(&synced, frames); len(got) > 0 {
+		t.Errorf("a file that came after the start, with an older time, gives %v", got)
+	}
 	program.StartTicks++
 	if got := read(program, frames); len(got) > 0 {
 		t.Errorf("a reused pid gives %v", got)
