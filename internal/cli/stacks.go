@@ -53,13 +53,15 @@ func (c *stacksRun) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	pythons := withPythonsOnly(s)
+	allAnswered := !slices.ContainsFunc(s.Hosts, func(h state.Host) bool { return h.Err != "" })
 	switch {
 	case c.json:
 		err = jsondoc.Write(os.Stdout, jsondoc.Stacks(s), true)
-	case len(s.Jobs) == 0 && !c.shown().KeepsAll():
+	case len(pythons.Jobs) == 0 && allAnswered && !c.shown().KeepsAll():
 		_, err = os.Stdout.WriteString("No running job matches.\n")
 	default:
-		_, err = os.Stdout.WriteString(plain.Stacks(withPythonsOnly(s), c.sourceReader()))
+		_, err = os.Stdout.WriteString(plain.Stacks(pythons, c.sourceReader()))
 	}
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@ package plain
 import (
 	"strings"
 
+	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/text/humanize"
 )
@@ -16,13 +17,16 @@ func Stacks(s *state.State, readSource state.ReadSource) string {
 		}
 		p.stacks(&s.Jobs[i], readSource)
 	}
-	if len(s.Jobs) == 0 {
+	lostHosts := list.Filter(s.Hosts, func(h state.Host) bool { return h.Err != "" })
+	switch {
+	case len(s.Jobs) > 0:
+	case len(lostHosts) > 0:
+		p.line("No job was found.")
+	default:
 		p.line("No job is running.")
 	}
-	for _, h := range s.Hosts {
-		if h.Err != "" {
-			p.line("%s could not be read: %s", h.Name, h.Err)
-		}
+	for _, h := range lostHosts {
+		p.line("%s could not be read: %s", h.Name, h.Err)
 	}
 	return p.String()
 }

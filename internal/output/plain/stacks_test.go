@@ -111,6 +111,8 @@ func TestUnreadStacksAreNamedAndAreNullInJSON(t *testing.T) {
 	})
 	wantInOrder(t, plain.Stacks(s, nil), "ranks 0, 2\n", "No stack of rank 3 could be read. ")
 	wantInOrder(t, plain.Stacks(&state.State{}, nil), "No job is running.\n")
+	lost := &state.State{Hosts: []state.Host{{Host: sample.Host{Name: "node8"}, Err: "no route"}}}
+	wantInOrder(t, plain.Stacks(lost, nil), "No job was found.\n", "node8 could not be read: no route\n")
 
 	var stacks, look strings.Builder
 	_ = jsondoc.Write(&stacks, jsondoc.Stacks(s), false)
