@@ -1,11 +1,17 @@
 package ui
 
 import (
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/source/sim"
+	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
 func TestRowsAndDetailsSayWhereRanksMostlyAre(t *testing.T) {
@@ -33,4 +39,31 @@ func TestALongSiteKeepsItsLineAndCostsNoRow(t *testing.T) {
 	wantOnScreen(t, viewOf(Options{First: s}, 120, 40), "of_a_model.py:1234 stray on GPU 0")
 	wantOnScreen(t, viewOf(Options{First: s}, 100, 12), pids...)
 	wantOnScreen(t, viewOf(Options{First: s}, 45, 30), pids...)
+}
+
+func TestASiteThatOnlyARecorderKnowsIsShown(t *testing.T) {
+	n, _ := leakingNode(2, "train.py")
+	s := look(n)
+	for i := range s.Jobs[0].Ranks {
+		s.Jobs[0].Ranks[i].RecalledSite = opt.Of(state.Site{Frame: sample.Frame{File: "net.py", Line: 7, Function: "forward"}})
+	}
+	wantOnScreen(t, viewOf(Options{First: s}, 120, 40), "MOSTLY AT", "net.py:7")
+	wantOnScreen(t, viewOf(Options{First: s}, 120, 50, "enter"), "mostly at net.py:7 in forward")
+	wantOnScreen(t, viewOf(Options{First: s}, 120, 40, "w"), "No stack could be read.")
+}
+
+func TestBeingSlowDoesNotColourMemory(t *testing.T) {
+	for _, scene := range []string{"straggler", "starved"} {
+		s := played(t, scene)
+		sound := *s
+		sound.Findings = nil
+		wholeGiB, _, _ := strings.Cut(humanize.GiB(s.Jobs[0].Ranks[0].Bytes.Or(0)), ".")
+		styledSize := regexp.MustCompile(`\x1b\[[\d;]+m *` + wholeGiB + `\.\d`)
+		sizesOf := func(s *state.State) []string {
+			return styledSize.FindAllString(viewOf(Options{First: s}, 120, 12).frame(), len(s.Jobs[0].Ranks))
+		}
+		if got, want := sizesOf(s), sizesOf(&sound); len(want) != len(s.Jobs[0].Ranks) || !slices.Equal(got, want) {
+			t.Errorf("%s has the sizes %q, want %q", scene, got, want)
+		}
+	}
 }

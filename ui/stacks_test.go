@@ -10,6 +10,7 @@ import (
 	"github.com/ddptop/ddptop/ddp"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/ui/internal/screen"
 )
 
 // standing has a job whose rank 2 is not where the others are, and then the same job once it has died.
@@ -63,13 +64,25 @@ func TestStacksGetTheirSourceLinesOnceAndApartFromTheView(t *testing.T) {
 	}
 }
 
+func TestARestartedJobGetsItsSourceLinesAfresh(t *testing.T) {
+	live, _ := standing()
+	restarted, _ := standing()
+	restarted.Jobs[0].Restarts++
+	m := viewOf(Options{First: live, ReadSource: func(j *state.Job, frames []sample.Frame) state.SourceLines {
+		return state.SourceLines{frames[0]: []string{"before_the_edit()", "after_the_edit()"}[j.Restarts]}
+	}}, 120, 24, "w")
+	wantOnScreen(t, m, "before_the_edit()")
+	m.Update(m.dispatch(screen.News{State: restarted})())
+	wantOnScreen(t, m, "after_the_edit()")
+}
+
 func TestThePastHasTheLastStacks(t *testing.T) {
 	live, ended := standing()
 	replay := newModel(Options{First: ended}, colorprofile.ANSI256)
 	replay.Update(tea.WindowSizeMsg{Width: 80, Height: 24})
 	replay.typeKeys("w")
 	wantOnScreen(t, replay, "the last stacks that were read", "train.py:150 in train")
-	wantOnScreen(t, viewOf(Options{First: live}, 80, 24, "w", "left"), "the last stacks that were read", "train.py:150 in train")
+	wantOnScreen(t, viewOf(Options{First: live}, 80, 24, "w", "left"), "do not follow the cursor", "the last stacks that were read", "train.py:150 in train")
 }
 
 func TestWithNoStacksThePageSaysWhy(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 )
 
 // knowledgeOf returns what may be stored of a State. Sentences lose the names of lone processes, which come from
-// command lines, and so nothing is left that depends on whose job it is.
+// command lines. Sites stay: a recorder has them only of its user's jobs, and a digest is that user's alone.
 func knowledgeOf(s *state.State, freshFor time.Duration) *prior.Knowledge {
 	k := prior.Of(s, freshFor)
 	reword := func(findings []prior.Finding, name, instead string) {

@@ -46,6 +46,8 @@ type Traits struct {
 	Episodic bool
 	// Elsewhere is true of one about what ranks hold outside their own GPUs, which leaves their own figures ordinary.
 	Elsewhere bool
+	// OfSpeed is true of one about where ranks lose time, which says nothing of their memory.
+	OfSpeed bool
 }
 
 // Finding is one thing that is wrong, or worth knowing.

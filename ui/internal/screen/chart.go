@@ -175,9 +175,10 @@ func (sc *Scene) rankTraces(id figure.ID) []draw.Trace {
 			continue
 		}
 		notes := sc.notes.Of(sc.job, r)
-		t := draw.Trace{
-			Number: r.Number, History: sc.HistoryOf(sc.job, r, id), Selected: r == sc.rank,
-			Flag: plotStyle(notes, draw.Plain), FlagIsOfFigure: id == figure.RankMemory,
+		t := draw.Trace{Number: r.Number, History: sc.HistoryOf(sc.job, r, id), Selected: r == sc.rank, Flag: plotStyle(notes, draw.Plain)}
+		if id == figure.RankMemory {
+			t.Flag = memoryStyle(notes, draw.Plain)
+			t.FlagIsOfFigure = true
 		}
 		if sc.job.End == nil {
 			t.Now = sc.FigureOf(sc.job, r, id)

@@ -163,10 +163,14 @@ func (d *document) rankDetails() {
 
 // topSites lists where a rank has spent the last minute.
 func (d *document) topSites(r *state.Rank) {
+	term := "mostly at"
+	if site, known := r.RecalledSite.Get(); known { // as in its row. A recorder hands on no shares
+		d.entry(draw.Muted, term, humanize.SiteIn(site))
+		return
+	}
 	if r.Whereabouts == nil {
 		return
 	}
-	term := "mostly at"
 	for _, top := range r.Whereabouts.Top {
 		d.entry(draw.Muted, term, fmt.Sprintf("%s (%d%%)", humanize.SiteIn(top.Site), top.Percent))
 		term = ""

@@ -125,7 +125,7 @@ func (t *table) addHeatCells(l *draw.Line, j *state.Job, ranks []*state.Rank) {
 	scale := t.memoryOf(j).scale
 	for _, r := range ranks {
 		if bytes, known := r.Bytes.Get(); known {
-			l.AddSized(plotStyle(t.notes.Of(j, r), draw.Own), t.Level(bytes, scale), 1)
+			l.AddSized(memoryStyle(t.notes.Of(j, r), draw.Own), t.Level(bytes, scale), 1)
 		} else {
 			l.Add(draw.Muted, "?")
 		}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/ui/internal/draw"
 )
@@ -134,4 +135,9 @@ func plotStyle(notes []state.Note, usual draw.Style) draw.Style {
 		return draw.StyleOf(worst)
 	}
 	return usual
+}
+
+// memoryStyle is plotStyle for a rank's memory, which being slow leaves ordinary.
+func memoryStyle(notes []state.Note, usual draw.Style) draw.Style {
+	return plotStyle(list.Filter(notes, func(n state.Note) bool { return !n.Traits.OfSpeed }), usual)
 }

@@ -18,9 +18,11 @@ type stacksPage struct{ pager }
 // quotes holds one job's source lines. A frame whose line could not be read has an empty one. It is also the
 // message that brings more.
 type quotes struct {
-	jobID   string
-	lines   state.SourceLines
-	awaited bool
+	jobID string
+	// restarts tells the job's attempts apart, since a new one may run edited files.
+	restarts int
+	lines    state.SourceLines
+	awaited  bool
 }
 
 func openStacks(s *Session) Effect {
@@ -61,12 +63,12 @@ func (s *Session) askForQuotes() tea.Cmd {
 		for _, frame := range frames {
 			lines[frame] = found[frame]
 		}
-		return quotes{jobID: j.ID, lines: lines}
+		return quotes{jobID: j.ID, restarts: j.Restarts, lines: lines}
 	}
 }
 
 func (q quotes) of(j *state.Job) state.SourceLines {
-	if q.jobID != j.ID {
+	if q.jobID != j.ID || q.restarts != j.Restarts {
 		return nil
 	}
 	return q.lines
@@ -93,6 +95,9 @@ func (p stacksPage) Fit(sc *Scene) Screen {
 	p.pinned = sc.Render([]*draw.Line{sc.Ruled(title, draw.Text(draw.Muted, "stacks, most recent call last"), sc.width)}, sc.width)
 	d := newDocument(sc)
 	stacks := sc.StacksOf(sc.job)
+	if len(stacks.Groups) > 0 && sc.rewound {
+		d.paragraph(draw.Muted, "Stacks do not follow the cursor.")
+	}
 	if len(stacks.Groups) == 0 && sc.isPast() {
 		d.paragraph(draw.Plain, "No stack of this job was kept.")
 	} else {

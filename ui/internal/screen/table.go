@@ -202,7 +202,7 @@ func (t *table) cellsOf(j *state.Job, r *state.Rank) (c *cells, notes []state.No
 	c = &cells{
 		table: t, job: j, rank: r, host: r.Host, gpus: humanize.GPUList(r.GPUs), pid: humanize.RankPID(r),
 		bytes: t.lastBytes(j, r), utilPercent: r.UtilPercent,
-		textStyle: draw.Plain, sizeStyle: draw.Strong, plotStyle: plotStyle(notes, draw.Own),
+		textStyle: draw.Plain, sizeStyle: draw.Strong, plotStyle: memoryStyle(notes, draw.Own),
 	}
 	if c.plotStyle != draw.Own {
 		c.sizeStyle = c.plotStyle
