@@ -3,7 +3,6 @@
 package python
 
 import (
-	"debug/elf"
 	"errors"
 	"io"
 	"os"
@@ -14,7 +13,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/pytorch/pystack"
 )
 
@@ -101,46 +99,6 @@ func programOf(mappings []mapping, files Files) mapping {
 	program := files.Executable()
 	at := slices.IndexFunc(mappings, func(m mapping) bool { return m.path == program })
 	return mappings[max(at, 0)]
-}
-
-// symbols are offsets from where the start of their file is mapped.
-type symbols struct {
-	runtime, codeType uint64
-	version           opt.Value[uint64] // from 3.11
-}
-
-// symbolsOf reads the dynamic symbols, which stripping leaves, and closes the file.
-func symbolsOf(file *os.File, openErr error) (symbols, error) {
-	const maxTableBytes = 16 << 20
-	if openErr != nil {
-		return symbols{}, openErr
-	}
-	defer file.Close()
-	program, err := elf.NewFile(file)
-	if err != nil || program.Class != elf.ELFCLASS64 {
-		return symbols{}, ErrNotPython
-	}
-	isHuge := func(s *elf.Section) bool {
-		return (s.Type == elf.SHT_DYNSYM || s.Type == elf.SHT_STRTAB) && s.Size > maxTableBytes
-	}
-	first := slices.IndexFunc(program.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_LOAD })
-	if first < 0 || slices.ContainsFunc(program.Sections, isHuge) {
-		return symbols{}, ErrNotPython
-	}
-	base := program.Progs[first].Vaddr - program.Progs[first].Off
-	all, _ := program.DynamicSymbols()
-	find := func(name string) opt.Value[uint64] {
-		at := slices.IndexFunc(all, func(s elf.Symbol) bool { return s.Name == name && s.Section != elf.SHN_UNDEF })
-		if at < 0 {
-			return opt.Value[uint64]{}
-		}
-		return opt.Of(all[at].Value - base)
-	}
-	runtime, codeType := find("_PyRuntime"), find("PyCode_Type")
-	if !runtime.Known() || !codeType.Known() {
-		return symbols{}, ErrNotPython
-	}
-	return symbols{runtime.Or(0), codeType.Or(0), find("Py_Version")}, nil
 }
 
 // readVersion reads Py_Version, whose top two bytes of four are the major and the minor version.
