@@ -251,4 +251,6 @@ func (r *relay) copySize() (changed bool) {
 	return err == nil && *before != *size && unix.IoctlSetWinsize(r.master, unix.TIOCSWINSZ, size) == nil
 }
 
-func awaitReady(fd int, event int16) { _, _ = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: event}}, -1) }
+func awaitReady(fd int, event int16) {
+	_, _ = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: event}}, -1)
+}
