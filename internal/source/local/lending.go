@@ -53,10 +53,11 @@ func (c *Collector) LendStacks(ctx context.Context) {
 		return
 	}
 	crash.Go(func() {
-		for {
+		for ctx.Err() == nil {
 			asker, err := listener.Accept()
-			if err != nil {
-				return
+			if err != nil { // as when descriptors run out
+				time.Sleep(loanTimeout)
+				continue
 			}
 			crash.Go(func() { c.stacks.sampler.answer(asker) })
 		}
