@@ -100,7 +100,10 @@ func (d *Driver) Read() []sample.GPU {
 	d.waiting = !answered
 	if answered && s.Err == "" {
 		d.last = s
-		return s.GPUs
+		return list.Map(s.GPUs, func(g sample.GPU) sample.GPU {
+			g.Rows = slices.Clone(g.Rows) // the decoder shares rows between answers, and the collector writes to them
+			return g
+		})
 	}
 	return list.Map(d.last.GPUs, func(g sample.GPU) sample.GPU {
 		return sample.GPU{Index: g.Index, UUID: g.UUID, Name: g.Name, BusID: g.BusID, RowsUnavailable: true}
