@@ -19,7 +19,7 @@ func TestContainerWithItsOwnPids(t *testing.T) {
 		expectJob(t, doc, job.Children)
 		expectWarnings(t, doc)
 		expect(t, "pid_inferred", doc.Jobs[0].Ranks[1].PIDInferred, false)
-		expect(t, "limits", limits(doc), "")
+		expect(t, "limits", limitsBesidesOutput(doc), "")
 	})
 }
 

@@ -67,7 +67,7 @@ func TestRanksOfALostGPUAreUnknownNotEnded(t *testing.T) {
 	rank := doc.Jobs[0].Ranks[2]
 	expect(t, "rank 2", fmt.Sprint(mib(rank.MemoryBytes), " ", rank.GPUs, " ", rank.Gone), "null [2] false")
 	expect(t, "other processes", len(doc.OtherProcesses), 1)
-	expect(t, "limits", limits(doc), "")
+	expect(t, "limits", limitsBesidesOutput(doc), "")
 	node.GPUs[0].State = testnode.Lost
 	node.GPUs[1].State = testnode.Lost
 	doc = awaitGPUs(node, stream, "lost lost lost")

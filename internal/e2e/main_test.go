@@ -91,3 +91,9 @@ func expectWarnings(t *testing.T, doc testnode.Doc, kinds ...string) {
 }
 
 func limits(doc testnode.Doc) string { return strings.Join(doc.Hosts[0].Limits, "\n") }
+
+// limitsBesidesOutput is for jobs that are given nowhere to print.
+func limitsBesidesOutput(doc testnode.Doc) string {
+	isOfOutput := func(limit string) bool { return strings.HasPrefix(limit, "The output of ") }
+	return strings.Join(slices.DeleteFunc(slices.Clone(doc.Hosts[0].Limits), isOfOutput), "\n")
+}
