@@ -22,6 +22,8 @@ type GPU struct {
 	SMClockMHz      opt.Value[int]
 	PowerCapMilliW  opt.Value[int]
 	UncorrectedECC  opt.Value[int] // since the driver was loaded
+	PCIe            PCIeLink
+	NVLinks         NVLinks
 	ClockReasons    ClockReasons
 	Xids            []int // critical errors seen since ddptop started
 	Instances       []Instance
