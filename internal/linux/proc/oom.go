@@ -3,8 +3,6 @@ package proc
 import (
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/ddptop/ddptop/internal/model/opt"
 )
@@ -12,43 +10,21 @@ import (
 // OOMCounter is the file in which a process's cgroup counts the kernel's out-of-memory kills.
 type OOMCounter string
 
-// OOMCounter finds a process's counter, in either version of cgroups.
+// OOMCounter finds a process's counter, in the nearest cgroup that has the memory controller.
 func (f *FS) OOMCounter(pid int) OOMCounter {
 	text, _ := f.read(pid, "cgroup")
-	var counter OOMCounter
-	for line := range strings.Lines(string(text)) {
-		parts := strings.SplitN(strings.TrimSpace(line), ":", 3)
-		if len(parts) < 3 {
-			continue
-		}
-		controllers, group := parts[1], parts[2]
-		switch {
-		case slices.Contains(strings.Split(controllers, ","), "memory"): // version 1
-			return f.nearestCounter("sys/fs/cgroup/memory", group, "memory.oom_control")
-		case controllers == "": // version 2
-			counter = f.nearestCounter("sys/fs/cgroup", group, "memory.events")
-		}
+	cgroup := f.cgroupIn(text, "memory")
+	file := "memory.events"
+	if cgroup.V1 {
+		file = "memory.oom_control"
 	}
-	return counter
-}
-
-// nearestCounter climbs from a cgroup to the first that has the file. A leaf may lack the memory controller,
-// and a container may see the host's path for a cgroup that is mounted as its root.
-func (f *FS) nearestCounter(mount, group, file string) OOMCounter {
-	if strings.HasPrefix(group, "/..") { // outside this cgroup namespace
-		return ""
-	}
-	group = filepath.Join("/", group)
-	for {
-		path := filepath.Join(f.root, mount, group, file)
+	for _, folder := range cgroup.Folders {
+		path := filepath.Join(folder, file)
 		if _, err := os.Stat(path); err == nil {
 			return OOMCounter(path)
 		}
-		if group == "/" {
-			return ""
-		}
-		group = filepath.Dir(group)
 	}
+	return ""
 }
 
 // Kills reads the count. It is unknown once the cgroup is gone.
