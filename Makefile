@@ -34,13 +34,19 @@ RACE_DIRS = $(sort $(dir $(shell grep -lE '^\s*go |\.Go\b|deadline\.Within|sync\
 # go test tells of skipped tests only with -v, most of whose other lines are noise.
 go_test = set -o pipefail; go test -v -timeout 60m $(1) | grep -Ev '^ *(=== |--- PASS|PASS$$|\? )'
 
+# These drive real programs against the clock, so they run last, with the machine to themselves.
+E2E_DIR = ./internal/e2e/
+UNIT_DIRS = $(filter-out $(E2E_DIR),$(ALL_DIRS))
+
 test: SHELL = bash
 test:
 ifdef RACE
-	$(call go_test,$(filter-out $(RACE_DIRS),$(ALL_DIRS)))
-	$(call go_test,-race $(RACE_DIRS))
+	$(call go_test,$(filter-out $(RACE_DIRS),$(UNIT_DIRS)))
+	$(call go_test,-race $(filter $(RACE_DIRS),$(UNIT_DIRS)))
+	$(call go_test,-race $(E2E_DIR))
 else
-	$(call go_test,./...)
+	$(call go_test,$(UNIT_DIRS))
+	$(call go_test,$(E2E_DIR))
 endif
 
 lint:

@@ -123,7 +123,9 @@ func (c *checkRun) lastState(ctx context.Context, alerts monitor.Listener) (last
 	backstop := time.AfterFunc(math.MaxInt64, cancel)
 	defer backstop.Stop()
 	delays := c.delayNotices()
-	options := monitor.Options{Filter: c.own(), FirstTimeout: monitor.CallTimeout, Listeners: []monitor.Listener{alerts}}
+	options := monitor.Options{
+		Filter: c.own(), FirstTimeout: monitor.CallTimeout, OneLook: c.span == 0, Listeners: []monitor.Listener{alerts},
+	}
 	for update, err := range c.watch(ctx, options) {
 		if errors.Is(err, context.Canceled) {
 			break

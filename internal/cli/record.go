@@ -104,6 +104,7 @@ func (r *recordRun) untilDone(ctx context.Context, tell func(troubles ...string)
 	options := monitor.Options{Filter: r.own(), Listeners: listeners}
 	if r.timed { // the span starts with the first look, but must end without one too
 		options.FirstTimeout = max(r.span.value(), monitor.CallTimeout)
+		options.OneLook = r.span == 0
 	}
 	delays := r.delayNotices()
 	delays.repeatsSlow = r.untilStdinEnds

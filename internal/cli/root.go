@@ -139,6 +139,7 @@ func (w *watchRun) run(ctx context.Context) error {
 
 func (w *watchRun) print(ctx context.Context, options monitor.Options, looping bool) error {
 	options.FirstTimeout = monitor.CallTimeout
+	options.OneLook = !looping
 	delays := w.delayNotices()
 	for update, err := range w.watch(ctx, options) {
 		if err != nil {

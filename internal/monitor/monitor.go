@@ -73,7 +73,10 @@ type Options struct {
 	Interval time.Duration
 	// FirstTimeout ends the loop if the first look stands still, as in one call, for longer. Zero waits for good.
 	FirstTimeout time.Duration
-	Filter       state.Filter
+	// OneLook drops every look after the first. A caller that only stops ranging can be too late to keep the second
+	// from the Listeners, since it follows a slow first look at once.
+	OneLook bool
+	Filter  state.Filter
 	// CheckFirst ends the loop if it refuses the first State.
 	CheckFirst func(*state.State) error
 	Listeners  []Listener
@@ -137,10 +140,15 @@ func (w *watch) run(ctx context.Context, from source.Source) {
 	if from.History != nil {
 		from.History(p.tracker.Observe)
 	}
+	hasLooked := false
 	err := from.Live(ctx, func(look ...sample.Sample) {
 		if ctx.Err() != nil { // such a look may show only that ddptop is hanging up
 			return
 		}
+		if w.OneLook && hasLooked {
+			return
+		}
+		hasLooked = true
 		s := w.Filter.Apply(p.observe(look))
 		select {
 		case <-w.latest:

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -73,6 +74,21 @@ func TestASlowCallerGetsOnlyTheLatest(t *testing.T) {
 		}
 		if !slices.Equal(ages, []time.Duration{0, 500 * time.Millisecond, 0}) {
 			t.Errorf("the States were %v old", ages)
+		}
+	})
+}
+
+func TestOneLookIsOneHoweverLateTheCallerStops(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n, _ := oneRank()
+		var looks atomic.Int32
+		count := Listener{OnLook: func([]sample.Sample, *state.State) { looks.Add(1) }}
+		for range Watch(t.Context(), everySecond(n), Options{Interval: time.Second, OneLook: true, Listeners: []Listener{count}}) {
+			time.Sleep(5 * time.Second)
+			break
+		}
+		if looks.Load() != 1 {
+			t.Errorf("the listener got %d looks", looks.Load())
 		}
 	})
 }
