@@ -111,7 +111,7 @@ func (f *FS) Program(stat Stat) (p *sample.Program, complete bool) {
 		Started: f.booted.Add(time.Duration(stat.StartTicks) * tick),
 	}
 	p.User = f.userName(p.UID)
-	p.Folder = sanitize.Clip(sanitize.Line(strings.TrimSuffix(folder, " (deleted)")), maxArgBytes)
+	p.Folder = sanitize.ClippedLine(strings.TrimSuffix(folder, " (deleted)"), maxArgBytes)
 	if len(bytes.Trim(raw, "\x00")) > 0 {
 		args := strings.Split(strings.TrimRight(string(raw), "\x00 "), "\x00")
 		p.Args = sanitize.Args(args[:min(len(args), maxArgs)])

@@ -71,7 +71,7 @@ func read(program *sample.Program, frames []sample.Frame) state.SourceLines {
 		lines := linesOf(fs, program, path)
 		for _, frame := range inFile {
 			if frame.Line >= 1 && frame.Line <= len(lines) && len(lines[frame.Line-1]) <= maxLineBytes {
-				found[frame] = sanitize.Clip(sanitize.Line(strings.TrimSpace(lines[frame.Line-1])), maxQuoteBytes)
+				found[frame] = sanitize.ClippedLine(strings.TrimSpace(lines[frame.Line-1]), maxQuoteBytes)
 			}
 		}
 	}

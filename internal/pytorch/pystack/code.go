@@ -89,5 +89,5 @@ func (r *Reader) text(address uint64) string {
 		copy(padded[:], unit)
 		text.WriteRune(rune(binary.LittleEndian.Uint32(padded[:])))
 	}
-	return sanitize.Clip(sanitize.Line(text.String()), maxTextBytes)
+	return sanitize.ClippedLine(text.String(), maxTextBytes)
 }

@@ -142,7 +142,7 @@ func (b borrower) Read(frames []sample.Frame) ([]sample.Frame, error) {
 	case lent.Reason != "":
 		return nil, errors.New(lent.Reason)
 	}
-	clean := func(text string) string { return sanitize.Clip(sanitize.Line(text), maxLoanTextBytes) }
+	clean := func(text string) string { return sanitize.ClippedLine(text, maxLoanTextBytes) }
 	for _, frame := range lent.Frames {
 		frames = append(frames, sample.Frame{File: clean(frame.File), Line: max(frame.Line, 0), Function: clean(frame.Function)})
 	}

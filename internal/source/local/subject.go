@@ -147,5 +147,5 @@ func (s *subject) explain(err error) *sample.UnreadStack {
 	case errors.Is(err, fs.ErrPermission):
 		return &sample.UnreadStack{PID: s.pid, Refused: true}
 	}
-	return &sample.UnreadStack{PID: s.pid, Reason: sanitize.Clip(sanitize.Line(err.Error()), maxReasonBytes)}
+	return &sample.UnreadStack{PID: s.pid, Reason: sanitize.ClippedLine(err.Error(), maxReasonBytes)}
 }

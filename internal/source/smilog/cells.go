@@ -143,7 +143,7 @@ const maxNameBytes = 256
 // excerpt makes a piece of the file fit for a message.
 func excerpt(text string) string {
 	const maxBytes = 40
-	return `"` + sanitize.Clip(sanitize.Line(sanitize.Clip(text, maxNameBytes)), maxBytes) + `"`
+	return `"` + sanitize.ClippedLine(sanitize.Clip(text, maxNameBytes), maxBytes) + `"`
 }
 
 // names cleans the names in a file, and remembers them, as each comes again in every snapshot.
@@ -156,7 +156,7 @@ func (n names) clean(raw string) string {
 			clear(n)
 		}
 		raw = strings.Clone(raw) // so that it does not keep its line alive
-		n[raw] = sanitize.Clip(sanitize.Line(raw), maxNameBytes)
+		n[raw] = sanitize.ClippedLine(raw, maxNameBytes)
 	}
 	return n[raw]
 }

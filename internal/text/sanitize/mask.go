@@ -38,6 +38,11 @@ func Line(text string) string {
 	return text
 }
 
+// ClippedLine is Line, cut to at most limitBytes. It masks first, since a secret that is cut may lose its shape.
+func ClippedLine(text string, limitBytes int) string {
+	return Clip(Line(text), limitBytes)
+}
+
 // Args masks and cleans a command line, where a flag's value may be the next argument.
 func Args(args []string) []string {
 	for pass := 1; ; pass++ {

@@ -34,7 +34,7 @@ func (t *tail) of(text string) []string {
 		if !known {
 			plain := ansi.Strip(strings.ToValidUTF8(line, "?")) // a stray byte would open a sequence that takes the rest
 			plain = strings.ReplaceAll(plain, "\t", "    ")
-			shown = strings.Clone(sanitize.Clip(sanitize.Line(plain), maxTailLineBytes))
+			shown = strings.Clone(sanitize.ClippedLine(plain, maxTailLineBytes))
 		}
 		masked[line] = shown
 		lines = append(lines, shown)
