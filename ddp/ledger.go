@@ -58,10 +58,33 @@ func (l *ledger) uphold(stood []*entry, f state.Finding, now time.Time, inWarmUp
 	case e.toldInWarmUp && f.Summary != e.Summary: // its first figures were only those of a job still growing
 		l.reword(f.Key, f.Summary)
 	}
+	for _, key := range f.Explained {
+		if !slices.Contains(e.Explained, key) {
+			l.absorb(e, key, now)
+		}
+	}
 	f.FirstSeen = e.FirstSeen
 	f.LastSeen = now
 	e.Finding = f
 	return e
+}
+
+// absorb makes the recent record of an effect, which was raised before its cause was known, a part of the cause's.
+func (l *ledger) absorb(cause *entry, effectKey string, now time.Time) {
+	isRecent := func(e *entry) bool { return e.Key == effectKey && now.Sub(e.LastSeen) < threshold.NewsLasts }
+	for _, effect := range list.Filter(l.entries, isRecent) {
+		l.drop(effect)
+		effect.toldInWarmUp = false
+		if effect.FirstSeen.Before(cause.FirstSeen) {
+			cause.FirstSeen = effect.FirstSeen
+		}
+		l.ownEvents()
+		for i, event := range l.events {
+			if event.FindingKey == effectKey && !event.At.Before(effect.FirstSeen) {
+				l.events[i].FindingKey = cause.Key
+			}
+		}
+	}
 }
 
 // raise returns the entry for a finding: the last of its key, if this continues that, or else a new one.

@@ -83,6 +83,13 @@ func (t *Tracker) Observe(samples ...sample.Sample) {
 	for _, gpu := range measured.GPUs {
 		t.watchGPU(gpu.Subject, gpu.At)
 	}
+	// Only now, since a finding of a GPU may explain one of a job.
+	for _, job := range measured.Jobs {
+		t.jobs[job.Subject.ID].record(t, job.At.Now, isWarmingUp(job.Subject, job.At))
+	}
+	for _, gpu := range measured.GPUs {
+		t.gpus[slotOf(gpu.Subject)].record(t, gpu.At.Now, false)
+	}
 	for _, id := range measured.ForgottenJobs {
 		if w := t.jobs[id]; w != nil {
 			t.ledger.retract(w.standing)

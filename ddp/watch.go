@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/ddptop/ddptop/ddp/internal/detect"
 	"github.com/ddptop/ddptop/internal/crash"
@@ -19,6 +20,8 @@ type watch[T any] struct {
 	found    []state.Finding
 	standing []*entry
 	recalled recalled
+	// explainedAt is when each finding that is left out last had a cause, by its key.
+	explainedAt map[string]time.Time
 }
 
 type detector[T any] struct {
@@ -45,7 +48,7 @@ func (t *Tracker) watchJob(j *state.Job, at state.Moment) {
 		w.detectors = slices.DeleteFunc(w.detectors, func(d detector[state.Job]) bool { return !d.kind.Traits.TellsOfEnd })
 	}
 	w.recalled.ofJob(t, j, at.Now)
-	w.run(t, j, at, isWarmingUp(j, at))
+	w.find(t, j, at)
 }
 
 func isWarmingUp(j *state.Job, at state.Moment) bool {
@@ -72,8 +75,10 @@ func (w *jobWatch) startAfresh() {
 	}
 }
 
+func slotOf(g *state.GPU) state.Slot { return state.Slot{Host: g.Host, GPU: g.Index} }
+
 func (t *Tracker) watchGPU(g *state.GPU, at state.Moment) {
-	slot := state.Slot{Host: g.Host, GPU: g.Index}
+	slot := slotOf(g)
 	w := t.gpus[slot]
 	if w == nil {
 		w = &watch[state.GPU]{scope: g.Host}
@@ -85,10 +90,10 @@ func (t *Tracker) watchGPU(g *state.GPU, at state.Moment) {
 		t.gpus[slot] = w
 	}
 	w.recalled.ofGPU(t, g, at.Now)
-	w.run(t, g, at, false)
+	w.find(t, g, at)
 }
 
-func (w *watch[T]) run(t *Tracker, subject *T, at state.Moment, inWarmUp bool) {
+func (w *watch[T]) find(t *Tracker, subject *T, at state.Moment) {
 	t.look.Moment = at
 	t.look.Standing = w.found
 	w.found = nil
@@ -102,9 +107,14 @@ func (w *watch[T]) run(t *Tracker, subject *T, at state.Moment, inWarmUp bool) {
 		}
 	}
 	w.addRecalled(t, subject, at.Now)
+}
+
+// record enters what was found in the ledger.
+func (w *watch[T]) record(t *Tracker, now time.Time, inWarmUp bool) {
+	w.explain(t, now)
 	// The most telling kind comes last, and so makes the latest event of this look.
 	slices.SortStableFunc(w.found, func(a, b state.Finding) int { return cmp.Compare(b.Traits.Order, a.Traits.Order) })
-	w.standing = t.ledger.update(w.standing, w.found, at.Now, inWarmUp)
+	w.standing = t.ledger.update(w.standing, w.found, now, inWarmUp)
 	w.backdate()
 }
 

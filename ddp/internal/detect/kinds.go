@@ -33,6 +33,9 @@ type Kind struct {
 	OnGPU func() Detector[state.GPU]
 	// NeedsPeers keeps it from lone processes.
 	NeedsPeers bool
+	// Explains names the kinds that it can be the cause of. Where its findings name every rank or GPU of such an
+	// effect, and are no milder, they stand for it and take its sites. A kind of a GPU can explain one of a job.
+	Explains []state.Kind
 	// Traits go on each of its findings. Order and OfGPU are filled in by Kinds.
 	Traits state.Traits
 }

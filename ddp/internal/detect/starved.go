@@ -82,6 +82,8 @@ func (d *starved) byStacks(j *state.Job) []state.Finding {
 	f.Summary = fmt.Sprintf("%s %s %d%% of %s time waiting for data, mostly at %s, and %s %d%% busy.",
 		subject(j, f.Where), humanize.Verb(count, "spend"), percentOf(shares/float64(count)), its,
 		humanize.SiteIn(state.CommonestFirst(sites)[0]), gpus, utilPercents/count)
+	f.AsEffect = fmt.Sprintf("Waiting for data takes %d%% of the time, mostly at %s.",
+		percentOf(shares/float64(count)), humanize.SiteIn(state.CommonestFirst(sites)[0]))
 	f.Advice = starvedAdvice(j, count)
 	return []state.Finding{f}
 }

@@ -192,6 +192,7 @@ func stragglerFinding(j *state.Job, r *state.Rank, slow delay) state.Finding {
 	f := state.Finding{Key: strconv.Itoa(r.Number), Where: []state.Place{place}}
 	f.Summary = fmt.Sprintf("%s holds up the others: it spends %d%% of its time at %s, where its peers spend %s.",
 		subject(j, f.Where), percentOf(slow.share), humanize.SiteIn(slow.site), peersSpend)
+	f.AsEffect = fmt.Sprintf("Rank %d holds up the others, at %s.", r.Number, humanize.SiteIn(slow.site))
 	if slow.excess() >= threshold.StragglerWarningShare {
 		f.Severity = state.Warning
 	}

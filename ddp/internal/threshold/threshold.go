@@ -52,6 +52,7 @@ const (
 	SlowdownSettles  = 3 * time.Second // on a first look too, unless that shows heat or a power brake
 	SlowdownLapses   = 2 * time.Second // a shorter break does not start that time again
 	FaultClears      = time.Minute
+	EffectLingers    = 90 * time.Second // a finding that was explained is left out for this long after its cause has gone
 )
 
 // Skew, and a full card.

@@ -61,6 +61,10 @@ type Finding struct {
 	Summary  string
 	Advice   []string // the likeliest cause first
 	Where    []Place
+	// AsEffect is a sentence that names its site, for a finding that explains it to add to its own.
+	AsEffect string
+	// Explained has the keys of the findings that it stands for, as their cause.
+	Explained []string
 
 	FirstSeen, LastSeen time.Time
 	FullAt              time.Time // zero without a forecast

@@ -68,6 +68,9 @@ func (w *Watcher) ObserveFindings(s *state.State) {
 		if f.Severity == state.Info {
 			continue
 		}
+		for _, effect := range f.Explained { // the cause of a warning is no second warning
+			before = max(before, w.told[effect].severity)
+		}
 		w.told[f.Key] = told{max(before, f.Severity), s.Time}
 		// Restored history brings findings that were news before.
 		if f.Severity > before && s.Time.Sub(f.LastSeen) < time.Minute && !f.LastSeen.Before(w.since) {
