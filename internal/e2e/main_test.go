@@ -13,7 +13,7 @@ import (
 
 func TestMain(m *testing.M) {
 	// These tests mostly wait, so more of them than there are cores may run at once. -parallel still overrides it.
-	_ = flag.Set("test.parallel", "8")
+	_ = flag.Set("test.parallel", "5")
 	testnode.Main(m)
 }
 

@@ -6,10 +6,12 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 )
 
@@ -28,7 +30,18 @@ func Main(m *testing.M) {
 		}
 		defer func() { _ = os.RemoveAll(dir) }()
 	}
+	unignoreSignals()
 	m.Run()
+}
+
+// unignoreSignals keeps nohup, or a shell's background, from handing ignored signals on to the programs under test.
+// A signal that is caught here has its default action in them.
+func unignoreSignals() {
+	for _, s := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} {
+		if signal.Ignored(s) {
+			signal.Notify(make(chan os.Signal, 1), s)
+		}
+	}
 }
 
 // building holds a *sync.Mutex for each name, so that a slow build holds up only the tests that need it.
