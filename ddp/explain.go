@@ -12,7 +12,8 @@ import (
 // explain takes out each finding that others explain, as the table of kinds allows. One stays out for a while after
 // its causes have gone, since the evidence of an effect is often the slower to fade.
 func (w *watch[T]) explain(t *Tracker, now time.Time) {
-	for _, effect := range w.found {
+	// A cause stands before its effects, and so has taken them over by the time that it is explained in its turn.
+	for _, effect := range slices.Backward(w.found) {
 		causes := t.causesOf(effect, w.found)
 		if causes == nil {
 			continue
@@ -53,7 +54,8 @@ func (t *Tracker) causesOf(effect state.Finding, beside []state.Finding) []*stat
 func (t *Tracker) causeAt(place state.Place, effect state.Finding, candidates []state.Finding) *state.Finding {
 	for i := range candidates {
 		f := &candidates[i]
-		if f.Severity >= effect.Severity && t.explains(f.Kind, effect.Kind) && indexOfPlace(f.Where, place) >= 0 {
+		reaches := indexOfPlace(f.Where, place) >= 0 || indexOfPlace(f.AlsoShowsAt, place) >= 0
+		if f.Severity >= effect.Severity && t.explains(f.Kind, effect.Kind) && reaches {
 			return f
 		}
 	}
@@ -83,10 +85,10 @@ func indexOfPlace(where []state.Place, place state.Place) int {
 func takeOver(cause *state.Finding, effect state.Finding, place state.Place) {
 	isNew := !slices.Contains(cause.Explained, effect.Key)
 	if isNew {
-		cause.Explained = append(slices.Clip(cause.Explained), effect.Key)
+		cause.Explained = slices.Concat(cause.Explained, []string{effect.Key}, effect.Explained)
 	}
 	at := indexOfPlace(cause.Where, place)
-	if !place.Site.Known() || cause.Where[at].Site.Known() {
+	if at < 0 || !place.Site.Known() || cause.Where[at].Site.Known() {
 		return
 	}
 	cause.Where = slices.Clone(cause.Where) // its detector may have kept it

@@ -58,7 +58,7 @@ func newTracker(keeps retention) *Tracker {
 	return &Tracker{
 		tracked: tracked, ledger: ledger{maxCleared: keeps.maxCleared, maxEvents: keeps.maxEvents},
 		kinds: detect.Kinds(), failures: map[state.Kind]string{},
-		jobs: map[string]*jobWatch{}, gpus: map[state.Slot]*watch[state.GPU]{}, look: detect.Look{Job: tracked.Job},
+		jobs: map[string]*jobWatch{}, gpus: map[state.Slot]*watch[state.GPU]{}, look: detect.Look{Job: tracked.Job, GPU: tracked.GPU},
 	}
 }
 

@@ -23,6 +23,8 @@ type Look struct {
 	ManyHosts bool
 	// Job finds a living job by its id, or returns nil.
 	Job func(id string) *state.Job
+	// GPU finds a card, or returns nil. Its figures are of this look, but a job's detector must not read its Holdings.
+	GPU func(state.Slot) *state.GPU
 }
 
 // Kind describes one kind of finding.
@@ -44,11 +46,12 @@ type Kind struct {
 func Kinds() []Kind {
 	kinds := []Kind{
 		{Name: "job_died", OnJob: newJobDied, Traits: state.Traits{TellsOfEnd: true}},
-		{Name: "gpu_fault", OnGPU: newGPUFault},
+		{Name: "gpu_fault", OnGPU: newGPUFault, Explains: []state.Kind{"slow_gpu"}},
 		{Name: "orphan", OnJob: newOrphan},
 		{Name: "missing_rank", OnJob: newMissingRank, NeedsPeers: true},
 		{Name: "stall", OnJob: newStall, NeedsPeers: true, Traits: state.Traits{Episodic: true}},
 		{Name: "creep", OnJob: newCreep},
+		{Name: "slow_gpu", OnJob: newSlowGPU, NeedsPeers: true, Explains: []state.Kind{"straggler"}, Traits: state.Traits{OfSpeed: true}},
 		{Name: "straggler", OnJob: newStraggler, NeedsPeers: true, Traits: state.Traits{OfSpeed: true}},
 		{Name: "starved", OnJob: newStarved, Traits: state.Traits{OfSpeed: true}},
 		{Name: "shared_gpu", OnJob: newSharedGPU, NeedsPeers: true},

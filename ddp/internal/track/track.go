@@ -176,3 +176,16 @@ func (t *Tracker) Job(id string) *state.Job {
 	}
 	return nil
 }
+
+// GPU returns the card of a slot, or nil. It holds good until the next look.
+func (t *Tracker) GPU(s state.Slot) *state.GPU {
+	h := t.byName[s.Host]
+	if h == nil {
+		return nil
+	}
+	at, known := h.findCard(s.GPU)
+	if !known {
+		return nil
+	}
+	return &h.cards[at].GPU
+}

@@ -105,6 +105,7 @@ type place struct {
 	LeadUp    string    `json:"lead_up,omitempty"`
 	Steady    bool      `json:"steady,omitempty"`
 	Site      site      `json:"site,omitempty"`
+	Lags      uint8     `json:"lags,omitempty"`
 }
 
 func documentOf(k *prior.Knowledge, owner string) document {
@@ -143,7 +144,7 @@ func findingOf(f prior.Finding) finding {
 		out.Where = append(out.Where, place{
 			Host: p.Host, GPU: p.GPU.Pointer(), PID: p.PID.Pointer(), Rank: p.Rank.Pointer(), Bytes: p.Bytes.Pointer(),
 			SizeBytes: f.SizesBytes[i].Pointer(), Note: p.Note, FullAt: p.FullAt, LeadUp: p.LeadUp.Clause, Steady: p.LeadUp.Steady,
-			Site: siteOf(p.Site),
+			Site: siteOf(p.Site), Lags: uint8(p.Lags),
 		})
 	}
 	return out
@@ -256,7 +257,7 @@ func (f finding) decode() prior.Finding {
 		out.Where = append(out.Where, state.Place{
 			Host: sanitize.Clean(p.Host), GPU: opt.FromPointer(p.GPU), PID: opt.FromPointer(p.PID), Rank: opt.FromPointer(p.Rank),
 			Bytes: opt.FromPointer(p.Bytes), Note: sanitize.Clean(p.Note), FullAt: p.FullAt.Local(),
-			LeadUp: state.LeadUp{Clause: sanitize.Clean(p.LeadUp), Steady: p.Steady}, Site: p.Site.decode(),
+			LeadUp: state.LeadUp{Clause: sanitize.Clean(p.LeadUp), Steady: p.Steady}, Site: p.Site.decode(), Lags: state.Lags(p.Lags),
 		})
 	}
 	return out

@@ -26,6 +26,8 @@ type GPU struct {
 	NVLinks         NVLinks
 	ClockReasons    ClockReasons
 	Xids            []int // critical errors seen since ddptop started
+	// MeanSMClockMHz is set where thinning has made one Sample of several. It covers those in which the card was busy.
+	MeanSMClockMHz  opt.Value[int]
 	Instances       []Instance
 	Rows            []Row
 	RowsUnavailable bool // the driver gave no process list, so an empty one means nothing
@@ -60,6 +62,17 @@ const (
 	SoftwareThermal  ClockReasons = 0x20
 	HardwareThermal  ClockReasons = 0x40
 	PowerBrake       ClockReasons = 0x80
+)
+
+// The other reasons.
+const (
+	NothingToDo      ClockReasons = 0x01
+	ClockSetting     ClockReasons = 0x02
+	PowerCap         ClockReasons = 0x04
+	SyncBoost        ClockReasons = 0x10
+	DisplayClock     ClockReasons = 0x100
+	BoardLimit       ClockReasons = 0x200
+	ReliabilityLimit ClockReasons = 0x400
 )
 
 // Row is what one process holds on one card, or on one MIG instance of it.

@@ -63,6 +63,8 @@ type Finding struct {
 	Where    []Place
 	// AsEffect is a sentence that names its site, for a finding that explains it to add to its own.
 	AsEffect string
+	// AlsoShowsAt are places beside Where at which what it explains may show, though nothing is wrong there.
+	AlsoShowsAt []Place
 	// Explained has the keys of the findings that it stands for, as their cause.
 	Explained []string
 
@@ -89,6 +91,8 @@ type Place struct {
 	FullAt time.Time
 	// Site is the line to look at.
 	Site opt.Value[Site]
+	// Lags are the figures in which its GPU is behind its peers.
+	Lags Lags
 	// LeadUp is how the finding would explain this rank's death, if it came now.
 	LeadUp LeadUp
 }

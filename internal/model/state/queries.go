@@ -56,8 +56,9 @@ type Note struct {
 
 // Notes finds what findings say of each rank, however many ranks and findings there are.
 type Notes struct {
-	byRank map[rankKey][]Note
-	byCard map[cardKey][]Note
+	byRank     map[rankKey][]Note
+	byCard     map[cardKey][]Note
+	bySlowCard map[cardKey]Note
 }
 
 type rankKey struct {
@@ -67,7 +68,7 @@ type rankKey struct {
 
 // NotesOf indexes findings, which must be in order of importance.
 func NotesOf(findings []Finding) Notes {
-	notes := Notes{map[rankKey][]Note{}, map[cardKey][]Note{}}
+	notes := Notes{map[rankKey][]Note{}, map[cardKey][]Note{}, map[cardKey]Note{}}
 	for _, f := range findings {
 		for _, place := range f.Where {
 			if place.Note != "" {
@@ -83,6 +84,9 @@ func (n Notes) add(jobID string, note Note) {
 		card := cardKey{note.Host, note.GPU.Or(0)}
 		n.byCard[card] = append(n.byCard[card], note)
 		return
+	}
+	if note.Lags != 0 {
+		n.bySlowCard[cardKey{note.Host, note.GPU.Or(0)}] = note
 	}
 	rank := rankKey{jobID, note.Rank.Or(0)}
 	repeated := slices.ContainsFunc(n.byRank[rank], func(other Note) bool { return other.Kind == note.Kind })
@@ -105,6 +109,9 @@ func (n Notes) Of(j *Job, r *Rank) []Note {
 
 // OfGPU returns the notes on a card.
 func (n Notes) OfGPU(host string, index int) []Note { return n.byCard[cardKey{host, index}] }
+
+// OfSlowGPU returns the note that says in which figures a card is behind its peers. Without one, its Lags are empty.
+func (n Notes) OfSlowGPU(host string, index int) Note { return n.bySlowCard[cardKey{host, index}] }
 
 // LastSeen is when the job ended, or else when one of its hosts was last read.
 func (s *State) LastSeen(j *Job) time.Time {

@@ -85,6 +85,14 @@ func (r *row) setFigure(id smifield.ID, value opt.Value[int64]) bool {
 		r.gpu.FanPercent = number
 	case smifield.ClockSM:
 		r.gpu.SMClockMHz = number
+	case smifield.LinkGen:
+		r.gpu.PCIe.Generation = number
+	case smifield.LinkGenMax:
+		r.gpu.PCIe.MaxGeneration = number
+	case smifield.LinkWidth:
+		r.gpu.PCIe.Width = number
+	case smifield.LinkWidthMax:
+		r.gpu.PCIe.MaxWidth = number
 	case smifield.ECCUncorrected:
 		r.gpu.UncorrectedECC = number
 	case smifield.PowerDraw:

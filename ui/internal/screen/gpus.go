@@ -129,15 +129,23 @@ func (sc *Scene) gpuLine(g *state.GPU, f fill, c gpuColumns) *draw.Line {
 	l.Space(gap).Right(draw.Plain, percent(g.UtilPercent), gpuLoadWidth)
 	l.Space(gap).Right(draw.Muted, humanize.Maybe(g.TemperatureC, sc.Celsius), gpuHeatWidth)
 	if c.power {
-		l.Space(gap+1).Right(draw.Muted, watts(g.PowerMilliW)+"/"+watts(g.PowerCapMilliW)+" W", gpuPowerWidth-1)
+		l.Space(gap+1).Right(sc.figureStyle(g, state.LagPowerLimit), watts(g.PowerMilliW)+"/"+watts(g.PowerCapMilliW)+" W", gpuPowerWidth-1)
 	}
 	if c.clock {
-		l.Right(draw.Muted, number(g.SMClockMHz)+" MHz", gpuClockWidth)
+		l.Right(sc.figureStyle(g, state.LagClock), number(g.SMClockMHz)+" MHz", gpuClockWidth)
 	}
 	if c.fan {
 		l.Add(draw.Muted, "  fan").Right(draw.Muted, percent(g.FanPercent), len(" 100%"))
 	}
 	return l.Join(sc.tenants(g, c.tenantsWidth))
+}
+
+// figureStyle marks a figure in which a card is behind its peers.
+func (sc *Scene) figureStyle(g *state.GPU, figure state.Lags) draw.Style {
+	if note := sc.notes.OfSlowGPU(g.Host, g.Index); note.Lags.Has(figure) {
+		return draw.StyleOf(note.Severity)
+	}
+	return draw.Muted
 }
 
 // tenants says who is on a card, after a gap. The owners come first, and what they run only where all of it fits.
@@ -164,6 +172,13 @@ func (sc *Scene) tenants(g *state.GPU, width int) *draw.Line {
 	l := draw.Indent(1)
 	for _, note := range sc.notes.OfGPU(g.Host, g.Index) {
 		l.Space(1).Add(draw.StyleOf(note.Severity), headword(note.Note))
+	}
+	if note := sc.notes.OfSlowGPU(g.Host, g.Index); note.Lags != 0 {
+		words, _, _ := strings.Cut(note.Note, ",")
+		if l.Width()+1+len(words) > width {
+			words = headword(words)
+		}
+		l.Space(1).Add(draw.StyleOf(note.Severity), words)
 	}
 	if len(owners) > 0 {
 		l.Space(1).Add(draw.Plain, strings.Join(owners, ", "))
