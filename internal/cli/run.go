@@ -202,6 +202,7 @@ func (r *jobRun) look(ctx context.Context, observe source.Observe) error {
 	collector.ReadOutputs(false)
 	collector.WatchExits(&local.Stops{})
 	collector.WatchRAM()
+	collector.WatchCPULimits()
 	r.watchStacks(ctx, collector)
 	collector.LendStacks(ctx)
 	withStatus := func(look ...sample.Sample) {

@@ -124,6 +124,7 @@ func (s *sourceFlags) watchThisHost(ctx context.Context, pulse *source.Pulse, ob
 	}
 	collector := local.New(driver, fs)
 	collector.ReadOutputs(s.showsOutput)
+	collector.WatchCPULimits()
 	if s.stops != nil {
 		collector.WatchExits(s.stops)
 		collector.WatchRAM()

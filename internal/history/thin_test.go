@@ -48,6 +48,13 @@ func faults() []fault {
 				n.Work(gpu, min(gpu, 1)*100, 110)
 			}
 		}},
+		{"cpu_limit", 260, func(n *sim.Node, job sim.Job, _ int) {
+			for gpu, pid := range job.Ranks {
+				n.Work(gpu, 35, 300)
+				n.Process(pid).CPULimit.Affinity = sample.ParseCPUSet("0-1")
+				n.Process(pid).Usage.CPUMillis += 500
+			}
+		}},
 		{"orphan", 16, once(func(n *sim.Node, job sim.Job) { n.Kill(job.Launcher) })},
 		{"missing_rank", 21, once(func(n *sim.Node, job sim.Job) { n.Kill(job.Launcher, job.Ranks[3]) })},
 		{"job_died", 1, once(func(n *sim.Node, job sim.Job) {
@@ -60,6 +67,7 @@ func faults() []fault {
 func (f fault) scene(seed uint64, observe func(sample.Sample)) {
 	noise := rand.New(rand.NewPCG(seed, 12))
 	n := sim.NewNode("node7", midnight, 4, sim.H100())
+	n.Host.CPUs = opt.Of(64)
 	job := n.Torchrun(sim.Launch{Ranks: 4})
 	start := 900 + noise.IntN(30)
 	end := start + f.seconds + noise.IntN(4)

@@ -52,6 +52,7 @@ func Kinds() []Kind {
 		{Name: "stall", OnJob: newStall, NeedsPeers: true, Traits: state.Traits{Episodic: true}},
 		{Name: "creep", OnJob: newCreep},
 		{Name: "slow_gpu", OnJob: newSlowGPU, NeedsPeers: true, Explains: []state.Kind{"straggler"}, Traits: state.Traits{OfSpeed: true}},
+		{Name: "cpu_limit", OnJob: newCPULimit, Explains: []state.Kind{"starved", "straggler"}, Traits: state.Traits{OfSpeed: true}},
 		{Name: "straggler", OnJob: newStraggler, NeedsPeers: true, Traits: state.Traits{OfSpeed: true}},
 		{Name: "starved", OnJob: newStarved, Traits: state.Traits{OfSpeed: true}},
 		{Name: "shared_gpu", OnJob: newSharedGPU, NeedsPeers: true},

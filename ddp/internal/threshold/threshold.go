@@ -157,6 +157,23 @@ const (
 	SwingLasts        = 5 * time.Minute
 )
 
+// Too few CPUs.
+const (
+	CPULimitLasts       = 3 * time.Minute
+	CPULimitHeldShare   = 0.75             // of the looks in that time
+	CPULimitLapses      = 30 * time.Second // a shorter break does not end it
+	CPULimitIdles       = time.Minute      // a job with a GPU idle and its counter still for this long is not slow, but stopped
+	CPULimitUtilPercent = 80
+	CPUFullShare        = 0.9
+	// These hold once it is raised.
+	CPULimitClearUtilPercent = 85
+	CPUFullClearShare        = 0.8
+	// A worker that uses less does not count among those that share some cores.
+	CPUContendsPercent = 0.5
+	// Processes that use this share of their cores have threads that run on others.
+	CPUEscapesShare = 1.25
+)
+
 // A death.
 const (
 	OOMRiseWithin = 5 * time.Minute

@@ -202,10 +202,13 @@ func (h *holding) context() state.Context {
 }
 
 // usage returns what a process takes from the host now.
-func (h *host) usage(pid int) sample.Usage {
+func (h *host) usage(pid int) sample.Usage { return h.process(pid).Usage }
+
+// process is empty for a pid that the latest Sample lacks.
+func (h *host) process(pid int) sample.Process {
 	at, found := slices.BinarySearchFunc(h.last.Processes, pid, func(p sample.Process, pid int) int { return p.PID - pid })
 	if !found {
-		return sample.Usage{}
+		return sample.Process{}
 	}
-	return h.last.Processes[at].Usage
+	return h.last.Processes[at]
 }

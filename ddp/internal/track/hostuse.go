@@ -2,6 +2,7 @@ package track
 
 import (
 	"maps"
+	"math"
 	"time"
 
 	"github.com/ddptop/ddptop/ddp/internal/group"
@@ -22,9 +23,10 @@ const (
 
 // hostUse follows what a rank and its workers take from the host.
 type hostUse struct {
-	own     ownUse
-	workers workersCPU
-	ram     hostRAM
+	own          ownUse
+	workers      workersCPU
+	workerLimits workerLimits
+	ram          hostRAM
 	// busy outlasts a gap, so that a rank at work does not pass for stalled until its rates are known again.
 	busy bool
 }
@@ -50,8 +52,8 @@ func (r *rank) measureHostUse(at state.Moment) {
 	r.Suspended = use.own.usage.Or(usage).Suspended
 }
 
-func percentOfCore(cpuMillis int64, span time.Duration) int {
-	return int(100 * max(cpuMillis, 0) / span.Milliseconds())
+func percentOfCore(cpuMillis int64, span time.Duration) float64 {
+	return float64(100*max(cpuMillis, 0)) / float64(span.Milliseconds())
 }
 
 // ownUse follows the rank's own process, which is read on every look.
@@ -69,7 +71,7 @@ func (u *ownUse) advance(at state.Moment, usage sample.Usage) {
 			return
 		}
 		ioBytes := usage.IOBytes.Or(0) - before.IOBytes.Or(usage.IOBytes.Or(0))
-		u.cpuPercent = opt.Of(percentOfCore(usage.CPUMillis-before.CPUMillis, span))
+		u.cpuPercent = opt.Of(int(math.Round(percentOfCore(usage.CPUMillis-before.CPUMillis, span))))
 		u.doesIO = float64(ioBytes) >= threshold.BusyIOBytesPerSecond*span.Seconds()
 	}
 	u.since = at.Elapsed
@@ -79,7 +81,7 @@ func (u *ownUse) advance(at state.Moment, usage sample.Usage) {
 // workersCPU keeps a rate for each worker, since a sum of their CPU times leaps when one comes or goes.
 type workersCPU struct {
 	meters      map[sample.ProcessID]*cpuMeter
-	meanPercent int // of the latest workers that there were
+	meanPercent float64 // of the latest workers that there were
 }
 
 // advance returns the workers' CPU together.
@@ -87,7 +89,7 @@ func (w *workersCPU) advance(at state.Moment, workers []*group.Process, h *host)
 	if w.meters == nil {
 		w.meters = map[sample.ProcessID]*cpuMeter{}
 	}
-	sum := 0
+	sum := 0.0
 	for _, worker := range workers {
 		cpuMillis := h.usage(worker.PID).CPUMillis
 		meter := w.meters[worker.ProcessID]
@@ -100,16 +102,16 @@ func (w *workersCPU) advance(at state.Moment, workers []*group.Process, h *host)
 		sum += meter.percent
 	}
 	if len(workers) > 0 {
-		w.meanPercent = sum / len(workers)
+		w.meanPercent = sum / float64(len(workers))
 	}
 	if len(w.meters) > len(workers) {
 		maps.DeleteFunc(w.meters, func(_ sample.ProcessID, meter *cpuMeter) bool { return meter.seen != at.Elapsed })
 	}
-	return sum
+	return int(math.Round(sum))
 }
 
 // firstPercent is the rate of a worker that has been read once.
-func (w *workersCPU) firstPercent(cpuMillis int64, age time.Duration) int {
+func (w *workersCPU) firstPercent(cpuMillis int64, age time.Duration) float64 {
 	const minAge, maxAge = 2 * time.Second, 30 * time.Second // its start is known only to a second
 	if age < minAge || age > maxAge {
 		return w.meanPercent
@@ -121,7 +123,7 @@ func (w *workersCPU) firstPercent(cpuMillis int64, age time.Duration) int {
 type cpuMeter struct {
 	since, seen               time.Duration
 	sinceMillis, latestMillis int64
-	percent                   int
+	percent                   float64 // not rounded, since dozens may share one core
 }
 
 func (m *cpuMeter) advance(elapsed time.Duration, cpuMillis int64) {

@@ -73,6 +73,7 @@ func (r *rank) measure(at state.Moment) {
 	r.followRises(previousBytes, previous)
 	r.measureStrays()
 	r.measureHostUse(at)
+	r.measureCPUAllowance()
 	if at.Gap || !r.Fullest.Known() {
 		r.History.Break()
 	}

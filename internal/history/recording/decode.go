@@ -96,7 +96,7 @@ func (d *Decoder) take(text []byte) (s sample.Sample, isSample bool, err error) 
 	switch {
 	case len(l.GPUs) > maxGPUs:
 		return s, false, tooMany(fmt.Sprintf("GPUs: the limit is %d", maxGPUs))
-	case len(l.Rows) > maxRows || max(len(l.Tree), len(l.Programs)) > maxProcesses:
+	case len(l.Rows) > maxRows || max(len(l.Tree), len(l.Programs), len(l.CPULimits)) > maxProcesses:
 		return s, false, tooMany(fmt.Sprintf("processes: the limit is %d", maxProcesses))
 	case len(l.Outputs) > maxOutputs:
 		return s, false, tooMany(fmt.Sprintf("outputs: the limit is %d", maxOutputs))
@@ -111,7 +111,7 @@ func (d *Decoder) take(text []byte) (s sample.Sample, isSample bool, err error) 
 		d.stacks[l.Host] = &stackReader{}
 		d.hosts[l.Host] = &sample.Sample{Origin: sample.Origin(clean(l.Origin)), GPUs: gpusOf(l.GPUs), Host: sample.Host{
 			Name: clean(l.Host), BootID: clean(l.BootID), Driver: clean(l.Driver), CUDA: clean(l.CUDA),
-			InContainer: l.InContainer, HidesPIDs: l.HidesPIDs, OnWSL: l.OnWSL, ViewerUID: l.ViewerUID,
+			InContainer: l.InContainer, HidesPIDs: l.HidesPIDs, OnWSL: l.OnWSL, ViewerUID: l.ViewerUID, CPUs: opt.If(int(l.CPUs), l.CPUs > 0),
 		}}
 		return s, false, nil
 	case latest == nil || l.UnixMillis == nil || *l.UnixMillis < 0 || *l.UnixMillis > latestMillis:
@@ -124,7 +124,7 @@ func (d *Decoder) take(text []byte) (s sample.Sample, isSample bool, err error) 
 		decodeLoad(l.Load, &latest.Load)
 	}
 	latest.GPUs = l.nextGPUs(latest.GPUs)
-	latest.Processes = l.nextProcesses(latest.Processes)
+	latest.Processes = l.withCPULimits(l.nextProcesses(latest.Processes))
 	latest.Outputs = l.nextOutputs(latest.Outputs)
 	latest.Exits = l.exits()
 	latest.Stacks = d.stacks[l.Host].reads(&l)

@@ -43,7 +43,7 @@ func (e *Encoder) Encode(s sample.Sample) error {
 		before = &written{host: h, origin: s.Origin, cards: cardsOf(s.GPUs)}
 		e.hosts[h.Name] = before
 		header := line{
-			Version: formatVersion, Host: h.Name, BootID: h.BootID, Driver: h.Driver, CUDA: h.CUDA,
+			Version: formatVersion, Host: h.Name, BootID: h.BootID, Driver: h.Driver, CUDA: h.CUDA, CPUs: uint16(h.CPUs.Or(0)),
 			InContainer: h.InContainer, HidesPIDs: h.HidesPIDs, OnWSL: h.OnWSL,
 			ViewerUID: h.ViewerUID, Origin: string(s.Origin), GPUs: before.cards,
 		}
@@ -125,6 +125,9 @@ func (w *written) addProcesses(l *line, s sample.Sample) {
 			})
 		}
 		moved = moved || isNew || before[0].Parent != p.Parent || before[0].Session != p.Session || before[0].Children != p.Children
+		if isNew && p.CPULimit != (sample.CPULimit{}) || !isNew && before[0].CPULimit != p.CPULimit {
+			l.addCPULimit(p)
+		}
 		if u := p.Usage; isNew || before[0].Usage != u {
 			l.Usage = append(l.Usage, numbers{known(p.PID), opt.Of(u.CPUMillis), opt.Of(u.RSSBytes), u.IOBytes, flag(u.Suspended), u.OwnBytes})
 		}

@@ -36,6 +36,7 @@ type line struct {
 	BootID      string `json:"boot_id,omitzero"`
 	Driver      string `json:"driver,omitzero"`
 	CUDA        string `json:"cuda,omitzero"`
+	CPUs        uint16 `json:"cpus,omitzero"`
 	InContainer bool   `json:"in_container,omitzero"`
 	HidesPIDs   bool   `json:"hides_pids,omitzero"`
 	OnWSL       bool   `json:"on_wsl,omitzero"`
@@ -55,6 +56,7 @@ type line struct {
 	Programs   []program  `json:"programs,omitzero"`
 	Tree       []numbers  `json:"tree,omitzero"`
 	Usage      []numbers  `json:"usage,omitzero"`
+	CPULimits  []cpuLimit `json:"cpu_limits,omitzero"`
 	Outputs    []output   `json:"outputs,omitzero"`
 	Progress   []progress `json:"progress,omitzero"`
 	Exits      []exit     `json:"exits,omitzero"`

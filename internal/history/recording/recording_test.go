@@ -69,6 +69,11 @@ func addLaterFacts(samples []sample.Sample) {
 		samples[i].Host.OnWSL = samples[i].Err == "" // a failed look knows only the host's name
 	}
 	samples[0].Processes[0].Defunct = true // later Samples share the Program
+	for i := range samples {
+		samples[i].Host.CPUs = opt.If(64, samples[i].Err == "")
+	}
+	samples[0].Processes[1].CPULimit.Affinity = sample.ParseCPUSet("0-3,8")
+	samples[1].Processes[1].CPULimit = sample.CPULimit{Affinity: sample.ParseCPUSet("2"), QuotaPercent: opt.Of(150), QuotaID: 7}
 	samples[1].Blocked = []int{99, 4242}
 	outer := sample.Frame{File: "train.py", Line: 200, Function: "<module>"}
 	inner := sample.Frame{File: "/data/tokenizer.py", Line: 41, Function: "get_token"}

@@ -31,7 +31,7 @@ func (f *FS) Host() sample.Host {
 	// WSL's init makes /run/WSL whatever the kernel.
 	onWSL := strings.Contains(strings.ToLower(line("osrelease")), "microsoft") || f.has("run/WSL")
 	return sample.Host{
-		Name: line("hostname"), BootID: line("random/boot_id"),
+		Name: line("hostname"), BootID: line("random/boot_id"), CPUs: f.onlineCPUs(),
 		OnWSL: onWSL, InContainer: err == nil && namespace != hostPIDNamespace && (!onWSL || f.isContainerOnWSL()),
 		HidesPIDs: initErr != nil && !errors.Is(initErr, ErrBlocked),
 	}

@@ -21,6 +21,8 @@ type Process struct {
 	// Children counts all its children, in the Sample or not. It is known only where they were listed.
 	Children opt.Value[int]
 	Usage    Usage
+	// CPULimit is read seldom, and only of holders and their workers.
+	CPULimit CPULimit
 }
 
 // Program is what a process was started as. It is read once and shared between Samples, so a change of

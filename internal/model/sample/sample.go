@@ -55,7 +55,8 @@ type Host struct {
 	BootID      string
 	Driver      string
 	CUDA        string
-	InContainer bool // in a pid namespace other than the host's, or a WSL2 distribution's
+	CPUs        opt.Value[int] // logical ones that are online
+	InContainer bool           // in a pid namespace other than the host's, or a WSL2 distribution's
 	// ViewerUID is that of the user who took the Sample, so that "my jobs" means the same from another machine.
 	ViewerUID int
 	HidesPIDs bool // /proc is mounted with hidepid

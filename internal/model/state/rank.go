@@ -53,6 +53,7 @@ type Rank struct {
 // Reading is what holds of a rank in one look. All of it is unknown while the rank is not Present.
 type Reading struct {
 	figure.RankFigures
+	CPUAllowance
 	// Contexts are those of its own process, the largest first.
 	Contexts []Context
 	// Fullest is its fullest own GPU. It is unknown while the rank holds none.

@@ -73,7 +73,10 @@ func Write[T Document | Finding | Job](w io.Writer, value T, indented bool) erro
 }
 
 func hostOf(h state.Host) host {
-	return host{Name: h.Name, Driver: text(h.Driver), SampledAt: moment(h.SampledAt), Error: text(h.Err), Limits: append([]string{}, h.Limits...)}
+	return host{
+		Name: h.Name, Driver: text(h.Driver), SampledAt: moment(h.SampledAt), Error: text(h.Err), Limits: append([]string{}, h.Limits...),
+		CPUs: h.CPUs.Pointer(),
+	}
 }
 
 func gpuOf(g state.GPU) gpu {
@@ -133,6 +136,7 @@ func presentUsage(r *state.Rank) usage {
 	return usage{
 		UtilizationPercent: r.UtilPercent.Pointer(), MeanUtilizationPercent: r.MeanUtilPercent.Pointer(),
 		CPUPercent: r.CPUPercent.Pointer(), HostRAMBytes: r.HostRAMBytes.Pointer(), Site: siteOf(r.MostlyAt()),
+		cpuAllowance: cpuAllowanceOf(r),
 	}
 }
 

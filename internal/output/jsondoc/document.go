@@ -27,6 +27,7 @@ type host struct {
 	SampledAt *time.Time `json:"sampled_at"`
 	Error     *string    `json:"error"`
 	Limits    []string   `json:"limits"`
+	CPUs      *int       `json:"cpus"`
 }
 
 type gpu struct {
@@ -100,6 +101,7 @@ type usage struct {
 	MeanUtilizationPercent *int   `json:"mean_utilization_percent"`
 	CPUPercent             *int   `json:"cpu_percent"`
 	HostRAMBytes           *int64 `json:"host_ram_bytes"`
+	cpuAllowance
 	stacks
 	Site *site `json:"site"`
 }

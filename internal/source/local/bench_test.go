@@ -40,6 +40,7 @@ func BenchmarkTick(b *testing.B) {
 			collector.ReadOutputs(true)
 			collector.WatchExits(&Stops{})
 			collector.WatchRAM()
+			collector.WatchCPULimits()
 			clock := func() time.Time { now = now.Add(time.Second); return now }
 			if found := len(collector.Sample(clock).Processes); found < len(job.Tree()) {
 				b.Fatalf("found only %d processes", found)

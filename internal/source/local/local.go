@@ -35,19 +35,20 @@ type Driver interface {
 
 // Collector makes the Samples of one host. Only its Stops and ReadStacksOften may be used concurrently.
 type Collector struct {
-	driver   Driver
-	fs       *proc.FS
-	host     sample.Host
-	load     sample.Load
-	lastGPUs []sample.GPU
-	followed map[int]*followed
-	owners   map[int]owner // by the driver's pid
-	exits    *exitWatch    // nil where nobody would see an exit
-	outputs  *outputWatch
-	ram      *ramWatch   // nil for a single look
-	stacks   *stackWatch // nil where no stacks are read
-	kin      kinSearch
-	scans    scanSchedule
+	driver    Driver
+	fs        *proc.FS
+	host      sample.Host
+	load      sample.Load
+	lastGPUs  []sample.GPU
+	followed  map[int]*followed
+	owners    map[int]owner // by the driver's pid
+	exits     *exitWatch    // nil where nobody would see an exit
+	outputs   *outputWatch
+	ram       *ramWatch      // nil for a single look
+	stacks    *stackWatch    // nil where no stacks are read
+	cpuLimits *cpuLimitWatch // nil where none are read
+	kin       kinSearch
+	scans     scanSchedule
 
 	lastSlow, lastChange time.Time
 }
@@ -140,6 +141,7 @@ func (c *Collector) readProcesses(gpus []sample.GPU, now time.Time) sample.Sampl
 	if slow || unsettled {
 		c.findKin(now)
 		c.ram.findFamilies(c.followed)
+		c.cpuLimits.findWorkers(c.followed)
 		c.exits.watch(c.followed, now)
 		c.outputs.find(c.followed, now)
 	}
@@ -159,6 +161,7 @@ func (c *Collector) readProcesses(gpus []sample.GPU, now time.Time) sample.Sampl
 	}
 	slices.SortFunc(processes, func(a, b sample.Process) int { return cmp.Compare(a.PID, b.PID) })
 	c.ram.attach(processes, now)
+	c.cpuLimits.attach(processes, now)
 	return sample.Sample{
 		Time: now, Host: c.host, Load: c.load, GPUs: gpus, Processes: processes, Outputs: c.outputs.look(now), Exits: exits,
 		Blocked: c.blocked(),

@@ -142,6 +142,9 @@ func (d *document) rankDetails() {
 		load = "idle for " + humanize.Span(idle) + "; " + load
 	}
 	d.entry(draw.Muted, "load", load)
+	if allowance := humanize.CPUAllowance(r); allowance != "" {
+		d.entry(draw.Muted, "CPU", allowance)
+	}
 	d.topSites(r)
 	for _, index := range r.GPUs {
 		if g := d.GPU(r.Host, index); g != nil {
