@@ -134,7 +134,7 @@ func isEvent(before, after sample.Sample) bool {
 	step := after.Time.Sub(before.Time)
 	return step < 0 || step > thinWindow || len(after.Exits) > 0 || before.Err != after.Err || before.Host != after.Host ||
 		!slices.EqualFunc(before.Processes, after.Processes, sameProcess) || !slices.EqualFunc(before.GPUs, after.GPUs, sameGPU) ||
-		!slices.EqualFunc(before.Outputs, after.Outputs, sameOutput)
+		!slices.EqualFunc(before.Outputs, after.Outputs, sameOutput) || !samePoolsAreFull(&before, &after)
 }
 
 func (t *thinner) closeWindow() {
@@ -186,6 +186,8 @@ func (t *thinner) keepTwo(window []sample.Sample, readsOf func([]sample.Sample) 
 	early, late := extremes(window, totalRAMBytes)
 	first.Processes = withRAMOf(first.Processes, early.Processes)
 	second.Processes = withRAMOf(second.Processes, late.Processes)
+	first.Cgroups, second.Cgroups = extremePools(window, func(s *sample.Sample) sample.Pools { return s.Cgroups })
+	first.SharedMemory, second.SharedMemory = extremePools(window, func(s *sample.Sample) sample.Pools { return s.SharedMemory })
 	t.keep(first)
 	t.keep(second)
 }

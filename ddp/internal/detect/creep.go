@@ -95,13 +95,7 @@ func (d *creep) findings(j *state.Job, look *Look) []state.Finding {
 		}
 		f.Where = append(f.Where, place)
 	}
-	if f.Severity == state.Warning && !f.FullAt.IsZero() && f.FullAt.Sub(look.Now) < threshold.CreepCriticalWithin {
-		f.Severity = state.Critical
-	}
-	if !f.FullAt.IsZero() && own.endsBefore(f.FullAt.Sub(look.Now)) {
-		f.Severity = state.Info
-	}
-	f.Severity = unlessByDesign(j, f.Severity)
+	f.Severity = unlessByDesign(j, own.urgency(f.Severity, f.FullAt, look.Now))
 	f.Summary = creepSummary(j, f, worst, own, look)
 	f.Advice = creepAdvice(&worst.trend)
 	return []state.Finding{f}
@@ -171,15 +165,31 @@ func creepSummary(j *state.Job, f state.Finding, worst *rankTrend, own calendar,
 	if f.FullAt.IsZero() {
 		return fmt.Sprintf("%s: %s so far.", grows, grown)
 	}
-	left := f.FullAt.Sub(look.Now)
-	full := look.slotName(worst.slot) + " is full"
-	position := own.after(left)
+	return own.forecast(grows, look.slotName(worst.slot)+" is full", f.FullAt, look.Now)
+}
+
+// urgency raises a warning whose forecast is near, and softens one that the run will not live to see.
+func (c calendar) urgency(severity state.Severity, fullAt, now time.Time) state.Severity {
+	switch {
+	case fullAt.IsZero():
+	case c.endsBefore(fullAt.Sub(now)):
+		return state.Info
+	case severity == state.Warning && fullAt.Sub(now) < threshold.CreepCriticalWithin:
+		return state.Critical
+	}
+	return severity
+}
+
+// forecast joins two clauses, what grows and what is then full, with when that will be.
+func (c calendar) forecast(grows, full string, fullAt, now time.Time) string {
+	left := fullAt.Sub(now)
+	position := c.after(left)
 	if position != "" {
 		full += " near " + position
 	}
-	byClock := fmt.Sprintf("in ~%s (%s)", humanize.Span(left), humanize.Clock(f.FullAt, look.Now))
+	byClock := fmt.Sprintf("in ~%s (%s)", humanize.Span(left), humanize.Clock(fullAt, now))
 	switch {
-	case own.endsBefore(left):
+	case c.endsBefore(left):
 		return fmt.Sprintf("%s, but the run should end before %s.", grows, full)
 	case position != "":
 		return fmt.Sprintf("%s: %s, %s.", grows, full, byClock)

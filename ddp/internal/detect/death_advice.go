@@ -30,6 +30,9 @@ func deathAdvice(death *state.Death, leadUp state.LeadUp) []string {
 		advice = append(oomAdvice(death, leadUp), "No output could be read to confirm this. Send it to a file, or start the job with ddptop run.")
 	case state.HostOOM:
 		advice = []string{"The host, or the job's share of it, had no RAM left: " + useLessRAM}
+		if death.Likely {
+			advice = []string{"A SIGKILL so near the limit is likely the kernel's (dmesg would say): " + useLessRAM}
+		}
 	case state.NCCLTimeout:
 		advice = []string{timeoutAdvice(death)}
 	case state.NodeFailure:

@@ -69,7 +69,7 @@ func outcome(death *state.Death) string {
 	case death.Cause == state.Exception && death.Basis == state.Reported && death.ExitCode.Known():
 		return fmt.Sprintf("failed with exit code %d", death.ExitCode.Or(0))
 	}
-	return humanize.Outcome(death.Cause)
+	return humanize.OutcomeOf(death.Verdict)
 }
 
 // timeOf gives " at epoch 156, step 42, at 03:12", or as much of that as is known.
@@ -91,6 +91,9 @@ func deathNote(death *state.Death) string {
 	case state.LikelyOOM:
 		return "DIED (likely out of GPU memory)"
 	case state.HostOOM:
+		if death.Likely {
+			return "DIED (likely out of host memory)"
+		}
 		return "DIED (out of host memory)"
 	case state.NCCLTimeout:
 		if death.Absent {
@@ -141,6 +144,8 @@ func (d *jobDied) account(j *state.Job, death *state.Death) string {
 	free, knowsFree := death.FreeBytes.Get()
 	var account string
 	switch {
+	case death.RAM.Known():
+		return ramAccount(death.RAM.Or(state.RAMAtDeath{}))
 	case death.Absent:
 		return "every rank but " + who + " was waiting"
 	case hasSite && isRank && death.Named:

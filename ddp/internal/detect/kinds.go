@@ -51,6 +51,7 @@ func Kinds() []Kind {
 		{Name: "missing_rank", OnJob: newMissingRank, NeedsPeers: true},
 		{Name: "stall", OnJob: newStall, NeedsPeers: true, Traits: state.Traits{Episodic: true}},
 		{Name: "creep", OnJob: newCreep},
+		{Name: "host_memory", OnJob: newHostMemory, Traits: state.Traits{OfHostRAM: true}},
 		{Name: "slow_gpu", OnJob: newSlowGPU, NeedsPeers: true, Explains: []state.Kind{"straggler"}, Traits: state.Traits{OfSpeed: true}},
 		{Name: "cpu_limit", OnJob: newCPULimit, Explains: []state.Kind{"starved", "straggler"}, Traits: state.Traits{OfSpeed: true}},
 		{Name: "straggler", OnJob: newStraggler, NeedsPeers: true, Traits: state.Traits{OfSpeed: true}},

@@ -16,8 +16,8 @@ import (
 
 // judgeDeath says why the attempt ended, and keeps that as the job's Death if it failed.
 func (j *job) judgeDeath(at time.Time) state.Verdict {
-	verdict := j.weighExits()
 	suspects := j.suspects()
+	verdict := j.weighRAM(j.weighExits(), suspects)
 	logWasRead := slices.ContainsFunc(j.exits, func(e exit) bool { return e.LogRead })
 	// An exit code says that it failed, and not why.
 	if !logWasRead && (verdict.Cause == state.UnknownCause || verdict.Cause == state.Exception) {

@@ -40,6 +40,7 @@ func (j *job) noticeEmpty(at state.Moment) {
 	j.emptySince = opt.Of(cmp.Or(j.ranks[0].lastHeld, at.Now))
 	for _, r := range j.ranks {
 		r.nearFullAt = opt.Value[time.Duration]{}
+		r.nearLimit = opt.Value[nearLimit]{}
 	}
 }
 

@@ -38,6 +38,7 @@ type life struct {
 	// opened is when it first held each GPU. That is zero for what was there before ddptop looked.
 	opened     map[slot]time.Time
 	nearFullAt opt.Value[time.Duration]
+	nearLimit  opt.Value[nearLimit]
 	rise       *appearance // that is not yet located
 	sightings  sightings
 	hostUse    hostUse
@@ -74,6 +75,7 @@ func (r *rank) measure(at state.Moment) {
 	r.measureStrays()
 	r.measureHostUse(at)
 	r.measureCPUAllowance()
+	r.measureRAMLimit()
 	if at.Gap || !r.Fullest.Known() {
 		r.History.Break()
 	}

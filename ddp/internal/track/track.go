@@ -155,6 +155,7 @@ func (t *Tracker) follow(j *job) {
 
 func (t *Tracker) report(j *job, at state.Moment) {
 	j.gather()
+	j.noteNearLimit(at.Now)
 	t.look.Jobs = append(t.look.Jobs, Measured[state.Job]{&j.Job, at})
 }
 

@@ -96,7 +96,7 @@ func (d *Decoder) take(text []byte) (s sample.Sample, isSample bool, err error) 
 	switch {
 	case len(l.GPUs) > maxGPUs:
 		return s, false, tooMany(fmt.Sprintf("GPUs: the limit is %d", maxGPUs))
-	case len(l.Rows) > maxRows || max(len(l.Tree), len(l.Programs), len(l.CPULimits)) > maxProcesses:
+	case len(l.Rows) > maxRows || max(len(l.Tree), len(l.Programs), len(l.CPULimits), countPIDs(l.Cgroups), countPIDs(l.SharedMemory)) > maxProcesses:
 		return s, false, tooMany(fmt.Sprintf("processes: the limit is %d", maxProcesses))
 	case len(l.Outputs) > maxOutputs:
 		return s, false, tooMany(fmt.Sprintf("outputs: the limit is %d", maxOutputs))
@@ -126,6 +126,8 @@ func (d *Decoder) take(text []byte) (s sample.Sample, isSample bool, err error) 
 	latest.GPUs = l.nextGPUs(latest.GPUs)
 	latest.Processes = l.withCPULimits(l.nextProcesses(latest.Processes))
 	latest.Outputs = l.nextOutputs(latest.Outputs)
+	latest.Cgroups = nextPools(latest.Cgroups, l.Cgroups)
+	latest.SharedMemory = nextPools(latest.SharedMemory, l.SharedMemory)
 	latest.Exits = l.exits()
 	latest.Stacks = d.stacks[l.Host].reads(&l)
 	latest.UnreadStacks = l.nextUnreadStacks(latest.UnreadStacks)

@@ -26,6 +26,8 @@ type written struct {
 	processes []sample.Process
 	outputs   []sample.Output
 	stacks    stackWriter
+
+	cgroups, sharedMemory sample.Pools
 }
 
 // NewEncoder writes to w, once a line.
@@ -57,6 +59,7 @@ func (e *Encoder) Encode(s sample.Sample) error {
 		before.addGPUs(&l, s)
 		before.addProcesses(&l, s)
 		before.addOutputs(&l, s.Outputs)
+		before.addPools(&l, s)
 		before.stacks.add(&l, s)
 	}
 	return e.out.Encode(&l)

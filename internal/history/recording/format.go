@@ -62,6 +62,9 @@ type line struct {
 	Exits      []exit     `json:"exits,omitzero"`
 	Blocked    []int      `json:"blocked,omitzero"`
 
+	Cgroups      []pool `json:"cgroups,omitzero"`
+	SharedMemory []pool `json:"shm,omitzero"`
+
 	ForgetCalls  bool          `json:"forget_calls,omitzero"`
 	Functions    []function    `json:"functions,omitzero"`
 	Calls        []numbers     `json:"calls,omitzero"`

@@ -46,6 +46,11 @@ func everyFact() []sample.Sample {
 	for second := range 70 {
 		n.Now = start.Add(time.Duration(second) * time.Second)
 		switch second {
+		case 2:
+			n.Cgroups = sample.Pools{{Quota: sample.Quota{UsedBytes: sample.GiB, LimitBytes: 4 * sample.GiB}, PIDs: job.Ranks}}
+			n.SharedMemory = sample.Pools{{Quota: sample.Quota{LimitBytes: 64 * sample.MiB}, PIDs: job.Ranks[:1]}}
+		case 4:
+			n.Cgroups = nil
 		case 3:
 			n.Hold(job.Ranks[1], 1, 80000)
 		case 5:

@@ -63,6 +63,9 @@ type RankFigures struct {
 	UtilPercent  opt.Value[int]
 	CPUPercent   opt.Value[int]   // with its workers
 	HostRAMBytes opt.Value[int64] // with its workers; shared pages count once
+	// RAMLimitBytes is its cgroup's limit or else its host's size, and RAMUsedBytes all that counts against that.
+	RAMUsedBytes, RAMLimitBytes opt.Value[int64]
+	ShmUsedBytes, ShmSizeBytes  opt.Value[int64] // of /dev/shm, as it sees that
 }
 
 // JobFigures holds the figures of one job, which come from what it prints.

@@ -26,6 +26,10 @@ const (
 	RankUtilization
 	RankCPU
 	RankHostRAM
+	RankRAMUsed
+	RankRAMLimit
+	RankShmUsed
+	RankShmSize
 	JobEpoch
 	JobStep
 	JobStepTime
@@ -123,6 +127,30 @@ var table = [...]Figure{
 		CSV:    CSVColumn{13, "host_ram_mib"},
 		Metric: Metric{"rank_host_ram_bytes", "RAM of a rank and its workers, with shared pages counted once."},
 		rank:   func(r *RankFigures) Field { return wide(&r.HostRAMBytes) },
+	},
+	RankRAMUsed: {
+		Title: "RAM in use", Unit: Bytes, Recalled: Peak, Detail: medium,
+		CSV:    CSVColumn{19, "ram_used_mib"},
+		Metric: Metric{"rank_ram_used_bytes", "RAM that counts against a rank's limit, without page cache. Ranks with one limit repeat it."},
+		rank:   func(r *RankFigures) Field { return wide(&r.RAMUsedBytes) },
+	},
+	RankRAMLimit: {
+		Title: "RAM limit", Unit: Bytes, Recalled: Peak, Detail: coarse,
+		CSV:    CSVColumn{20, "ram_limit_mib"},
+		Metric: Metric{"rank_ram_limit_bytes", "The limit of a rank's cgroup, or else the RAM of its host."},
+		rank:   func(r *RankFigures) Field { return wide(&r.RAMLimitBytes) },
+	},
+	RankShmUsed: {
+		Title: "Used /dev/shm", Unit: Bytes, Recalled: Peak, Detail: coarse,
+		CSV:    CSVColumn{21, "shm_used_mib"},
+		Metric: Metric{"rank_shm_used_bytes", "Used part of /dev/shm, as a rank sees it."},
+		rank:   func(r *RankFigures) Field { return wide(&r.ShmUsedBytes) },
+	},
+	RankShmSize: {
+		Title: "Size of /dev/shm", Unit: Bytes, Recalled: Peak, Detail: coarse,
+		CSV:    CSVColumn{22, "shm_size_mib"},
+		Metric: Metric{"rank_shm_size_bytes", "Size of /dev/shm, as a rank sees it."},
+		rank:   func(r *RankFigures) Field { return wide(&r.ShmSizeBytes) },
 	},
 	JobEpoch: {
 		Title: "Epoch", Unit: Count, Recalled: Peak, Detail: fine,

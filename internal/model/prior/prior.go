@@ -149,10 +149,14 @@ func findingOf(f state.Finding, j *state.Job) Finding {
 	_, f.Key, _ = strings.Cut(f.Key, "/")
 	f.JobID = ""
 	sizeAt := func(place state.Place) opt.Value[int64] {
-		if r := RankAt(j, place); r != nil {
-			return r.SizeBytes
+		r := RankAt(j, place)
+		switch {
+		case r == nil:
+			return opt.Value[int64]{}
+		case f.Traits.OfHostRAM:
+			return r.RAMUsedBytes
 		}
-		return opt.Value[int64]{}
+		return r.SizeBytes
 	}
 	return Finding{f, list.Map(f.Where, sizeAt), j.Position()}
 }

@@ -45,6 +45,10 @@ type Sample struct {
 	Stacks       []StackRead // since the previous Sample, the oldest first
 	UnreadStacks []UnreadStack
 	Blocked      []int // the pids whose files in /proc do not answer
+	// Cgroups has the tightest limit on each holder's RAM, with what is used at that level, less page cache.
+	Cgroups Pools
+	// SharedMemory has /dev/shm as each holder sees it.
+	SharedMemory Pools
 	// SlowDriver is true where the driver took seconds over this look.
 	SlowDriver bool
 }

@@ -78,6 +78,9 @@ type Verdict struct {
 	// Site is from the traceback.
 	Site opt.Value[Site]
 	OOM  opt.Value[OOM]
+	// RAM is known for a HostOOM that was seen coming. Likely is true where only that and a SIGKILL tell of it.
+	RAM    opt.Value[RAMAtDeath]
+	Likely bool
 }
 
 // Basis is how near a verdict's evidence is to where the failure began.

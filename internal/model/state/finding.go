@@ -48,6 +48,8 @@ type Traits struct {
 	Elsewhere bool
 	// OfSpeed is true of one about where ranks lose time, which says nothing of their memory.
 	OfSpeed bool
+	// OfHostRAM is true of one whose bytes and forecast are of the host's memory, and not of a card's.
+	OfHostRAM bool
 }
 
 // Finding is one thing that is wrong, or worth knowing.

@@ -33,6 +33,8 @@ type Rank struct {
 	// CeilingBytes is what it would hold if that GPU were full.
 	CeilingBytes   opt.Value[int64]
 	PeakStrayBytes opt.Value[int64]
+	// RAMIsOfCgroup is false where the limit on its RAM is its host's size.
+	RAMIsOfCgroup bool
 	// MeanUtilPercent is over all the time that it was seen.
 	MeanUtilPercent opt.Value[int]
 	// LastUtilPercent is the latest UtilPercent that was known. It outlasts the process.
@@ -68,6 +70,8 @@ type Reading struct {
 	Whereabouts *Whereabouts
 	// RecalledSite is where a recorder says it mostly is, while this tracker has too few reads of its own.
 	RecalledSite opt.Value[Site]
+	// RSSBytes is resident in its own process. FamilyRSSBytes adds its workers', and so counts shared pages many times.
+	RSSBytes, FamilyRSSBytes int64
 	// BusyOnHost is true while its CPU time or its I/O advances.
 	BusyOnHost bool
 	Suspended  bool

@@ -137,6 +137,8 @@ func presentUsage(r *state.Rank) usage {
 		UtilizationPercent: r.UtilPercent.Pointer(), MeanUtilizationPercent: r.MeanUtilPercent.Pointer(),
 		CPUPercent: r.CPUPercent.Pointer(), HostRAMBytes: r.HostRAMBytes.Pointer(), Site: siteOf(r.MostlyAt()),
 		cpuAllowance: cpuAllowanceOf(r),
+		RAMUsedBytes: r.RAMUsedBytes.Pointer(), RAMLimitBytes: r.RAMLimitBytes.Pointer(),
+		ShmUsedBytes: r.ShmUsedBytes.Pointer(), ShmSizeBytes: r.ShmSizeBytes.Pointer(),
 	}
 }
 

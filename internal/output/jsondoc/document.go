@@ -102,6 +102,10 @@ type usage struct {
 	CPUPercent             *int   `json:"cpu_percent"`
 	HostRAMBytes           *int64 `json:"host_ram_bytes"`
 	cpuAllowance
+	RAMUsedBytes  *int64 `json:"ram_used_bytes"`
+	RAMLimitBytes *int64 `json:"ram_limit_bytes"`
+	ShmUsedBytes  *int64 `json:"shm_used_bytes"`
+	ShmSizeBytes  *int64 `json:"shm_size_bytes"`
 	stacks
 	Site *site `json:"site"`
 }

@@ -151,6 +151,9 @@ func (p *page) jobHeading(j *state.Job) {
 	if progress := progressNote(j); progress != "" {
 		p.line("  %s", progress)
 	}
+	if r := j.NearestRAMLimit(); r != nil {
+		p.line("  %s", strings.Join(humanize.RAMFacts(r), ", "))
+	}
 	if against := humanize.AgainstPrevious(j, p.state.LastSeen(j)); against != "" {
 		p.line("  %s", against)
 	}

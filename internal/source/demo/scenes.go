@@ -23,6 +23,7 @@ func Scenes() []Scene {
 		{"full-card", "why does cuDNN fail on my desktop card?", 14 * time.Minute, fullCard},
 		{"late-oom", "why did it run out of memory at epoch 156?", 13 * time.Hour, lateOOM},
 		{"leak", "will it run out of memory, and when?", 85 * time.Minute, leak},
+		{"host-leak", "will it be killed, with the host's RAM half empty?", 95 * time.Minute, hostLeak},
 		{"two-gpus", "why do two GPUs take more memory each than one?", 50 * time.Minute, twoGPUs},
 		{"straggler", "why is it slow, with one GPU less busy?", 24 * time.Minute, straggler},
 		{"starved", "why is it slow, with every GPU half idle?", 12 * time.Minute, starved},

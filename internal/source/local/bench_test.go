@@ -111,9 +111,3 @@ func BenchmarkFlood(b *testing.B) {
 		})
 	}
 }
-
-func (r *slowReader[K, T]) isAtWork() bool {
-	r.lock.Lock()
-	defer r.lock.Unlock()
-	return r.current != nil
-}

@@ -47,6 +47,7 @@ type Collector struct {
 	ram       *ramWatch      // nil for a single look
 	stacks    *stackWatch    // nil where no stacks are read
 	cpuLimits *cpuLimitWatch // nil where none are read
+	quotas    *quotaWatch
 	kin       kinSearch
 	scans     scanSchedule
 
@@ -70,7 +71,7 @@ type followed struct {
 
 // New returns a Collector for single looks.
 func New(driver Driver, fs *proc.FS) *Collector {
-	return &Collector{driver: driver, fs: fs, host: fs.Host(), followed: map[int]*followed{}, owners: map[int]owner{}}
+	return &Collector{driver: driver, fs: fs, host: fs.Host(), followed: map[int]*followed{}, owners: map[int]owner{}, quotas: newQuotaWatch(fs)}
 }
 
 // WatchExits makes later Samples say what ended processes left behind.
@@ -100,6 +101,7 @@ func (c *Collector) Sample(clock func() time.Time) sample.Sample {
 		took -= spent
 	}
 	slog.Debug("proc", "took", took, "processes", len(s.Processes))
+	c.quotas.attach(&s, c.followed)
 	c.stacks.choose(c.followed)
 	if c.stacks.await() {
 		stacks = append(stacks, c.stacks.take()...)

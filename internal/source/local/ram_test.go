@@ -76,7 +76,7 @@ func TestAReadingJustAfterAForkIsDropped(t *testing.T) {
 }
 
 // BenchmarkRAM gives the cost of reading one GiB in small pages. Its clock then moves a second a tick through an
-// hour of 8 ranks with 4 workers, each of that size, for what the budget lets through.
+// hour of 8 ranks with 8 workers, each of that size, for what the budget lets through.
 func BenchmarkRAM(b *testing.B) {
 	const seconds = 3600
 	memory, err := syscall.Mmap(-1, 0, int(sample.GiB), syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_PRIVATE|syscall.MAP_ANON)
@@ -104,7 +104,7 @@ func BenchmarkRAM(b *testing.B) {
 	watch := collector.ram
 	watch.families = map[sample.ProcessID]family{}
 	for holder := range 8 {
-		members := slices.Repeat([]sample.ProcessID{{PID: os.Getpid()}}, 5)
+		members := slices.Repeat([]sample.ProcessID{{PID: os.Getpid()}}, 9)
 		watch.families[sample.ProcessID{PID: holder}] = family{members: members}
 	}
 	now := time.Now()

@@ -73,6 +73,12 @@ func (r *slowReader[K, T]) latest(key K) slowResult[T] {
 	return slowResult[T]{}
 }
 
+func (r *slowReader[K, T]) isAtWork() bool {
+	r.lock.Lock()
+	defer r.lock.Unlock()
+	return r.current != nil
+}
+
 // schedule replaces the tasks, and starts on those that are due. Call it once a look.
 func (r *slowReader[K, T]) schedule(now time.Time, tasks map[K]slowTask[T]) {
 	r.lock.Lock()

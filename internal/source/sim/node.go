@@ -32,6 +32,8 @@ type Node struct {
 	GPUs        []sample.GPU
 	UnlistedMiB map[int]int
 	Processes   []sample.Process
+	// Cgroups and SharedMemory must be replaced, not changed, since Samples share them.
+	Cgroups, SharedMemory sample.Pools
 	// Shell is the pid of a login shell, under which jobs start.
 	Shell int
 
@@ -195,6 +197,7 @@ func (n *Node) Sample() sample.Sample {
 	s := sample.Sample{
 		Time: n.Now, Origin: sample.FromSimulation, Host: n.Host, Load: n.Load,
 		GPUs: slices.Clone(n.GPUs), Processes: slices.Clone(n.Processes), Outputs: n.sampleOutputs(), Exits: n.exits, Stacks: n.stacks,
+		Cgroups: n.Cgroups, SharedMemory: n.SharedMemory,
 	}
 	n.exits = nil
 	n.stacks = nil

@@ -58,9 +58,9 @@ func JobStatus(j *state.Job, now time.Time) string {
 	case isFromLog && j.End.Cause == state.UnknownCause:
 		return "no end in its log"
 	case isFromLog:
-		return Outcome(j.End.Cause)
+		return OutcomeOf(j.End.Verdict)
 	case j.End != nil:
-		return Outcome(j.End.Cause) + " after " + Span(j.End.At.Sub(j.Started))
+		return OutcomeOf(j.End.Verdict) + " after " + Span(j.End.At.Sub(j.Started))
 	case j.Phase != state.Running:
 		return string(j.Phase)
 	case j.Started.Before(now):

@@ -28,7 +28,7 @@ type Scale struct {
 	Window    time.Duration
 	// least is Low before rounding, and top is High rounded for the top of an axis.
 	least, top int64
-	// full is what a rank holds with a full card, or 0 if that is unknown or the figure has no such limit.
+	// full is what a rank holds with a full card, or the limit on its RAM. It is 0 if that is unknown or the figure has no such limit.
 	full int64
 	// sharesCard is set where other processes keep full well below the card's size.
 	sharesCard bool
@@ -51,6 +51,10 @@ func ScaleOf(s *state.State, j *state.Job, id figure.ID, window time.Duration) S
 			card = g.GPU
 		}
 		limit = max(limit, limitOf(&card, id))
+		if id == figure.RankRAMUsed { // an ended rank has its limit only in its history
+			last := r.History.Of(figure.RankRAMLimit).Between(from, end)
+			scale.full = max(scale.full, min(r.RAMLimitBytes.Or(last.High), maxPlotted))
+		}
 		if ceiling := min(r.CeilingBytes.Or(0), maxPlotted); id == figure.RankMemory && ceiling > scale.full {
 			total := card.TotalBytes.Or(0)
 			scale.full = ceiling
@@ -156,6 +160,8 @@ func (s Scale) ceilingLabels() []string {
 	switch {
 	case s.full == 0:
 		return nil
+	case s.Figure == figure.RankRAMUsed:
+		return []string{"limit " + s.spell(s.full), "limit"}
 	case s.sharesCard:
 		full := s.spell(s.full)
 		return []string{"room for " + full + ": other processes hold the rest of the card", "room for " + full + ": others hold the rest", "room for " + full}

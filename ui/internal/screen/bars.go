@@ -72,7 +72,9 @@ func (sc *Scene) hostFacts() []string {
 	if cpu, known := h.Load.CPUPercent.Get(); known {
 		facts = append(facts, "cpu "+humanize.Percent(cpu))
 	}
-	if total, known := h.Load.RAMTotalBytes.Get(); known && h.Load.RAMUsedBytes.Known() {
+	if tight := sc.tightRAM(); tight != "" {
+		facts = append(facts, tight)
+	} else if total, known := h.Load.RAMTotalBytes.Get(); known && h.Load.RAMUsedBytes.Known() {
 		facts = append(facts, fmt.Sprintf("ram %d/%d GiB", h.Load.RAMUsedBytes.Or(0)/sample.GiB, total/sample.GiB))
 	}
 	if h.CUDA != "" {

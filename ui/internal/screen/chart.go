@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/ddptop/ddptop/internal/model/figure"
+	"github.com/ddptop/ddptop/internal/model/list"
+	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/series"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/text/humanize"
@@ -40,14 +42,18 @@ func (sc *Scene) figureOf(t topic) figure.ID {
 	if sc.job == nil {
 		return t.ofMachine
 	}
+	if t.ofJob == figure.RankHostRAM && sc.showsRAMLimit(sc.job) {
+		return figure.RankRAMUsed
+	}
 	return t.ofJob
 }
 
 // chartTopics returns those that have values, as indices of topics. The user's choice is first, and spare ones last.
 func (sc *Scene) chartTopics() []int {
 	var turning, spare []int
+	first := sc.leadingTopic()
 	for i := range topics {
-		at := (sc.firstTopic + i) % len(topics)
+		at := (first + i) % len(topics)
 		switch {
 		case topics[at].needsJob && sc.job == nil:
 		case !sc.hasValues(sc.figureOf(topics[at])):
@@ -85,7 +91,7 @@ func (s *Session) turnChart() {
 		s.message = "No other figure has values."
 		return
 	}
-	s.firstTopic = order[1]
+	s.firstTopic = opt.Of(order[1])
 }
 
 // chartOf leaves the size, and the time ahead, to the grid.
@@ -155,6 +161,9 @@ func (sc *Scene) selectedGPU() int {
 
 // jobTraces has one for each rank, or one for the whole job.
 func (sc *Scene) jobTraces(id figure.ID) []draw.Trace {
+	if id == figure.RankRAMUsed {
+		return sc.ramTraces()
+	}
 	f := figure.Get(id)
 	if f.Scope() != figure.OfJob {
 		return sc.rankTraces(id)
@@ -190,7 +199,7 @@ func (sc *Scene) rankTraces(id figure.ID) []draw.Trace {
 			t.Number = r.GPUs[0]
 		}
 		if id == figure.RankMemory && !sc.rewound { // only the latest forecast is kept
-			t.FullAt = forecast(notes, sc.Time)
+			t.FullAt = forecast(list.Filter(notes, func(n state.Note) bool { return !n.Traits.OfHostRAM }), sc.Time)
 			t.FullValue = r.CeilingBytes.Or(0)
 		}
 		traces = append(traces, t)
@@ -207,7 +216,7 @@ func (sc *Scene) rankTraces(id figure.ID) []draw.Trace {
 	return traces
 }
 
-// forecast is when the worst note that looks ahead has the card full, or zero.
+// forecast is when the worst note that looks ahead has its memory full, or zero.
 func forecast(notes []state.Note, now time.Time) time.Time {
 	for _, note := range notes {
 		if note.FullAt.After(now) {

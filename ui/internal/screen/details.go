@@ -145,6 +145,9 @@ func (d *document) rankDetails() {
 	if allowance := humanize.CPUAllowance(r); allowance != "" {
 		d.entry(draw.Muted, "CPU", allowance)
 	}
+	if facts := humanize.RAMFacts(r); len(facts) > 0 {
+		d.entry(draw.Muted, "host memory", strings.Join(facts, ", "))
+	}
 	d.topSites(r)
 	for _, index := range r.GPUs {
 		if g := d.GPU(r.Host, index); g != nil {

@@ -135,7 +135,7 @@ func (t *table) jobFacts(j *state.Job, form jobLineForm) []fact {
 		if j.End.Cause.Failed() {
 			style = draw.Critical
 		}
-		outcome := draw.Text(style, humanize.Outcome(j.End.Cause))
+		outcome := draw.Text(style, humanize.OutcomeOf(j.End.Verdict))
 		when := " at " + humanize.Clock(j.End.At, t.Time) + " after " + humanize.Span(j.End.At.Sub(j.Started))
 		if form.folded {
 			peak := draw.Text(draw.Muted, "peak "+size(j.PeakBytes()))
@@ -157,6 +157,7 @@ func (t *table) jobFacts(j *state.Job, form jobLineForm) []fact {
 			facts = append(facts, f)
 		}
 	}
+	facts = append(facts, t.ramFacts(j)...)
 	facts = append(facts, fact{whole: draw.Text(draw.Muted, humanize.JobSize(j))})
 	if j.Phase == state.Running && status.Width() > 0 {
 		facts = append(facts, fact{whole: status})

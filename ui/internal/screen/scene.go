@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/ddptop/ddptop/internal/model/list"
+	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/ui/internal/draw"
 )
@@ -35,8 +36,8 @@ type Scene struct {
 	window   time.Duration
 	// roomForProgress gives the progress of each job a line of its own.
 	roomForProgress bool
-	// firstTopic is the chart that comes first, in topics.
-	firstTopic int
+	// firstTopic is the chart that the user put first, in topics.
+	firstTopic opt.Value[int]
 	quotes     quotes
 }
 
@@ -137,7 +138,7 @@ func plotStyle(notes []state.Note, usual draw.Style) draw.Style {
 	return usual
 }
 
-// memoryStyle is plotStyle for a rank's memory, which being slow leaves ordinary.
+// memoryStyle is plotStyle for a rank's memory, which being slow or short of RAM leaves ordinary.
 func memoryStyle(notes []state.Note, usual draw.Style) draw.Style {
-	return plotStyle(list.Filter(notes, func(n state.Note) bool { return !n.Traits.OfSpeed }), usual)
+	return plotStyle(list.Filter(notes, func(n state.Note) bool { return !n.Traits.OfSpeed && !n.Traits.OfHostRAM }), usual)
 }

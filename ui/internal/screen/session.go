@@ -8,6 +8,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/ddptop/ddptop/internal/linux/stop"
+	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/ui/internal/draw"
 )
@@ -66,8 +67,8 @@ type Session struct {
 	dismissed      map[string]bool // by job id
 	cursor         time.Time       // zero when live
 	zoom           time.Duration   // zero to fit the job's age
-	// firstTopic is the chart that comes first, in topics.
-	firstTopic int
+	// firstTopic is the chart that the user put first, in topics.
+	firstTopic opt.Value[int]
 	quotes     quotes
 
 	// scene is what the user is looking at, and so what a key acts on.
