@@ -3,6 +3,7 @@ package detect
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -74,9 +75,9 @@ func (d *hostMemory) followCreep(j *state.Job, look *Look) *state.Finding {
 	if !j.PastWarmUp(look.Watched) {
 		return nil
 	}
-	if !d.pastFirstEpoch && len(j.Epochs) > 1 { // what the first epoch cached is no part of a leak
+	if !d.pastFirstEpoch && len(j.Epochs) > 1 {
 		d.pastFirstEpoch = true
-		clear(d.hosts)
+		d.forgetFirstEpoch(j)
 	}
 	for r := range j.PresentRanks {
 		if !r.RAMLimitBytes.Known() {
@@ -150,7 +151,7 @@ func (h *hostRAM) judge(j *state.Job, tightest *state.Rank, look *Look) {
 			c.where = append(c.where, place)
 		}
 	}
-	c.mayBeCache = mayBeCache(j, c.own, c.left)
+	c.excused = c.mayBeCache(j, look.Moment)
 	h.creep = c.finding(j, look)
 	if t.course == levelled { // or one more grain, hours later, would bring back the old rate
 		h.levelled = h.creep
@@ -160,14 +161,26 @@ func (h *hostRAM) judge(j *state.Job, tightest *state.Rank, look *Look) {
 	}
 }
 
-// mayBeCache is true in a job's first epoch, if the RAM should last until its end. Datasets are often kept as they are read.
-func mayBeCache(j *state.Job, own calendar, left opt.Value[time.Duration]) bool {
-	if len(j.Epochs) != 1 || !own.Epoch.Known() || !left.Known() {
+// forgetFirstEpoch starts afresh where nothing warns, since what the first epoch cached is no part of a leak.
+func (d *hostMemory) forgetFirstEpoch(j *state.Job) {
+	first := j.Epochs[0]
+	isFirstOfRun := first.Number <= 1 || first.Started.Sub(j.Started) < threshold.WarmUp // a resumed run counts on
+	maps.DeleteFunc(d.hosts, func(_ string, h *hostRAM) bool {
+		return isFirstOfRun && (h.creep == nil || h.creep.Severity == state.Info)
+	})
+}
+
+// mayBeCache is true of a rise within one epoch, if the RAM lasts until that ends. Datasets are often kept as they
+// are first read, and what workers gather is freed when they are replaced.
+func (c ramCreep) mayBeCache(j *state.Job, at state.Moment) bool {
+	own, left := c.own, c.left
+	epochAt := func(elapsed time.Duration) int { return j.EpochIndexAt(at.Now.Add(elapsed - at.Elapsed)) }
+	began := epochAt(c.firstHigh)
+	if !own.Epoch.Known() || !left.Known() || began < 0 || epochAt(c.lastHigh-floorLag) > began {
 		return false
 	}
-	sawItBegin := j.Epochs[0].Started.Sub(j.Started) < threshold.WarmUp // as of a resumed run
-	if own.Epoch.Or(0) > 1 && !sawItBegin {
-		return false
+	if began < len(j.Epochs)-1 {
+		return true
 	}
 	if !own.countsSteps() || !own.Steps.Known() || own.StepsAreOfRun {
 		return left.Or(0) >= threshold.CreepCriticalWithin

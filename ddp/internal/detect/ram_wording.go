@@ -25,7 +25,8 @@ type ramCreep struct {
 	where  []state.Place
 	// seesWorkers and byOthers are set only for an unknownGrower.
 	seesWorkers, byOthers bool
-	mayBeCache            bool
+	// excused is true while it may be a cache.
+	excused bool
 }
 
 func (c ramCreep) finding(j *state.Job, look *Look) *state.Finding {
@@ -38,14 +39,14 @@ func (c ramCreep) finding(j *state.Job, look *Look) *state.Finding {
 	if forecasts {
 		f.FullAt = look.Now.Add(left).Truncate(time.Second)
 	}
-	if forecasts && !c.own.endsBefore(left) && !c.mayBeCache {
+	if forecasts && !c.own.endsBefore(left) && !c.excused {
 		note += ", full in ~" + humanize.Span(left)
 	}
 	for i := range f.Where {
 		f.Where[i].Note = note
 		f.Where[i].FullAt = f.FullAt
 	}
-	if c.course == growing && c.isSerious() && !c.mayBeCache && !c.byOthers {
+	if c.course == growing && c.isSerious() && !c.excused && !c.byOthers {
 		f.Severity = unlessByDesign(j, c.own.urgency(state.Warning, f.FullAt, look.Now))
 	}
 	f.Summary = c.summary(j, f.FullAt, look)
@@ -61,7 +62,7 @@ func (c ramCreep) summary(j *state.Job, fullAt time.Time, look *Look) string {
 			who, humanize.Size(c.grownBytes()), humanize.Span(c.lastHigh-c.firstHigh), inWhat, outcomes[c.course])
 	}
 	grows := fmt.Sprintf("%s grows %s%s", who, c.own.rate(c.bytesPerSecond(), c.left), inWhat)
-	if fullAt.IsZero() || c.mayBeCache {
+	if fullAt.IsZero() || c.excused {
 		return fmt.Sprintf("%s: it is at %s.", grows, humanize.RAM(c.ram))
 	}
 	limit := "the host's "
@@ -95,7 +96,7 @@ func (c ramCreep) advice(j *state.Job) []string {
 		kept    = "Likely outputs, losses or metrics that are appended to a list each step: keep sums or .item(), and reset them each epoch."
 		inRank  = "Else a dataset that caches what it reads, or fragmented memory: bound the cache, or try MALLOC_ARENA_MAX=2."
 		outside = "Likely files in /dev/shm or another tmpfs, which count against the limit, or another process in its cgroup."
-		cache   = "It may be a dataset that is cached during the first epoch. It is a warning if it goes on after that."
+		cache   = "It may be a dataset that is being cached, and there is room for this epoch. It warns if it goes on in the next."
 	)
 	var advice []string
 	switch {
@@ -112,7 +113,7 @@ func (c ramCreep) advice(j *state.Job) []string {
 	default:
 		advice = []string{"Its workers' memory cannot be read. " + copies, outside}
 	}
-	if c.mayBeCache {
+	if c.excused {
 		return append([]string{cache}, advice...)
 	}
 	return append(advice, moreRAMAdvice(j, c.ram))

@@ -10,6 +10,9 @@ import (
 	"github.com/ddptop/ddptop/internal/model/state"
 )
 
+// floorLag is how long a floor may take to catch up with a size.
+const floorLag = 4 * time.Minute
+
 // trend follows the floor of one size that may leak, in constant time and space.
 //
 // A leak raises the least that a rank ever gives back to, while ordinary work only moves the peaks. So once a
@@ -172,7 +175,6 @@ func (t *trend) reachHigh(at state.Moment, floorBytes int64) {
 // floor has caught up, that shows in the two minutes after the gap as well.
 func (t *trend) gapExplains(at state.Moment, stepBytes int64) bool {
 	gapAt, ever := t.gapAt.Get()
-	const floorLag = 4 * time.Minute
 	if !ever || t.steps < 2 || gapAt < t.lastHigh-floorLag {
 		return false
 	}

@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/ddptop/ddptop/internal/e2e/testnode"
 	"github.com/ddptop/ddptop/internal/linux/proc"
 	"github.com/ddptop/ddptop/internal/model/sample"
@@ -104,4 +106,21 @@ func BenchmarkRAMLimits(b *testing.B) {
 	}
 	b.ReportMetric((cpuTime()-before).Seconds()*1000/float64(b.N), "cpu-ms/s")
 	b.ReportMetric(float64(len(s.Cgroups)), "limits")
+}
+
+func TestSharedMemoryIsReadThroughTheHoldersRoot(t *testing.T) {
+	var own unix.Statfs_t
+	if unix.Statfs("/dev/shm", &own) != nil || own.Type != unix.TMPFS_MAGIC {
+		t.Skip("skipped: there is no /dev/shm")
+	}
+	h := newHost(t)
+	h.holders = holders{rank0, rank1}
+	h.Link(fmt.Sprintf("proc/%d/root", rank0), "/")
+	pools := h.settledLook(time.Second).SharedMemory
+	if got, _ := pools.Of(rank0); got.LimitBytes != int64(own.Blocks)*own.Bsize {
+		t.Errorf("got %v, want %d blocks", got, own.Blocks)
+	}
+	if got, known := pools.Of(rank1); known {
+		t.Errorf("a root that cannot be read gave %v", got)
+	}
 }
