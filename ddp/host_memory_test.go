@@ -1,6 +1,7 @@
 package ddp_test
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"testing"
@@ -226,5 +227,28 @@ func TestRAMExplainsASIGKILL(t *testing.T) {
 		if c.says != "" {
 			contains(t, st.Findings[0].Summary, c.says)
 		}
+	}
+}
+
+// BenchmarkHostMemory times a look at 8 ranks with 8 workers each, past warm-up, with and without a known limit.
+func BenchmarkHostMemory(b *testing.B) {
+	for _, limited := range []bool{false, true} {
+		b.Run(fmt.Sprint("limited=", limited), func(b *testing.B) {
+			s := newScene(b, 8)
+			job := s.torchrun(8, 9000)
+			for _, pid := range job.Ranks {
+				s.Loaders(pid, 8)
+			}
+			if limited {
+				s.Cgroups = sample.Pools{{Quota: sample.Quota{UsedBytes: sample.GiB, LimitBytes: 64 * sample.GiB}, PIDs: job.Ranks}}
+				s.SharedMemory = s.Cgroups
+			}
+			s.Now = s.Now.Add(time.Hour)
+			look := s.Sample()
+			for b.Loop() {
+				look.Time = look.Time.Add(time.Second)
+				s.tracker.Observe(look)
+			}
+		})
 	}
 }
