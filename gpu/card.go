@@ -24,8 +24,10 @@ type card struct {
 	slices   []slice
 	rows     rowCache
 	xids     []int
-	watched  bool // for Xids
-	answered bool // on the last read
+	pcie     sample.PCIeLink
+	links    *linkReader // nil until it is asked for
+	watched  bool        // for Xids
+	answered bool        // on the last read
 	// eventDevice is the handle that Xids name. It outlasts device, since the Xid of a loss comes with the loss.
 	eventDevice nvml.Device
 }
@@ -54,6 +56,11 @@ func (c *card) detach(why nvml.Return) {
 	c.failure = why
 	c.answered = false
 	c.watched = false
+	c.pcie = sample.PCIeLink{}
+	if c.links != nil {
+		c.links.void.Store(true)
+		c.links = nil
+	}
 }
 
 func (c *card) read(lists *lister, slow bool) sample.GPU {
@@ -83,6 +90,7 @@ func (c *card) read(lists *lister, slow bool) sample.GPU {
 	g.Memory = memory.Memory
 	rates, code := c.utilization()
 	g.UtilPercent = number(rates.Gpu, code)
+	g.PCIe = c.readPCIeLink(slow)
 	g.TemperatureC = number(c.temperature())
 	g.PowerMilliW = number(c.power())
 	g.SMClockMHz = number(c.smClock())

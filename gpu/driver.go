@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/NVIDIA/go-nvml/pkg/dl"
@@ -28,6 +29,8 @@ type Driver struct {
 	xids     xidWatch
 	lastSlow time.Time
 
+	// session is held for reading by each call that is made apart, and for writing to shut NVML down.
+	session  sync.RWMutex
 	started  nvml.Return // what NVML's latest start gave
 	restarts restarts
 	count    int // of cards, as the driver last gave it

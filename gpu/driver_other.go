@@ -23,3 +23,8 @@ func (*Driver) Read() []sample.GPU { return nil }
 
 // Trace does nothing in this build.
 func (*Driver) Trace(func(symbol string) func(outcome string)) {}
+
+// LinkReaders returns nothing in this build.
+func (*Driver) LinkReaders(func(symbol string) func(outcome string)) []func() (sample.NVLinks, sample.Traffic) {
+	return nil
+}

@@ -31,8 +31,13 @@ func (r *restarts) takeTurn() bool {
 	return true
 }
 
-// restart follows a reload of the driver, which voids every handle.
+// restart follows a reload of the driver, which voids every handle. It gives up its turn while a call is under
+// way, since that would be left in memory that the shutdown frees.
 func (d *Driver) restart() {
+	if !d.session.TryLock() {
+		return
+	}
+	defer d.session.Unlock()
 	wasUnloaded := d.started != nvml.SUCCESS
 	_ = do(d.library, "nvmlShutdown", nvml.Shutdown) // without it, Init would only count one more user
 	d.started = do(d.library, "nvmlInit_v2", nvml.Init)

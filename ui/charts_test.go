@@ -2,6 +2,7 @@ package ui
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -11,6 +12,8 @@ import (
 )
 
 var chartTitles = []string{"GPU memory, GiB", "Utilisation, %", "Seconds per step", "Power, W", "Temperature, °C", "Host RAM, GiB"}
+
+var trafficTitles = []string{"NVLink traffic, GB/s", "PCIe traffic, GB/s"}
 
 func wantOffScreen(t *testing.T, m *model, phrases ...string) {
 	t.Helper()
@@ -23,9 +26,10 @@ func wantOffScreen(t *testing.T, m *model, phrases ...string) {
 
 func TestTheChartTurnsThroughEveryFigure(t *testing.T) {
 	m := viewOf(Options{First: played(t, "healthy")}, 80, 24)
-	for i := range 2 * len(chartTitles) {
-		wantOnScreen(t, m, chartTitles[i%len(chartTitles)])
-		wantOffScreen(t, m, chartTitles[(i+1)%len(chartTitles)])
+	titles := slices.Concat(chartTitles, trafficTitles)
+	for i := range 2 * len(titles) {
+		wantOnScreen(t, m, titles[i%len(titles)])
+		wantOffScreen(t, m, titles[(i+1)%len(titles)])
 		m.typeKeys("c")
 	}
 }
@@ -37,6 +41,16 @@ func TestTheChartPassesOverAFigureWithNoValues(t *testing.T) {
 	}
 	wantOnScreen(t, viewOf(Options{First: look(n)}, 80, 18, "c", "c"), "Temperature, °C")
 	wantOffScreen(t, viewOf(Options{First: look(n)}, 200, 50), "Power, W")
+}
+
+func TestTrafficIsShownOnlyWhereACardHasIt(t *testing.T) {
+	wantOnScreen(t, viewOf(Options{First: played(t, "healthy")}, 200, 70), append([]string{"MHz NVLink 4"}, trafficTitles...)...)
+	n, _ := leakingNode(2, "train.py")
+	wantOffScreen(t, viewOf(Options{First: look(n)}, 200, 70), "NVLink", "PCIe")
+	n.GPUs[0].PCIeBytesPerSecond = opt.Of[int64](300e6)
+	m := viewOf(Options{First: look(n)}, 200, 70)
+	wantOnScreen(t, m, "PCIe 0.3 GB/s", "PCIe - GB/s")
+	wantOffScreen(t, m, "NVLink")
 }
 
 func TestALargePaneShowsEveryFigureOnOneTimeAxis(t *testing.T) {

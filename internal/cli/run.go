@@ -80,7 +80,13 @@ func runHelper(args []string) (code int, isHelper bool) {
 	case len(args) > 0 && args[0] == runner.KeeperName:
 		return runner.Keep(args[1:]), true
 	case len(args) == 2 && args[1] == childdriver.Argument:
-		childdriver.Serve(func() (local.Driver, error) { return gpu.Open() })
+		childdriver.Serve(func() (local.Driver, error) {
+			driver, err := gpu.Open()
+			if err != nil {
+				return nil, err
+			}
+			return local.WithLinks(driver), nil
+		})
 		return 0, true
 	}
 	return 0, false

@@ -122,7 +122,7 @@ func (s *sourceFlags) watchThisHost(ctx context.Context, pulse *source.Pulse, ob
 	if err != nil {
 		return err
 	}
-	collector := local.New(driver, fs)
+	collector := local.New(local.WithLinks(driver), fs)
 	collector.ReadOutputs(s.showsOutput)
 	collector.WatchCPULimits()
 	if s.stops != nil {

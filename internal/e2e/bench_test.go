@@ -63,10 +63,39 @@ func train(node *testnode.Node, noise *rand.Rand) {
 	time.Sleep(time.Second)
 }
 
+// giveLinks gives every card the dearest links to read: 18 NVLinks, and PCIe counters of 32 bits.
+func giveLinks(node *testnode.Node) {
+	for i := range node.GPUs {
+		node.GPUs[i].Links = testnode.Links{PCIeMBps: 700, NVLinks: 18, NVLinkMBps: 20_000}
+	}
+}
+
+// BenchmarkLinks records two nodes of 8 GPUs at once, one with links and one without, for a minute an iteration.
+func BenchmarkLinks(b *testing.B) {
+	const seconds = 60
+	linked, bare := testnode.New(b, 8), testnode.New(b, 8)
+	giveLinks(linked)
+	var pids []int
+	for _, node := range []*testnode.Node{linked, bare} {
+		cmd := node.Command("record")
+		node.PTY(cmd)
+		pids = append(pids, cmd.Process.Pid)
+	}
+	time.Sleep(3 * time.Second)
+	excess := func() time.Duration { return cpuTime(b, pids[0]) - cpuTime(b, pids[1]) }
+	before := excess()
+	for b.Loop() {
+		time.Sleep(seconds * time.Second)
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric((excess()-before).Seconds()*1000/seconds/float64(b.N), "cpu-ms/s")
+}
+
 // BenchmarkLiveView takes 30 s an iteration, with recording on.
 func BenchmarkLiveView(b *testing.B) {
 	sideBySide(b, nil, []string{"-i", "1"}, func(b *testing.B, node *testnode.Node, args []string) {
 		const warmUp, seconds = 5, 30
+		giveLinks(node)
 		cmd, noise := node.Command(args...), rand.New(rand.NewPCG(1, 2))
 		pty := node.PTY(cmd)
 		for range warmUp {

@@ -171,7 +171,9 @@ func (t *thinner) keepTwo(window []sample.Sample, readsOf func([]sample.Sample) 
 			f.InGPU(b).Set(f.InGPU(&late.GPUs[i]).Get())
 		}
 		a.MeanUtilPercent = meanUtilPercent(window[:len(window)/2], i)
+		a.MeanPowerMilliW = meanPowerMilliW(window[:len(window)/2], i)
 		b.MeanUtilPercent = meanUtilPercent(window[len(window)/2:], i)
+		b.MeanPowerMilliW = meanPowerMilliW(window[len(window)/2:], i)
 		for row := range a.Rows {
 			early, late := extremes(window, func(s *sample.Sample) opt.Value[int64] { return s.GPUs[i].Rows[row].Bytes })
 			a.Rows[row].Bytes = early.GPUs[i].Rows[row].Bytes
@@ -190,19 +192,6 @@ func (t *thinner) keepTwo(window []sample.Sample, readsOf func([]sample.Sample) 
 	first.SharedMemory, second.SharedMemory = extremePools(window, func(s *sample.Sample) sample.Pools { return s.SharedMemory })
 	t.keep(first)
 	t.keep(second)
-}
-
-// meanUtilPercent is kept beside the least and the most, whose own mean would take one dip for half of the time.
-func meanUtilPercent(samples []sample.Sample, gpu int) opt.Value[int] {
-	sum, count := 0, 0
-	for i := range samples {
-		g := &samples[i].GPUs[gpu]
-		if percent, known := g.UtilPercent.Get(); known {
-			sum += g.MeanUtilPercent.Or(percent)
-			count++
-		}
-	}
-	return opt.If((sum+count/2)/max(count, 1), count > 0)
 }
 
 // totalRAMBytes only picks the Samples to keep RAM from. A rank's figure follows both of these.

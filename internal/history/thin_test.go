@@ -216,3 +216,37 @@ func TestThinningKeepsEachEpochsStartAndPeak(t *testing.T) {
 		t.Errorf("%d Samples give %v, want %v", kept, got, want)
 	}
 }
+
+func TestThinningKeepsEnergyAndTheLinkUnderLoad(t *testing.T) {
+	n := sim.NewNode("node7", time.UnixMilli(1_772_488_800_000), 1, sim.H100())
+	n.Link()
+	n.Hold(n.Torchrun(sim.Launch{Ranks: 1}).Ranks[0], 0, 9000)
+	whole, thinned, withoutMeans := ddp.NewHistoryTracker(), ddp.NewHistoryTracker(), ddp.NewHistoryTracker()
+	thin := thinner{keep: func(s sample.Sample) {
+		thinned.Observe(s)
+		g := s.GPUs[0]
+		if isBusy := g.UtilPercent.Or(0) > 0; isBusy != (g.PCIe.Generation == opt.Of(5)) || g.NVLinks.Up != opt.Of(18) {
+			t.Errorf("%v and %v at %v%%", g.PCIe, g.NVLinks, g.UtilPercent)
+		}
+		g.MeanPowerMilliW = opt.Value[int]{}
+		s.GPUs = []sample.GPU{g}
+		withoutMeans.Observe(s)
+	}}
+	for second := range 3600 {
+		busy := min(second%10, 1)
+		n.Work(0, 100*busy, 100+500*busy)
+		n.GPUs[0].PCIe.Generation = opt.Of(1 + 4*busy)
+		s := n.Sample()
+		whole.Observe(s)
+		thin.add(s)
+		n.Now = n.Now.Add(time.Second)
+	}
+	thin.flush()
+	got, want := thinned.State().Jobs[0].Energy, whole.State().Jobs[0].Energy
+	if got.Joules < 0.995*want.Joules || got.Joules > 1.005*want.Joules || got.GPUSeconds != want.GPUSeconds || got.Rough {
+		t.Errorf("energy is %+v, want %+v", got, want)
+	}
+	if !withoutMeans.State().Jobs[0].Energy.Rough {
+		t.Error("a sum of extremes passes for exact")
+	}
+}

@@ -36,6 +36,12 @@ func (c *clock) advance(now time.Time, first bool) state.Moment {
 	return at
 }
 
+// watchedUntil is the watched time that a look at now would add.
+func (c *clock) watchedUntil(now time.Time) time.Duration {
+	ahead := *c
+	return ahead.advance(now, false).Watched - c.watched
+}
+
 // usualInterval is the shorter of the last two, since one of them may have been a gap.
 func (c *clock) usualInterval() time.Duration {
 	if c.intervals[1] == 0 {

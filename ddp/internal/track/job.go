@@ -35,6 +35,7 @@ type job struct {
 	idleMilliWByModel map[string]int
 
 	printing printing
+	meters   map[*card]*meter
 
 	// tallyBegan is when the ranks' open tallies of their sites did.
 	tallyBegan time.Duration
@@ -121,6 +122,7 @@ func (j *job) measure(at state.Moment) {
 	}
 	j.WarmedUp = j.PastWarmUp(at.Watched)
 	state.ComparePeers(list.Map(j.present, func(r *rank) *state.Rank { return &r.Rank }))
+	j.measureEnergy()
 	j.followStacks(at)
 	j.findStrays()
 	j.findMissing()

@@ -88,6 +88,7 @@ func (e Exam) Run(ctx context.Context) error {
 	if !answered {
 		return monitor.ErrNoAnswer
 	}
+	e.links(got.driver)
 	return e.compare(ctx, first.SlowDriver, look)
 }
 

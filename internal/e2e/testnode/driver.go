@@ -23,6 +23,25 @@ type GPU struct {
 	Xid         int // reported once, each time it changes
 	Instances   int // MIG slices of equal size, numbered from 1; at most 4
 	Error       int // NVML's code, which every call on its handle returns
+	Links       Links
+}
+
+// Links is how a card is joined to its host and its peers. The zero value is generation 5 x16, and nothing else told.
+type Links struct {
+	PCIeGeneration, PCIeWidth int // at present; 0 for the most
+	NVLinks, NVLinksDown      int
+	// Traffic is in MB/s each way. A card with none has no such counters.
+	PCIeMBps, NVLinkMBps int
+	WidePCIeCounters     bool // of 64 bits, not 32
+	NVLink5              bool // it has only the counters for each link
+	FieldError           int  // NVML's code for each field
+	Blocked              bool // calls for NVLinks and fields block until this changes
+}
+
+func (l Links) String() string {
+	return fmt.Sprintf("gen=%d width=%d nvlinks=%d down=%d pcie=%d nvlink=%d wide=%t nvlink5=%t field=%d blocked=%t",
+		cmp.Or(l.PCIeGeneration, 5), cmp.Or(l.PCIeWidth, 16), l.NVLinks, l.NVLinksDown, l.PCIeMBps, l.NVLinkMBps,
+		l.WidePCIeCounters, l.NVLink5, l.FieldError, l.Blocked)
 }
 
 // State is how a GPU misbehaves.
@@ -80,8 +99,8 @@ func (n *Node) Publish() {
 		if g.State == Gone {
 			continue
 		}
-		fmt.Fprintf(&state, "gpu id=%d error=%d total=%d extra=%d util=%d watts=%d clock=%d ecc=%d reasons=%d xid=%d mig=%d state=%s name=%s\n",
-			id, g.Error, g.TotalMiB, g.UnlistedMiB, g.UtilPercent, g.Watts, g.SMClockMHz, g.ECCErrors, g.Reasons, g.Xid, g.Instances, cmp.Or(g.State, "ok"), g.Name)
+		fmt.Fprintf(&state, "gpu id=%d error=%d total=%d extra=%d util=%d watts=%d clock=%d ecc=%d reasons=%d xid=%d mig=%d %v state=%s name=%s\n",
+			id, g.Error, g.TotalMiB, g.UnlistedMiB, g.UtilPercent, g.Watts, g.SMClockMHz, g.ECCErrors, g.Reasons, g.Xid, g.Instances, g.Links, cmp.Or(g.State, "ok"), g.Name)
 	}
 	for _, r := range n.Rows {
 		fmt.Fprintf(&state, "proc gpu=%d pid=%d mib=%d sm=%d instance=%d type=%c\n", r.GPU, r.PID, r.MiB, r.SMPercent, r.Instance, cmp.Or(r.List, 'C'))
@@ -94,7 +113,12 @@ func (n *Node) Publish() {
 }
 
 // ListCalls counts the process lists that have been asked for. On a real driver each takes the global lock.
-func (n *Node) ListCalls() int {
+func (n *Node) ListCalls() int { return n.countCalls(".") }
+
+// LinkCalls counts the calls for NVLinks and fields that have begun.
+func (n *Node) LinkCalls() int { return n.countCalls("l") }
+
+func (n *Node) countCalls(mark string) int {
 	calls, _ := os.ReadFile(filepath.Join(n.Dir, "calls"))
-	return len(calls)
+	return strings.Count(string(calls), mark)
 }

@@ -160,6 +160,7 @@ func gpusOf(cards []card) []sample.GPU {
 			Memory: sample.Memory{TotalBytes: size(c.TotalBytes)}, RowsUnavailable: c.RowsUnavailable, Denied: c.Denied,
 			PowerCapMilliW: opt.FromPointer(c.PowerCapMilliW), UncorrectedECC: opt.FromPointer(c.UncorrectedECC),
 		}
+		c.fillIn(&gpus[i])
 		for _, in := range c.Instances {
 			gpus[i].Instances = append(gpus[i].Instances, sample.Instance{
 				ID: in.ID, UUID: clean(in.UUID), Name: clean(in.Name),

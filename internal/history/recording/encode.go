@@ -102,7 +102,7 @@ func cardsOf(gpus []sample.GPU) []card {
 		cards[i] = card{
 			Index: g.Index, UUID: g.UUID, Name: g.Name, BusID: g.BusID, TotalBytes: g.TotalBytes.Pointer(), Err: g.Err, Xids: g.Xids,
 			PowerCapMilliW: g.PowerCapMilliW.Pointer(), UncorrectedECC: g.UncorrectedECC.Pointer(), RowsUnavailable: g.RowsUnavailable,
-			Denied: g.Denied,
+			Denied: g.Denied, linkLimits: linkLimitsOf(&gpus[i]),
 		}
 		for _, in := range g.Instances {
 			cards[i].Instances = append(cards[i].Instances, slice{

@@ -28,7 +28,7 @@ func decodeLoad(row numbers, load *sample.Load) {
 
 func encodeFigures(g *sample.GPU) numbers {
 	figures := figure.All(figure.OfGPU)
-	row := make(numbers, 0, len(figures))
+	row := make(numbers, 0, len(figures)+1)
 	for _, f := range figures {
 		if column, recorded := f.RecordingColumn.Get(); recorded {
 			row = row.with(column, f.InGPU(g).Get())
@@ -36,6 +36,9 @@ func encodeFigures(g *sample.GPU) numbers {
 	}
 	if g.MeanUtilPercent.Known() {
 		row = row.with(meanUtilColumn, wide(g.MeanUtilPercent))
+	}
+	if g.MeanPowerMilliW.Known() {
+		row = row.with(meanPowerColumn, wide(g.MeanPowerMilliW))
 	}
 	const knownReasons = 1<<32 - 1 // a higher bit would pass the largest number that a row may hold
 	return row.with(clockReasonsColumn, opt.If(int64(g.ClockReasons&knownReasons), g.ClockReasons != 0))
@@ -48,5 +51,6 @@ func decodeFigures(row numbers, g *sample.GPU) {
 		}
 	}
 	g.MeanUtilPercent = row.intAt(meanUtilColumn)
+	g.MeanPowerMilliW = row.intAt(meanPowerColumn)
 	g.ClockReasons = sample.ClockReasons(row.at(clockReasonsColumn).Or(0))
 }

@@ -86,6 +86,7 @@ type card struct {
 	Xids            []int   `json:"xids,omitzero"`
 	RowsUnavailable bool    `json:"rows_unavailable,omitzero"`
 	Instances       []slice `json:"instances,omitzero"`
+	linkLimits
 }
 
 type slice struct {
@@ -133,6 +134,7 @@ type status struct {
 const (
 	clockReasonsColumn = 6
 	meanUtilColumn     = 8
+	meanPowerColumn    = 14
 )
 
 // The columns of the other kinds of numbers.

@@ -21,6 +21,11 @@ const (
 	GPUPower
 	GPUFan
 	GPUSMClock
+	GPUPCIeTraffic
+	GPUNVLinkTraffic
+	GPUPCIeGeneration
+	GPUPCIeWidth
+	GPUNVLinksUp
 	RankMemory
 	RankStray
 	RankUtilization
@@ -43,7 +48,7 @@ const (
 )
 
 // Recordings, scripts and alerts depend on the columns and the metrics here, so none of them may change.
-// Column 6 of a GPU's row holds its clock reasons, which are a set and no figure.
+// Column 6 of a GPU's row holds its clock reasons, which are a set and no figure. Columns 8 and 14 hold means.
 var table = [...]Figure{
 	HostCPU: {
 		Title: "CPU", Unit: Percent, RecordingColumn: opt.Of(0), Detail: coarse,
@@ -97,6 +102,30 @@ var table = [...]Figure{
 		CSV:    CSVColumn{10, "sm_clock_mhz"},
 		Metric: Metric{"gpu_sm_clock_hertz", "Clock of the streaming multiprocessors."},
 		gpu:    func(g *sample.GPU) Field { return narrow(&g.SMClockMHz) },
+	},
+	GPUPCIeTraffic: {
+		Title: "PCIe traffic", Unit: BytesPerSecond, RecordingColumn: opt.Of(12), Detail: coarse,
+		CSV:    CSVColumn{23, "pcie_bytes_per_second"},
+		Metric: Metric{"gpu_pcie_bytes_per_second", "What the card sends and receives over PCIe."},
+		gpu:    func(g *sample.GPU) Field { return wide(&g.PCIeBytesPerSecond) },
+	},
+	GPUNVLinkTraffic: {
+		Title: "NVLink traffic", Unit: BytesPerSecond, RecordingColumn: opt.Of(13), Detail: coarse,
+		CSV:    CSVColumn{24, "nvlink_bytes_per_second"},
+		Metric: Metric{"gpu_nvlink_bytes_per_second", "What the card sends and receives over all its NVLinks."},
+		gpu:    func(g *sample.GPU) Field { return wide(&g.NVLinkBytesPerSecond) },
+	},
+	GPUPCIeGeneration: {
+		Title: "PCIe generation", Unit: Count, Recalled: Peak, RecordingColumn: opt.Of(9), Detail: coarse, thinBy: load,
+		gpu: func(g *sample.GPU) Field { return narrow(&g.PCIe.Generation) },
+	},
+	GPUPCIeWidth: {
+		Title: "PCIe width", Unit: Count, Recalled: Peak, RecordingColumn: opt.Of(10), Detail: coarse, thinBy: load,
+		gpu: func(g *sample.GPU) Field { return narrow(&g.PCIe.Width) },
+	},
+	GPUNVLinksUp: {
+		Title: "NVLinks up", Unit: Count, Recalled: Trough, RecordingColumn: opt.Of(11), Detail: coarse,
+		gpu: func(g *sample.GPU) Field { return narrow(&g.NVLinks.Up) },
 	},
 	RankMemory: {
 		Title: "GPU memory", Unit: Bytes, Recalled: Peak, Detail: fine,
@@ -175,7 +204,8 @@ var table = [...]Figure{
 // usedMemory keeps used and free memory from one moment, so that they still add up.
 func usedMemory(g *sample.GPU) opt.Value[int64] { return g.UsedBytes }
 
-// load keeps utilisation and power from one moment. Taken apart, a job that works in bursts could seem to spin.
+// load keeps utilisation, power and the PCIe link from one moment. Taken apart, a job that works in bursts could
+// seem to spin, or to work over the link of an idle card.
 func load(g *sample.GPU) opt.Value[int64] {
 	return opt.If(int64(g.UtilPercent.Or(1))*int64(g.PowerMilliW.Or(1)), g.UtilPercent.Known() || g.PowerMilliW.Known())
 }

@@ -15,13 +15,14 @@ type Unit struct {
 
 // The units.
 var (
-	Bytes        = Unit{Symbol: "GiB", PerSymbol: sample.GiB, PerCSV: sample.MiB, baseTimes: 1, baseOver: 1}
-	Percent      = Unit{Symbol: "%", PerSymbol: 1, PerCSV: 1, baseTimes: 1, baseOver: 100}
-	Celsius      = Unit{Symbol: "C", PerSymbol: 1, PerCSV: 1, baseTimes: 1, baseOver: 1}
-	MilliWatts   = Unit{Symbol: "W", PerSymbol: 1000, PerCSV: 1000, baseTimes: 1, baseOver: 1000}
-	Count        = Unit{PerSymbol: 1, PerCSV: 1, baseTimes: 1, baseOver: 1}
-	MicroSeconds = Unit{Symbol: "s", PerSymbol: 1e6, PerCSV: 1000, baseTimes: 1, baseOver: 1e6}
-	MegaHertz    = Unit{Symbol: "MHz", PerSymbol: 1, PerCSV: 1, baseTimes: 1e6, baseOver: 1}
+	Bytes          = Unit{Symbol: "GiB", PerSymbol: sample.GiB, PerCSV: sample.MiB, baseTimes: 1, baseOver: 1}
+	BytesPerSecond = Unit{Symbol: "GB/s", PerSymbol: 1e9, PerCSV: 1, baseTimes: 1, baseOver: 1}
+	Percent        = Unit{Symbol: "%", PerSymbol: 1, PerCSV: 1, baseTimes: 1, baseOver: 100}
+	Celsius        = Unit{Symbol: "C", PerSymbol: 1, PerCSV: 1, baseTimes: 1, baseOver: 1}
+	MilliWatts     = Unit{Symbol: "W", PerSymbol: 1000, PerCSV: 1000, baseTimes: 1, baseOver: 1000}
+	Count          = Unit{PerSymbol: 1, PerCSV: 1, baseTimes: 1, baseOver: 1}
+	MicroSeconds   = Unit{Symbol: "s", PerSymbol: 1e6, PerCSV: 1000, baseTimes: 1, baseOver: 1e6}
+	MegaHertz      = Unit{Symbol: "MHz", PerSymbol: 1, PerCSV: 1, baseTimes: 1e6, baseOver: 1}
 )
 
 // InBaseUnit converts a value to bytes, a ratio, watts or hertz.

@@ -16,6 +16,8 @@ type GPU struct {
 	UtilPercent opt.Value[int]
 	// MeanUtilPercent is set where thinning has made one Sample of several. UtilPercent is then their least or most.
 	MeanUtilPercent opt.Value[int]
+	// MeanPowerMilliW is the same for PowerMilliW.
+	MeanPowerMilliW opt.Value[int]
 	TemperatureC    opt.Value[int]
 	FanPercent      opt.Value[int]
 	PowerMilliW     opt.Value[int]
@@ -24,8 +26,9 @@ type GPU struct {
 	UncorrectedECC  opt.Value[int] // since the driver was loaded
 	PCIe            PCIeLink
 	NVLinks         NVLinks
-	ClockReasons    ClockReasons
-	Xids            []int // critical errors seen since ddptop started
+	Traffic
+	ClockReasons ClockReasons
+	Xids         []int // critical errors seen since ddptop started
 	// MeanSMClockMHz is set where thinning has made one Sample of several. It covers those in which the card was busy.
 	MeanSMClockMHz  opt.Value[int]
 	Instances       []Instance

@@ -14,3 +14,8 @@ type PCIeLink struct {
 type NVLinks struct {
 	Up, Count opt.Value[int]
 }
+
+// Traffic is what a card sends and receives, both ways together.
+type Traffic struct {
+	PCIeBytesPerSecond, NVLinkBytesPerSecond opt.Value[int64]
+}

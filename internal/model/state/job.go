@@ -87,6 +87,7 @@ type Job struct {
 	Strays  []Context
 	// PeakStrayBytes is the most that its strays have come to.
 	PeakStrayBytes opt.Value[int64]
+	Energy         Energy
 	Missing        []MissingRank
 	// Remnants are the workers that keep a dead rank's memory. That is counted with the first of each rank's.
 	Remnants []Place

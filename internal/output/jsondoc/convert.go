@@ -49,6 +49,7 @@ func Report(s *state.State, notes []string) Document {
 					Host: r.Host, PID: r.PID.Pointer(), GPU: r.GPUs[0], PeakBytes: r.PeakBytes.Pointer(),
 					Type: sample.Compute.String(), User: text(j.User), Command: text(j.Command),
 					StartedAt: startOf(r.Program), Previous: runOf(j.Previous), Progress: progressOf(&j), End: endOf(j.End), usage: lastUsage(&r),
+					Energy: energyOf(&j),
 				})
 			}
 		}
@@ -88,6 +89,7 @@ func gpuOf(g state.GPU) gpu {
 		MemoryTotalBytes: g.TotalBytes.Pointer(), MemoryUsedBytes: g.UsedBytes.Pointer(), MemoryFreeBytes: g.FreeBytes.Pointer(),
 		UtilizationPercent: g.UtilPercent.Pointer(), TemperatureCelsius: g.TemperatureC.Pointer(), FanPercent: g.FanPercent.Pointer(),
 		PowerWatts: watts(g.PowerMilliW), PowerCapWatts: watts(g.PowerCapMilliW), SMClockMHz: g.SMClockMHz.Pointer(), Error: text(g.Err),
+		links: linksOf(&g),
 	}
 }
 
@@ -111,7 +113,9 @@ func otherProcessOf(s *state.State, g state.GPU, held state.Holding) otherProces
 	p.Progress = progressOf(j)
 	p.IdleSeconds = idleSeconds(r, s.Time).Pointer()
 	p.usage = presentUsage(r)
-	if len(r.GPUs) == 0 || r.GPUs[0] != g.Index { // utilisation is followed on its fullest GPU only
+	p.Energy = energyOf(j)
+	if len(r.GPUs) == 0 || r.GPUs[0] != g.Index { // utilisation and energy are given with its fullest GPU only
+		p.Energy = nil
 		p.UtilizationPercent = nil
 		p.MeanUtilizationPercent = nil
 	}
@@ -164,7 +168,7 @@ func jobOf(j state.Job, usageOf func(*state.Rank) usage) job {
 		ID: j.ID, Label: j.Label, Launcher: j.Launcher, LauncherPID: j.LauncherPID.Pointer(),
 		User: text(j.User), Command: text(j.Command), Container: text(j.Container), SlurmJobID: text(j.SlurmJob),
 		WorldSize: j.WorldSize.Pointer(), Attempt: j.Attempt, State: string(j.Phase), StartedAt: stamp(j.Started),
-		PeakStrayBytes: j.PeakStrayBytes.Pointer(), Previous: runOf(j.Previous),
+		PeakStrayBytes: j.PeakStrayBytes.Pointer(), Previous: runOf(j.Previous), Energy: energyOf(&j),
 		Progress: progressOf(&j), Output: outputOf(&j), Epochs: each(j.Epochs, epochOf),
 		Ranks: each(j.Ranks, func(r state.Rank) rank {
 			return rank{

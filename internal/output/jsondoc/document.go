@@ -45,7 +45,8 @@ type gpu struct {
 	PowerCapWatts      *float64 `json:"power_cap_watts"`
 	FanPercent         *int     `json:"fan_percent"`
 	SMClockMHz         *int     `json:"sm_clock_mhz"`
-	Error              *string  `json:"error"`
+	links
+	Error *string `json:"error"`
 }
 
 type job struct {
@@ -66,6 +67,7 @@ type job struct {
 	Previous       *run      `json:"previous"`
 	Progress       *progress `json:"progress"`
 	Output         *output   `json:"output"`
+	Energy         *energy   `json:"energy"`
 	Epochs         []epoch   `json:"epochs"`
 	Ranks          []rank    `json:"ranks"`
 }
@@ -125,6 +127,7 @@ type otherProcess struct {
 	Previous    *run       `json:"previous"`
 	Progress    *progress  `json:"progress"`
 	End         *end       `json:"end"`
+	Energy      *energy    `json:"energy"`
 	usage
 }
 

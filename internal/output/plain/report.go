@@ -73,6 +73,7 @@ func (p *page) jobHistory(j *state.Job, asciiOnly bool) {
 	}
 	if !from.Before(to) {
 		p.ranks(j, state.NotesOf(p.state.Findings))
+		p.energy(j, to)
 		return
 	}
 	topMiB := 1
@@ -89,5 +90,6 @@ func (p *page) jobHistory(j *state.Job, asciiOnly bool) {
 		p.addRank(t, r, mib(r.PeakBytes), mib(r.PeakStrayBytes), percent(r.MeanUtilPercent), humanize.Sparkline(columns, 0, topBytes, asciiOnly))
 	}
 	t.write(p, "  ")
+	p.energy(j, to)
 	p.epochs(j.Epochs, asciiOnly)
 }

@@ -100,6 +100,7 @@ func (s *Show) Look(now time.Time) []sample.Sample {
 
 func (s *stage) node(name string, gpus int, card sim.Card) *sim.Node {
 	n := sim.NewNode(name, s.began, gpus, card)
+	n.Link()
 	ram := int64(gpus) * int64(card.TotalMiB) * 3 * sample.MiB
 	n.Load = sample.Load{CPUPercent: opt.Of(41), RAMUsedBytes: opt.Of(ram / 9), RAMTotalBytes: opt.Of(ram)}
 	n.Process(n.Shell).Folder = "/srv/project"

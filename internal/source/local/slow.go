@@ -50,6 +50,8 @@ type slowReader[K comparable, T any] struct {
 	credit  time.Duration
 	entries map[K]*slowEntry[T]
 	current *slowEntry[T] // nil while no goroutine is at work, but for stuck ones
+	// idle is closed when current next becomes nil. It is nil while nobody waits for that.
+	idle chan struct{}
 }
 
 type slowEntry[T any] struct {
@@ -77,6 +79,22 @@ func (r *slowReader[K, T]) isAtWork() bool {
 	r.lock.Lock()
 	defer r.lock.Unlock()
 	return r.current != nil
+}
+
+// awaitIdle waits until nothing is being read or due, or the timeout has passed.
+func (r *slowReader[K, T]) awaitIdle(timeout time.Duration) {
+	idle := make(chan struct{})
+	r.lock.Lock()
+	if r.current == nil {
+		close(idle)
+	} else {
+		r.idle = idle
+	}
+	r.lock.Unlock()
+	select {
+	case <-idle:
+	case <-time.After(timeout):
+	}
 }
 
 // schedule replaces the tasks, and starts on those that are due. Call it once a look.
@@ -119,6 +137,9 @@ func (r *slowReader[K, T]) takeNext() *slowEntry[T] {
 	if len(due) > 0 {
 		r.current = slices.MinFunc(due, func(a, b *slowEntry[T]) int { return a.result.at.Compare(b.result.at) })
 		r.current.began = r.now
+	} else if r.idle != nil {
+		close(r.idle)
+		r.idle = nil
 	}
 	return r.current
 }

@@ -151,6 +151,7 @@ func (n *Node) Work(gpu, utilPercent, watts int) {
 	g.PowerMilliW = opt.Of(watts * 1000)
 	g.TemperatureC = opt.Of(30 + 44*watts/n.card.CapWatts)
 	g.SMClockMHz = opt.Of(smClockMHz(utilPercent, 100*watts/n.card.CapWatts))
+	carry(g)
 }
 
 // smClockMHz rests when the GPU does, boosts under load, and steps down as the power nears its cap.

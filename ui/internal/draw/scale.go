@@ -112,12 +112,15 @@ func (s Scale) firstFitted(started time.Time) time.Time {
 	return from
 }
 
-// fit goes up to the limit, if there is one. Shares, power and times start at zero, since their level is what matters.
+// fit goes up to the limit, if there is one. Shares, power, times and traffic start at zero, since their level is what matters.
 func (s Scale) fit(seen series.Range, limit int64) Scale {
 	unit := s.unit()
 	high := min(seen.High, maxPlotted)
 	if unit == figure.MicroSeconds {
 		s.decimals = decimalsFor(time.Duration(high) * time.Microsecond)
+	}
+	if unit == figure.BytesPerSecond && high < 8*unit.PerSymbol {
+		s.decimals = 1
 	}
 	topStep := s.grain()
 	switch {
@@ -131,7 +134,7 @@ func (s Scale) fit(seen series.Range, limit int64) Scale {
 	}
 	s.High = max(high, s.grain())
 	s.top = (s.High + topStep - 1) / topStep * topStep
-	if unit == figure.Percent || unit == figure.MilliWatts || unit == figure.MicroSeconds {
+	if unit == figure.Percent || unit == figure.MilliWatts || unit == figure.MicroSeconds || unit == figure.BytesPerSecond {
 		return s
 	}
 	highestLow := s.High * 3 / 4
@@ -218,6 +221,9 @@ func (s Scale) spell(value int64) string {
 	}
 	if unit == figure.MicroSeconds {
 		return strconv.FormatFloat(float64(value)/float64(unit.PerSymbol), 'f', s.decimals+1, 64)
+	}
+	if s.decimals > 0 {
+		return strconv.FormatFloat(float64(value)/float64(unit.PerSymbol), 'f', s.decimals, 64)
 	}
 	return strconv.FormatInt((value+unit.PerSymbol/2)/unit.PerSymbol, 10)
 }

@@ -35,6 +35,8 @@ var topics = []topic{
 	{ofJob: figure.GPUPower, ofMachine: figure.GPUPower, hue: draw.Violet},
 	{ofJob: figure.GPUTemperature, ofMachine: figure.GPUTemperature, hue: draw.Rose},
 	{ofJob: figure.RankHostRAM, ofMachine: figure.HostRAMUsed, hue: draw.Teal},
+	{ofJob: figure.GPUNVLinkTraffic, ofMachine: figure.GPUNVLinkTraffic, hue: draw.Blue},
+	{ofJob: figure.GPUPCIeTraffic, ofMachine: figure.GPUPCIeTraffic, hue: draw.Violet},
 	{ofJob: figure.RankCPU, ofMachine: figure.HostCPU, hue: draw.Olive, spare: true},
 }
 

@@ -188,6 +188,7 @@ func (d *document) gpuEntry(g *state.GPU) {
 	if clock, known := g.SMClockMHz.Get(); known {
 		facts = append(facts, fmt.Sprintf("SM clock %d MHz", clock))
 	}
+	facts = append(facts, linkFacts(g)...)
 	facts = append(facts, g.BusID+" "+g.UUID)
 	d.entry(draw.Muted, "GPU "+strconv.Itoa(g.Index), strings.Join(facts, ", "))
 }

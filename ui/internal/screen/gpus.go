@@ -14,7 +14,7 @@ import (
 const (
 	// minGPUColumnWidth fits an index, a short bar, the memory, the load, the temperature and an owner.
 	minGPUColumnWidth = 38
-	// fullGPUColumnWidth fits every figure.
+	// fullGPUColumnWidth fits every figure but traffic.
 	fullGPUColumnWidth = 90
 	gpuIndexWidth      = 4
 )
@@ -38,6 +38,7 @@ func (sc *Scene) gpuBlockHeight(across int) int {
 type gpuColumns struct {
 	barWidth, tenantsWidth  int
 	power, unit, clock, fan bool
+	nvlink, pcie            bool
 }
 
 // The widths of the figures.
@@ -70,6 +71,12 @@ func gpuColumnsFor(h *state.Host, width, tenantsWidth int) gpuColumns {
 		c.clock = room.take(gpuClockWidth)
 	}
 	c.tenantsWidth += room.upTo(tenantsWidth - c.tenantsWidth)
+	if slices.ContainsFunc(h.GPUs, hasNVLinkTraffic) {
+		c.nvlink = room.take(gpuNVLinkWidth)
+	}
+	if slices.ContainsFunc(h.GPUs, hasPCIeTraffic) {
+		c.pcie = room.take(gpuPCIeWidth)
+	}
 	if some(func(g *state.GPU) bool { return g.FanPercent.Known() }) {
 		c.fan = room.take(gpuFanWidth)
 	}
@@ -93,7 +100,12 @@ func (sc *Scene) gpuBlock(across int) []*draw.Line {
 	if len(sc.Hosts) > 1 {
 		title.Add(draw.Muted, " of "+h.Name)
 	}
-	lines := []*draw.Line{sc.Ruled(title, sc.fillLegend(fills), sc.width)}
+	legend := sc.fillLegend(fills)
+	const minRuleWidth = 6
+	if traffic := trafficRanges(h, columns); title.Width()+traffic.Width()+minRuleWidth+legend.Width() <= sc.width {
+		title.Join(traffic)
+	}
+	lines := []*draw.Line{sc.Ruled(title, legend, sc.width)}
 	down := sc.gpuBlockHeight(across) - 1
 	for row := range down {
 		l := new(draw.Line)
@@ -133,6 +145,12 @@ func (sc *Scene) gpuLine(g *state.GPU, f fill, c gpuColumns) *draw.Line {
 	}
 	if c.clock {
 		l.Right(sc.figureStyle(g, state.LagClock), number(g.SMClockMHz)+" MHz", gpuClockWidth)
+	}
+	if c.nvlink {
+		addTraffic(l, "NVLink", g.NVLinkBytesPerSecond)
+	}
+	if c.pcie {
+		addTraffic(l, "PCIe", g.PCIeBytesPerSecond)
 	}
 	if c.fan {
 		l.Add(draw.Muted, "  fan").Right(draw.Muted, percent(g.FanPercent), len(" 100%"))

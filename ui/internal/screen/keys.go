@@ -163,7 +163,7 @@ var (
 	keyZoomOut = bind("-", "_").
 			changes(func(s *Session) { s.zoomOut(1) })
 
-	keyChart = bind("c").explained("c", "next chart: memory, utilisation, seconds per step, power, temperature, host RAM").
+	keyChart = bind("c").explained("c", "next chart: memory, utilisation, seconds per step, power, temperature, host RAM, traffic").
 			changes((*Session).turnChart).offered(usual, "chart")
 	keyNow = bind("0").explained("0", "back to now").changes((*Session).returnToNow).
 		offeredIf(urgent, "live", func(sc *Scene) bool { return sc.rewound && !sc.replay }).

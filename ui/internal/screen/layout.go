@@ -166,7 +166,7 @@ func (p *planner) takeGPUs() {
 
 // widenGPUs gives each GPU a line of its own, unless half a line holds all its figures.
 func (p *planner) widenGPUs() {
-	if p.gpusAcross <= 1 || p.scene.width/p.gpusAcross >= fullGPUColumnWidth {
+	if p.gpusAcross <= 1 || p.scene.width/p.gpusAcross >= fullGPUColumnWidth+trafficWidth(p.scene.shownHost()) {
 		return
 	}
 	fits := p.room.take(p.scene.gpuBlockHeight(1) - p.scene.gpuBlockHeight(p.gpusAcross))
