@@ -41,6 +41,7 @@ func levelsOf(s sample.Sample) []level {
 	const (
 		minStepBytes   = 64 * sample.MiB
 		minStepPercent = 10
+		minStepMHz     = 300
 		minStepMilliW  = 10_000
 	)
 	var levels []level
@@ -48,6 +49,9 @@ func levelsOf(s sample.Sample) []level {
 		levels = append(levels,
 			level{g.UsedBytes.Or(0), minStepBytes, memoryRun},
 			level{int64(g.UtilPercent.Or(0)), minStepPercent, loadRun},
+			level{int64(g.SMClockMHz.Or(0)), minStepMHz, loadRun},
+			level{int64(g.PCIe.Generation.Or(0)), 1, loadRun},
+			level{int64(g.PCIe.Width.Or(0)), 1, loadRun},
 			level{int64(g.PowerMilliW.Or(0)), minStepMilliW, loadRun})
 		for _, r := range g.Rows {
 			levels = append(levels, level{r.Bytes.Or(0), minStepBytes, memoryRun})

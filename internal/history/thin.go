@@ -123,6 +123,7 @@ func isEvent(before, after sample.Sample) bool {
 	sameGPU := func(a, b sample.GPU) bool {
 		return a.Err == b.Err && a.UncorrectedECC == b.UncorrectedECC && slices.Equal(a.Xids, b.Xids) &&
 			a.ClockReasons&trouble == b.ClockReasons&trouble && a.RowsUnavailable == b.RowsUnavailable &&
+			a.PowerCapMilliW == b.PowerCapMilliW && a.NVLinks == b.NVLinks &&
 			a.UsedBytes.Known() == b.UsedBytes.Known() && sameFullness(a.Memory, b.Memory) &&
 			slices.EqualFunc(a.Instances, b.Instances, sameInstance) && slices.EqualFunc(a.Rows, b.Rows, sameRow)
 	}
@@ -174,6 +175,8 @@ func (t *thinner) keepTwo(window []sample.Sample, readsOf func([]sample.Sample) 
 		a.MeanPowerMilliW = meanPowerMilliW(window[:len(window)/2], i)
 		b.MeanUtilPercent = meanUtilPercent(window[len(window)/2:], i)
 		b.MeanPowerMilliW = meanPowerMilliW(window[len(window)/2:], i)
+		a.MeanSMClockMHz = meanBusyClockMHz(window[:len(window)/2], i)
+		b.MeanSMClockMHz = meanBusyClockMHz(window[len(window)/2:], i)
 		for row := range a.Rows {
 			early, late := extremes(window, func(s *sample.Sample) opt.Value[int64] { return s.GPUs[i].Rows[row].Bytes })
 			a.Rows[row].Bytes = early.GPUs[i].Rows[row].Bytes

@@ -39,6 +39,11 @@ func faults() []fault {
 		{"jump", 71, func(n *sim.Node, job sim.Job, _ int) { n.Hold(job.Ranks[2], 2, soundMiB+9000) }},
 		{"creep", 840, func(n *sim.Node, job sim.Job, second int) { n.Hold(job.Ranks[0], 0, soundMiB+24*second) }},
 		{"gpu_fault", 15, func(n *sim.Node, _ sim.Job, _ int) { n.GPUs[1].ClockReasons = sample.HardwareThermal }},
+		// Beside the noise of a sound clock, a locked one is an edge only once it has held for a run.
+		{"slow_gpu", loadRun, func(n *sim.Node, _ sim.Job, _ int) {
+			n.GPUs[1].PowerMilliW = opt.Of(540_000)
+			n.GPUs[1].SMClockMHz = opt.Of(990)
+		}},
 		{"shared_gpu", 31, func(n *sim.Node, job sim.Job, _ int) {
 			n.Hold(job.Ranks[1], 1, 0)
 			n.Hold(job.Ranks[1], 0, soundMiB)

@@ -122,8 +122,8 @@ func (d *slowGPU) compare(alike []seenCard, step time.Duration) {
 	peers := peerFigures{
 		clockMHz:       d.median(alike, clockMHz),
 		limitMilliW:    d.median(alike, func(g *state.GPU) opt.Value[int] { return positive(g.PowerCapMilliW) }),
-		pcieGeneration: d.median(alike, func(g *state.GPU) opt.Value[int] { return positive(g.PCIe.Generation) }),
-		pcieWidth:      d.median(alike, func(g *state.GPU) opt.Value[int] { return positive(g.PCIe.Width) }),
+		pcieGeneration: d.median(alike, pcieGeneration),
+		pcieWidth:      d.median(alike, pcieWidth),
 		nvLinks:        d.median(alike, func(g *state.GPU) opt.Value[int] { return g.NVLinks.Up }),
 	}
 	spinning := 0
@@ -154,6 +154,18 @@ func (d *slowGPU) median(cards []seenCard, figure func(*state.GPU) opt.Value[int
 }
 
 func clockMHz(g *state.GPU) opt.Value[int] { return positive(cmp.Or(g.MeanSMClockMHz, g.SMClockMHz)) }
+
+func pcieGeneration(g *state.GPU) opt.Value[int] { return underLoad(g, g.PCIe.Generation) }
+
+func pcieWidth(g *state.GPU) opt.Value[int] { return underLoad(g, g.PCIe.Width) }
+
+// underLoad leaves out the link of a thinned Sample that was busy on the whole, but holds the figures of its idlest moment.
+func underLoad(g *state.GPU, value opt.Value[int]) opt.Value[int] {
+	if g.UtilPercent.Or(0) < threshold.SlowGPUBusyPercent {
+		return opt.Value[int]{}
+	}
+	return positive(value)
+}
 
 // positive takes 0 as unknown, for a figure that no busy card can have at 0.
 func positive(value opt.Value[int]) opt.Value[int] { return opt.If(value.Or(0), value.Or(0) > 0) }

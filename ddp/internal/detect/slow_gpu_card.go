@@ -125,8 +125,8 @@ func (c seenCard) compare(peers *peerFigures, step time.Duration) {
 	if c.limit.take(positive(g.PowerCapMilliW), peers.limitMilliW) && c.limit.now.isUnder(threshold.SlowGPUUnderPercent) {
 		c.limit.markBehind(c.limit.now)
 	}
-	c.pcieWidth.judgeLink(positive(g.PCIe.Width), peers.pcieWidth, g.PCIe.MaxWidth)
-	c.pcieGeneration.judgeLink(positive(g.PCIe.Generation), peers.pcieGeneration, g.PCIe.MaxGeneration)
+	c.pcieWidth.judgeLink(pcieWidth(g), peers.pcieWidth, g.PCIe.MaxWidth)
+	c.pcieGeneration.judgeLink(pcieGeneration(g), peers.pcieGeneration, g.PCIe.MaxGeneration)
 	// With none up it likely has no bridge, and so could have no more.
 	c.nvLinks.judgeLink(g.NVLinks.Up, peers.nvLinks, opt.If(g.NVLinks.Count.Or(0), g.NVLinks.Up.Or(0) > 0))
 }

@@ -40,6 +40,9 @@ func encodeFigures(g *sample.GPU) numbers {
 	if g.MeanPowerMilliW.Known() {
 		row = row.with(meanPowerColumn, wide(g.MeanPowerMilliW))
 	}
+	if g.MeanSMClockMHz.Known() {
+		row = row.with(meanClockColumn, wide(g.MeanSMClockMHz))
+	}
 	const knownReasons = 1<<32 - 1 // a higher bit would pass the largest number that a row may hold
 	return row.with(clockReasonsColumn, opt.If(int64(g.ClockReasons&knownReasons), g.ClockReasons != 0))
 }
@@ -52,5 +55,6 @@ func decodeFigures(row numbers, g *sample.GPU) {
 	}
 	g.MeanUtilPercent = row.intAt(meanUtilColumn)
 	g.MeanPowerMilliW = row.intAt(meanPowerColumn)
+	g.MeanSMClockMHz = row.intAt(meanClockColumn)
 	g.ClockReasons = sample.ClockReasons(row.at(clockReasonsColumn).Or(0))
 }

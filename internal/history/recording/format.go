@@ -135,6 +135,7 @@ const (
 	clockReasonsColumn = 6
 	meanUtilColumn     = 8
 	meanPowerColumn    = 14
+	meanClockColumn    = 15
 )
 
 // The columns of the other kinds of numbers.

@@ -41,6 +41,7 @@ func everyFact() []sample.Sample {
 	g.Instances = []sample.Instance{{ID: 3, UUID: "MIG-1", Name: "1g.10gb", Memory: sample.Memory{TotalBytes: opt.Of(10 * sample.GiB)}}}
 	g.Denied = true
 	g.MeanUtilPercent = opt.Of(12)
+	g.MeanSMClockMHz = opt.Of(1410)
 	g.FanPercent, g.UncorrectedECC, g.ClockReasons, g.Xids, g.RowsUnavailable = opt.Of(30), opt.Of(0), 0x4, []int{13}, true
 	var samples []sample.Sample
 	for second := range 70 {

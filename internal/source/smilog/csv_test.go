@@ -51,9 +51,10 @@ func inTurn(changes ...func(string) string) func(string) string {
 func TestLogGivesEveryFigure(t *testing.T) {
 	got := read(t, "timestamp, driver_version, index, name, uuid, pci.bus_id, memory.free [MiB], memory.total [MiB], utilization.gpu [%], "+
 		"temperature.gpu, fan.speed [%], power.draw [W], power.limit [W], ecc.errors.uncorrected.volatile.total, "+
-		"clocks_throttle_reasons.hw_slowdown, clocks_event_reasons.active, clocks.current.sm [MHz]\n"+
+		"clocks_throttle_reasons.hw_slowdown, clocks_event_reasons.active, clocks.current.sm [MHz], "+
+		"pcie.link.gen.current, pcie.link.gen.max, pcie.link.width.current, pcie.link.width.max\n"+
 		"2026/03/22 22:00:00.250, 580.1, 3, L40S, GPU-aa, 00000000:18:00.0, 24 MiB, 1024 MiB, 97 %, "+
-		"59, [N/A], 70.25 W, 350.00 W, 1, Active, 0x40, 1980 MHz\n")
+		"59, [N/A], 70.25 W, 350.00 W, 1, Active, 0x40, 1980 MHz, 3, 4, 8, 16\n")
 	got.expectSame(t, result{samples: []sample.Sample{{
 		Time: time.Date(2026, 3, 22, 22, 0, 0, 250e6, time.UTC), Origin: sample.FromGPULog, Host: sample.Host{Name: "file", Driver: "580.1"},
 		GPUs: []sample.GPU{{
@@ -61,6 +62,7 @@ func TestLogGivesEveryFigure(t *testing.T) {
 			Memory:      sample.Memory{TotalBytes: mib(1024), UsedBytes: mib(1000), FreeBytes: mib(24)},
 			PowerMilliW: opt.Of(70250), PowerCapMilliW: opt.Of(350000), UncorrectedECC: opt.Of(1), SMClockMHz: opt.Of(1980),
 			ClockReasons: sample.HardwareSlowdown | sample.HardwareThermal,
+			PCIe:         sample.PCIeLink{Generation: opt.Of(3), MaxGeneration: opt.Of(4), Width: opt.Of(8), MaxWidth: opt.Of(16)},
 		}},
 	}}})
 }
