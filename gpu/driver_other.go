@@ -2,7 +2,10 @@
 
 package gpu
 
-import "github.com/ddptop/ddptop/internal/model/sample"
+import (
+	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/sample"
+)
 
 // Driver is never opened in this build.
 type Driver struct{}
@@ -24,7 +27,12 @@ func (*Driver) Read() []sample.GPU { return nil }
 // Trace does nothing in this build.
 func (*Driver) Trace(func(symbol string) func(outcome string)) {}
 
-// LinkReaders returns nothing in this build.
-func (*Driver) LinkReaders(func(symbol string) func(outcome string)) []func() (sample.NVLinks, sample.Traffic) {
+// NVLinkReaders returns nothing in this build.
+func (*Driver) NVLinkReaders(func(symbol string) func(outcome string)) []func() (sample.NVLinks, opt.Value[int64]) {
 	return nil
+}
+
+// PCIeTrafficReader reads nothing in this build.
+func (*Driver) PCIeTrafficReader(func(symbol string) func(outcome string)) func() []opt.Value[int64] {
+	return func() []opt.Value[int64] { return nil }
 }

@@ -18,8 +18,6 @@ import (
 const (
 	// nvlinkStatePeriod spaces the calls for the state of the links, which are one a link.
 	nvlinkStatePeriod = 30 * time.Second
-	// maxPCIeWindow bounds the wait between the two readings of a narrow counter.
-	maxPCIeWindow = 100 * time.Millisecond
 	// maxNVLinkBytesPerSecond is several times what all links of any card carry one way.
 	maxNVLinkBytesPerSecond = 10e12
 	allLinks                = math.MaxUint32 // as a field's scope
@@ -34,33 +32,39 @@ const (
 	pcieTrafficCall   = fieldsSymbol + ", PCIe traffic"
 )
 
-// LinkReaders returns a function for each GPU of the last Read, or nil for one that did not answer. It reads the
-// card's NVLinks, and its traffic from the second call on. It can block for minutes on a bad link, so it is made to
-// run in another goroutine, beside Read and one call at a time. Its calls are announced to begin, if that is not nil,
-// and never to the Driver's Trace.
-func (d *Driver) LinkReaders(begin func(symbol string) func(outcome string)) []func() (sample.NVLinks, sample.Traffic) {
-	readers := make([]func() (sample.NVLinks, sample.Traffic), len(d.cards))
-	for i, c := range d.cards {
-		if !c.answered {
-			continue
+// NVLinkReaders returns a function for each GPU of the last Read, or nil for one that did not answer. It gives the
+// card's NVLinks and, from the second call on, their bytes a second. It can block for minutes on a bad link, so it is
+// made to run in another goroutine, beside Read and one call at a time. Its calls are announced to begin, if that is
+// not nil, and never to the Driver's Trace.
+func (d *Driver) NVLinkReaders(begin func(symbol string) func(outcome string)) []func() (sample.NVLinks, opt.Value[int64]) {
+	functions := make([]func() (sample.NVLinks, opt.Value[int64]), len(d.cards))
+	for i, r := range d.linkReaders(begin) {
+		if r != nil {
+			functions[i] = r.readNVLinksAndRate
 		}
-		if c.links == nil {
+	}
+	return functions
+}
+
+func (d *Driver) linkReaders(begin func(symbol string) func(outcome string)) []*linkReader {
+	readers := make([]*linkReader, len(d.cards))
+	for i, c := range d.cards {
+		if c.answered && c.links == nil {
 			c.links = newLinkReader(c, &d.session, begin)
 		}
-		readers[i] = c.links.read
+		readers[i] = c.links
 	}
 	return readers
 }
 
 // linkReader lasts as long as its handle, so no rate spans a reset of the card or a reload of the driver.
 type linkReader struct {
-	library *library // its own, since a library is not safe for concurrent use
+	library *library // its own, which knows all its symbols and so is never written to
 	session *sync.RWMutex
 	device  nvml.Device
 	void    atomic.Bool // the handle is
 
-	hasRead bool
-
+	// These belong to the goroutine that reads PCIe traffic, and the rest to the one that reads NVLinks.
 	pcieScale     scale
 	pcie          counters
 	noPCIeTraffic bool
@@ -97,16 +101,14 @@ func newLinkReader(c *card, session *sync.RWMutex, begin func(symbol string) fun
 	}
 }
 
-func (r *linkReader) read() (sample.NVLinks, sample.Traffic) {
+func (r *linkReader) readNVLinksAndRate() (sample.NVLinks, opt.Value[int64]) {
 	r.session.RLock()
 	defer r.session.RUnlock()
 	if r.void.Load() {
-		return sample.NVLinks{}, sample.Traffic{}
+		return sample.NVLinks{}, opt.Value[int64]{}
 	}
 	r.readNVLinks()
-	traffic := sample.Traffic{NVLinkBytesPerSecond: r.nvlinkRate(), PCIeBytesPerSecond: r.pcieRate()}
-	r.hasRead = true
-	return r.nvlinks, traffic
+	return r.nvlinks, r.nvlinkRate()
 }
 
 // isLacking is true of the answers that asking again would not change. An old driver finds a new field invalid.
@@ -187,32 +189,6 @@ func (k nvlinkKind) fields(upLinks []uint32) []nvml.FieldValue {
 		fields = append(fields, nvml.FieldValue{FieldId: k.sent, ScopeId: scope}, nvml.FieldValue{FieldId: k.received, ScopeId: scope})
 	}
 	return fields
-}
-
-// pcieRate reads a counter of 32 bits twice, too quickly for the link to take it full circle. From one poll to the
-// next it could have wrapped any number of times.
-func (r *linkReader) pcieRate() opt.Value[int64] {
-	before := r.pcie
-	r.readPCIe()
-	if r.pcieScale.wrapsAt32Bits && r.hasRead && len(r.pcie.values) > 0 {
-		before = r.pcie
-		time.Sleep(min(r.pcieScale.timeToWrap()*2/3, maxPCIeWindow))
-		r.readPCIe()
-	}
-	return r.pcieScale.rate(before, r.pcie)
-}
-
-func (r *linkReader) readPCIe() {
-	if r.noPCIeTraffic {
-		return
-	}
-	fields := []nvml.FieldValue{{FieldId: nvml.FI_DEV_PCIE_COUNT_TX_BYTES}, {FieldId: nvml.FI_DEV_PCIE_COUNT_RX_BYTES}}
-	reading, code := r.readFields(pcieTrafficCall, fields)
-	r.pcie = reading
-	r.noPCIeTraffic = isLacking(code)
-	if reading.exceed32Bits() {
-		r.pcieScale.wrapsAt32Bits = false
-	}
 }
 
 // readFields gives all of the fields or none, since a part of a sum would pass for the whole.

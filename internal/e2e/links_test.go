@@ -118,7 +118,7 @@ func TestTrafficReachesEveryOutput(t *testing.T) {
 
 	testnode.Eventually(t, func() error {
 		_ = os.Remove(filepath.Join(node.Dir, "run.zst"))
-		node.Run("record", "--for=2s", "--interval=0.2s", "-o", "run.zst")
+		node.Run("record", "--for=7s", "--interval=0.2s", "-o", "run.zst")
 		if doc := node.Look("report", "run.zst"); !hasTraffic(t, node, doc) {
 			return fmt.Errorf("no traffic in %s", doc)
 		}
@@ -147,7 +147,7 @@ func TestALinkThatBlocksCostsOnlyItsOwnFigures(t *testing.T) {
 	expectText(t, linksOf(node.Look()), "5/5 x16/16 null/null, ")
 	doctor := node.Run("doctor")
 	expect(t, "doctor's exit status", doctor.Code, 0)
-	expectMatches(t, doctor.Stdout, `nvmlDeviceGetCurrPcieLinkWidth +2 .*Success`, `NVLink count .*HANGS`)
+	expectMatches(t, doctor.Stdout, `nvmlDeviceGetCurrPcieLinkWidth +2 .*Success`, `PCIe traffic .*HANGS`)
 
 	stream := node.Follow("--json", "-l", "0.1")
 	doc := awaitLinks(stream, "5/5 x16/16 null/null, 5/5 x16/16 18/18")
@@ -168,7 +168,7 @@ func TestDoctorTimesEachCallForLinks(t *testing.T) {
 	node := testnode.New(t, 1)
 	node.GPUs[0].Links = testnode.Links{PCIeMBps: 300, NVLinks: 18, NVLinkMBps: 20_000}
 	expectMatches(t, node.Run("doctor").Stdout,
-		`nvmlDeviceGetNvLinkState +19 .* ms`, `NVLink count +1 .* ms +Success`, `NVLink traffic +1 .* ms +Success`, `PCIe traffic +1 .* ms +Success`)
+		`nvmlDeviceGetNvLinkState +19 .* ms`, `NVLink count +1 .* ms +Success`, `NVLink traffic +1 .* ms +Success`, `PCIe traffic +2 .* ms +Success`)
 }
 
 func TestADriverWithoutFieldsStillHasLinks(t *testing.T) {

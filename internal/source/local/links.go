@@ -3,6 +3,7 @@ package local
 import (
 	"time"
 
+	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
 )
 
@@ -17,19 +18,24 @@ const (
 // LinkDriver is a Driver that can also read NVLinks and traffic, as gpu.Driver does.
 type LinkDriver interface {
 	Driver
-	LinkReaders(begin func(symbol string) func(outcome string)) []func() (sample.NVLinks, sample.Traffic)
+	NVLinkReaders(begin func(symbol string) func(outcome string)) []func() (sample.NVLinks, opt.Value[int64])
+	PCIeTrafficReader(begin func(symbol string) func(outcome string)) func() []opt.Value[int64]
 }
 
-type linkReading struct {
-	nvlinks sample.NVLinks
-	traffic sample.Traffic
+type nvlinkReading struct {
+	links          sample.NVLinks
+	bytesPerSecond opt.Value[int64]
 }
+
+// allCards is the key of the one task that reads PCIe traffic.
+type allCards struct{}
 
 // linkWatch adds to a driver's figures those whose calls can block.
 type linkWatch struct {
 	LinkDriver
-	reader *slowReader[int, linkReading] // by the card's position
-	clock  func() time.Time
+	nvlinks *slowReader[int, nvlinkReading] // by the card's position
+	pcie    *slowReader[allCards, []opt.Value[int64]]
+	clock   func() time.Time
 
 	looks    int
 	lastLook time.Time
@@ -38,24 +44,24 @@ type linkWatch struct {
 
 // WithLinks returns a Driver whose GPUs have their NVLinks and traffic. Those are read apart, in the driver's process.
 func WithLinks(driver LinkDriver) Driver {
-	budget := cpuBudget{perSecond: 2 * time.Millisecond, allowance: time.Second}
-	return &linkWatch{LinkDriver: driver, reader: newSlowReader[int, linkReading]("links", budget), clock: time.Now}
+	budget := cpuBudget{perSecond: time.Millisecond, allowance: time.Second}
+	return &linkWatch{
+		LinkDriver: driver, clock: time.Now,
+		nvlinks: newSlowReader[int, nvlinkReading]("nvlink", budget), pcie: newSlowReader[allCards, []opt.Value[int64]]("pcie", budget),
+	}
 }
 
 func (w *linkWatch) Read() []sample.GPU {
 	gpus := w.LinkDriver.Read()
 	now := w.clock()
 	w.looks++
-	w.schedule(now)
+	w.scheduleNVLinks(now)
 	if w.looks == 1 {
-		w.reader.awaitIdle(firstLinksTimeout)
+		w.nvlinks.awaitIdle(firstLinksTimeout)
+	} else { // no rate could come in time for a single look
+		w.pcie.schedule(now, map[allCards]slowTask[[]opt.Value[int64]]{{}: {period: linkPeriod, urgent: true, read: w.PCIeTrafficReader(nil)}})
 	}
-	for i := range gpus {
-		if result := w.reader.latest(i); now.Sub(result.at) <= max(linksLast, 2*w.lastStep) {
-			gpus[i].NVLinks = result.value.nvlinks
-			gpus[i].Traffic = result.value.traffic
-		}
-	}
+	w.fillIn(gpus, now.Add(-max(linksLast, 2*w.lastStep)))
 	if w.looks > 1 {
 		w.lastStep = now.Sub(w.lastLook)
 	}
@@ -63,21 +69,35 @@ func (w *linkWatch) Read() []sample.GPU {
 	return gpus
 }
 
-func (w *linkWatch) schedule(now time.Time) {
+func (w *linkWatch) fillIn(gpus []sample.GPU, oldest time.Time) {
+	pcie := w.pcie.latest(allCards{})
+	for i := range gpus {
+		g := &gpus[i]
+		if result := w.nvlinks.latest(i); !result.at.Before(oldest) {
+			g.NVLinks = result.value.links
+			g.NVLinkBytesPerSecond = result.value.bytesPerSecond
+		}
+		if i < len(pcie.value) && !pcie.at.Before(oldest) && g.Err == "" && !g.Denied {
+			g.PCIeBytesPerSecond = pcie.value[i]
+		}
+	}
+}
+
+func (w *linkWatch) scheduleNVLinks(now time.Time) {
 	period := linkPeriod
 	if w.looks == 2 { // a rate takes two readings, and the first should not be long in coming
 		period = 0
 	}
-	readers := w.LinkReaders(nil)
-	tasks := make(map[int]slowTask[linkReading], len(readers))
+	readers := w.NVLinkReaders(nil)
+	tasks := make(map[int]slowTask[nvlinkReading], len(readers))
 	for i, read := range readers {
 		if read == nil {
 			continue
 		}
-		tasks[i] = slowTask[linkReading]{period: period, urgent: true, read: func() linkReading {
-			nvlinks, traffic := read()
-			return linkReading{nvlinks, traffic}
+		tasks[i] = slowTask[nvlinkReading]{period: period, urgent: true, read: func() nvlinkReading {
+			links, bytesPerSecond := read()
+			return nvlinkReading{links, bytesPerSecond}
 		}}
 	}
-	w.reader.schedule(now, tasks)
+	w.nvlinks.schedule(now, tasks)
 }

@@ -20,13 +20,24 @@ func (*linkedCard) Versions() (driver, cuda string) { return "", "" }
 
 func (*linkedCard) Read() []sample.GPU { return make([]sample.GPU, 1) }
 
-func (c *linkedCard) LinkReaders(func(string) func(string)) []func() (sample.NVLinks, sample.Traffic) {
-	return []func() (sample.NVLinks, sample.Traffic){func() (sample.NVLinks, sample.Traffic) {
-		if c.blocks.Load() {
-			<-c.release
-		}
-		return sample.NVLinks{Up: opt.Of(18)}, sample.Traffic{PCIeBytesPerSecond: opt.Of[int64](1e9)}
+func (c *linkedCard) wait() {
+	if c.blocks.Load() {
+		<-c.release
+	}
+}
+
+func (c *linkedCard) NVLinkReaders(func(string) func(string)) []func() (sample.NVLinks, opt.Value[int64]) {
+	return []func() (sample.NVLinks, opt.Value[int64]){func() (sample.NVLinks, opt.Value[int64]) {
+		c.wait()
+		return sample.NVLinks{Up: opt.Of(18)}, opt.Of[int64](40e9)
 	}}
+}
+
+func (c *linkedCard) PCIeTrafficReader(func(string) func(string)) func() []opt.Value[int64] {
+	return func() []opt.Value[int64] {
+		c.wait()
+		return []opt.Value[int64]{opt.Of[int64](1e9)}
+	}
 }
 
 func TestLinksGoUnknownWhenTheirCallBlocks(t *testing.T) {
@@ -41,7 +52,8 @@ func TestLinksGoUnknownWhenTheirCallBlocks(t *testing.T) {
 		}
 		for range 3 {
 			look()
-			watch.reader.awaitIdle(testnode.Timeout)
+			watch.nvlinks.awaitIdle(testnode.Timeout)
+			watch.pcie.awaitIdle(testnode.Timeout)
 		}
 		card.blocks.Store(true)
 		for looks := 1; looks <= lastsLooks+1; looks++ {
