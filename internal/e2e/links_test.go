@@ -178,3 +178,16 @@ func TestADriverWithoutFieldsStillHasLinks(t *testing.T) {
 	node.GPUs[0].Links = testnode.Links{NVLinks: 6}
 	awaitLinks(node.Follow("--json", "-l", "0.1"), "5/5 x16/16 6/6")
 }
+
+func TestRunRecordsLinksThroughItsDriverProcess(t *testing.T) {
+	t.Parallel()
+	node := testnode.New(t, 1)
+	node.GPUs[0].Links = testnode.Links{NVLinks: 18, NVLinkMBps: 20_000}
+	testnode.Eventually(t, func() error {
+		node.Run("run", "--", "sleep", "3")
+		if doc := node.Look("report"); linksOf(doc) != "5/5 x16/16 18/18" || !hasTraffic(t, node, doc) {
+			return fmt.Errorf("no links or traffic in %s", doc)
+		}
+		return nil
+	})
+}
