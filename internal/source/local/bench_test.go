@@ -98,9 +98,7 @@ func BenchmarkFlood(b *testing.B) {
 				}
 				before := cpuTime()
 				collector.Sample(clock)
-				for collector.outputs.reader.isAtWork() {
-					time.Sleep(time.Millisecond)
-				}
+				collector.outputs.reader.awaitIdle(time.Minute)
 				spent += cpuTime() - before
 				if progress, _ := collector.outputs.outputs()[0].Progress.Get(); progress.Step.Or(0) == steps-1 {
 					current++

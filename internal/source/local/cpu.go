@@ -3,7 +3,6 @@ package local
 import (
 	"time"
 
-	"github.com/ddptop/ddptop/internal/linux/deadline"
 	"github.com/ddptop/ddptop/internal/linux/proc"
 	"github.com/ddptop/ddptop/internal/model/sample"
 )
@@ -11,8 +10,6 @@ import (
 const (
 	cpuLimitPeriod      = 30 * time.Second
 	cpuLimitRetryPeriod = 2 * time.Second // while a holder has no reading
-	// firstCPULimitTimeout is how long the first look waits for a reading, since it may be the only one.
-	firstCPULimitTimeout = 50 * time.Millisecond
 )
 
 // cpuLimitWatch follows the affinity and the CPU quota of GPU holders and their workers.
@@ -21,8 +18,6 @@ type cpuLimitWatch struct {
 	reader *slowReader[struct{}, cpuLimits]
 	// workers is by holder. It is replaced and never changed, since a read may be using it.
 	workers map[sample.ProcessID][]sample.ProcessID
-	looked  bool
-	latest  cpuLimits
 }
 
 type cpuLimits map[sample.ProcessID]sample.CPULimit
@@ -52,31 +47,29 @@ func (w *cpuLimitWatch) findWorkers(all map[int]*followed) {
 	}
 }
 
-// attach fills in the latest reading, and has the next one made.
-func (w *cpuLimitWatch) attach(processes []sample.Process, now time.Time) {
+// fillIn gives processes the latest reading.
+func (w *cpuLimitWatch) fillIn(processes []sample.Process) {
 	if w == nil {
 		return
 	}
-	w.refresh(now)
+	w.reader.awaitFirst(firstLimitsTimeout)
+	latest := w.reader.latest(struct{}{}).value
 	for i := range processes {
-		processes[i].CPULimit = w.latest[processes[i].ProcessID]
+		processes[i].CPULimit = latest[processes[i].ProcessID]
 	}
 }
 
-func (w *cpuLimitWatch) refresh(now time.Time) {
-	workers := w.workers
-	read := func() cpuLimits { return readCPULimits(w.fs, workers) }
-	if !w.looked {
-		w.looked = true
-		w.latest, _ = deadline.Within(firstCPULimitTimeout, read)
+// schedule has the next reading made.
+func (w *cpuLimitWatch) schedule(now time.Time) {
+	if w == nil {
 		return
 	}
-	if reading := w.reader.latest(struct{}{}).value; reading != nil {
-		w.latest = reading
-	}
+	workers := w.workers
+	read := func() cpuLimits { return readCPULimits(w.fs, workers) }
+	latest := w.reader.latest(struct{}{}).value
 	task := slowTask[cpuLimits]{period: cpuLimitPeriod, read: read}
 	for holder := range workers {
-		if _, isRead := w.latest[holder]; !isRead {
+		if _, isRead := latest[holder]; !isRead {
 			task.period = cpuLimitRetryPeriod
 			task.urgent = true
 		}

@@ -107,7 +107,8 @@ func BenchmarkCPULimits(b *testing.B) {
 	for b.Loop() {
 		for range cpuLimitPeriod / time.Second {
 			now = now.Add(time.Second)
-			watch.attach(processes, now)
+			watch.schedule(now)
+			watch.fillIn(processes)
 			for !watch.reader.rests() {
 				time.Sleep(5 * time.Millisecond)
 			}

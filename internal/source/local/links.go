@@ -37,9 +37,7 @@ type linkWatch struct {
 	pcie    *slowReader[allCards, []opt.Value[int64]]
 	clock   func() time.Time
 
-	looks    int
-	lastLook time.Time
-	lastStep time.Duration
+	looks int
 }
 
 // WithLinks returns a Driver whose GPUs have their NVLinks and traffic. Those are read apart, in the driver's process.
@@ -56,29 +54,23 @@ func (w *linkWatch) Read() []sample.GPU {
 	now := w.clock()
 	w.looks++
 	w.scheduleNVLinks(now)
-	if w.looks == 1 {
-		w.nvlinks.awaitIdle(firstLinksTimeout)
-	} else { // no rate could come in time for a single look
+	w.nvlinks.awaitFirst(firstLinksTimeout)
+	if w.looks > 1 { // no rate could come in time for a single look
 		w.pcie.schedule(now, map[allCards]slowTask[[]opt.Value[int64]]{{}: {period: linkPeriod, urgent: true, read: w.PCIeTrafficReader(nil)}})
 	}
-	w.fillIn(gpus, now.Add(-max(linksLast, 2*w.lastStep)))
-	if w.looks > 1 {
-		w.lastStep = now.Sub(w.lastLook)
-	}
-	w.lastLook = now
+	w.fillIn(gpus)
 	return gpus
 }
 
-func (w *linkWatch) fillIn(gpus []sample.GPU, oldest time.Time) {
-	pcie := w.pcie.latest(allCards{})
+func (w *linkWatch) fillIn(gpus []sample.GPU) {
+	pcie := w.pcie.recent(allCards{}, linksLast)
 	for i := range gpus {
 		g := &gpus[i]
-		if result := w.nvlinks.latest(i); !result.at.Before(oldest) {
-			g.NVLinks = result.value.links
-			g.NVLinkBytesPerSecond = result.value.bytesPerSecond
-		}
-		if i < len(pcie.value) && !pcie.at.Before(oldest) && g.Err == "" && !g.Denied {
-			g.PCIeBytesPerSecond = pcie.value[i]
+		nvlinks := w.nvlinks.recent(i, linksLast)
+		g.NVLinks = nvlinks.links
+		g.NVLinkBytesPerSecond = nvlinks.bytesPerSecond
+		if i < len(pcie) && g.Err == "" && !g.Denied {
+			g.PCIeBytesPerSecond = pcie[i]
 		}
 	}
 }

@@ -25,6 +25,8 @@ const (
 	slowPeriod = 5 * time.Second
 	// unsettledFor is how long after a change the process tree is still read on every look.
 	unsettledFor = 10 * time.Second
+	// firstLimitsTimeout is how long the first look may wait for the limits on CPUs and RAM, all together.
+	firstLimitsTimeout = 500 * time.Millisecond
 )
 
 // Driver is the part of gpu.Driver that a Collector needs.
@@ -101,12 +103,15 @@ func (c *Collector) Sample(clock func() time.Time) sample.Sample {
 		took -= spent
 	}
 	slog.Debug("proc", "took", took, "processes", len(s.Processes))
-	c.quotas.attach(&s, c.followed)
+	c.quotas.schedule(&s, c.followed)
+	c.cpuLimits.schedule(s.Time)
 	c.stacks.choose(c.followed)
 	if c.stacks.await() {
 		stacks = append(stacks, c.stacks.take()...)
 		s.Time = clock()
 	}
+	c.quotas.fillIn(&s)
+	c.cpuLimits.fillIn(s.Processes)
 	s.Stacks = stacks
 	s.UnreadStacks = c.stacks.unread()
 	return s
@@ -163,7 +168,6 @@ func (c *Collector) readProcesses(gpus []sample.GPU, now time.Time) sample.Sampl
 	}
 	slices.SortFunc(processes, func(a, b sample.Process) int { return cmp.Compare(a.PID, b.PID) })
 	c.ram.attach(processes, now)
-	c.cpuLimits.attach(processes, now)
 	return sample.Sample{
 		Time: now, Host: c.host, Load: c.load, GPUs: gpus, Processes: processes, Outputs: c.outputs.look(now), Exits: exits,
 		Blocked: c.blocked(),

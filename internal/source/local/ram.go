@@ -17,6 +17,9 @@ const (
 	ramRetryPeriod = 2 * time.Second // while there is no reading of its present members
 )
 
+// ramCostPerGiB is the CPU that a read takes for each GiB that a process has resident in small pages.
+const ramCostPerGiB = 15 * time.Millisecond
+
 // ramWatch follows the proportional memory (PSS) of GPU holders and their workers.
 type ramWatch struct {
 	fs       *proc.FS
@@ -31,6 +34,8 @@ type family struct {
 	members []sample.ProcessID // the holder among them
 	// children counts the holder's, followed or not.
 	children opt.Value[int]
+	// residentBytes counts a page once for each member that maps it, as a read walks it.
+	residentBytes int64
 }
 
 // ownBytes is one reading of a whole family. It is nil if any member could not be read.
@@ -50,8 +55,12 @@ func (w *ramWatch) findFamilies(all map[int]*followed) {
 	w.families = map[sample.ProcessID]family{}
 	for _, f := range all {
 		if holder := holderOf(f, all); holder != nil {
-			members := w.families[holder.ProcessID].members
-			w.families[holder.ProcessID] = family{holder.PID, append(members, f.ProcessID), holder.Children}
+			own := w.families[holder.ProcessID]
+			own.holder = holder.PID
+			own.children = holder.Children
+			own.members = append(own.members, f.ProcessID)
+			own.residentBytes += f.Usage.RSSBytes
+			w.families[holder.ProcessID] = own
 		}
 	}
 }
@@ -77,7 +86,7 @@ func (w *ramWatch) attach(processes []sample.Process, now time.Time) {
 	}
 	tasks := make(map[sample.ProcessID]slowTask[ownBytes], len(w.families))
 	for holder, f := range w.families {
-		task := slowTask[ownBytes]{period: ramRetryPeriod, urgent: true, read: func() ownBytes { return f.read(w.fs) }}
+		task := slowTask[ownBytes]{period: ramRetryPeriod, urgent: true, cost: f.cost(), read: func() ownBytes { return f.read(w.fs) }}
 		if reading := w.reader.latest(holder).value; reading.isOf(f) {
 			task.period = ramPeriod
 			task.urgent = false
@@ -86,6 +95,10 @@ func (w *ramWatch) attach(processes []sample.Process, now time.Time) {
 		tasks[holder] = task
 	}
 	w.reader.schedule(now, tasks)
+}
+
+func (f family) cost() time.Duration {
+	return time.Duration(float64(f.residentBytes) / float64(sample.GiB) * float64(ramCostPerGiB))
 }
 
 func (f family) read(fs *proc.FS) ownBytes {

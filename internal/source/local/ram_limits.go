@@ -12,17 +12,15 @@ const (
 	quotaPeriod = 5 * time.Second
 	// A process seldom moves to another cgroup, and a limit seldom changes.
 	limitsPeriod = time.Minute
-	// quotaStaleAfter is the age at which a reading counts as unknown.
+	// quotaStaleAfter is the age at which a reading counts as unknown, unless looks are far apart.
 	quotaStaleAfter = time.Minute
-	// firstQuotaTimeout is how long the first look waits, since it may be the only one.
-	firstQuotaTimeout = 500 * time.Millisecond
 )
 
 // quotaWatch follows the limit on each GPU holder's RAM, and its /dev/shm.
 type quotaWatch struct {
-	fs     *proc.FS
-	reader *slowReader[quotaKey, quotaReading]
-	looked bool
+	fs      *proc.FS
+	reader  *slowReader[quotaKey, quotaReading]
+	holders []sample.ProcessID // of the latest look
 }
 
 // quotaKey is the holder whose /dev/shm is read, each apart since any may block, or allCgroups.
@@ -45,42 +43,28 @@ func newQuotaWatch(fs *proc.FS) *quotaWatch {
 	return &quotaWatch{fs: fs, reader: newSlowReader[quotaKey, quotaReading]("ram limits", budget)}
 }
 
-// attach has the next readings made, and gives a Sample the latest.
-func (w *quotaWatch) attach(s *sample.Sample, all map[int]*followed) {
-	var holders []sample.ProcessID
+// schedule has the next readings made.
+func (w *quotaWatch) schedule(s *sample.Sample, all map[int]*followed) {
+	w.holders = nil
 	for _, p := range s.Processes {
 		if all[p.PID].holds {
-			holders = append(holders, p.ProcessID)
+			w.holders = append(w.holders, p.ProcessID)
 		}
 	}
-	w.reader.schedule(s.Time, w.tasks(holders, s.Time))
-	if !w.looked {
-		w.looked = true
-		w.awaitReads()
-	}
-	cgroups := w.fresh(allCgroups, s.Time)
-	for _, holder := range holders {
+	w.reader.schedule(s.Time, w.tasks(w.holders, s.Time))
+}
+
+// fillIn gives a Sample the latest readings.
+func (w *quotaWatch) fillIn(s *sample.Sample) {
+	w.reader.awaitFirst(firstLimitsTimeout)
+	cgroups := w.reader.recent(allCgroups, quotaStaleAfter)
+	for _, holder := range w.holders {
 		if quota, known := cgroups[holder].quota.Get(); known {
 			s.Cgroups = s.Cgroups.With(holder.PID, quota)
 		}
-		if quota, known := w.fresh(quotaKey(holder), s.Time)[holder].quota.Get(); known {
+		if quota, known := w.reader.recent(quotaKey(holder), quotaStaleAfter)[holder].quota.Get(); known {
 			s.SharedMemory = s.SharedMemory.With(holder.PID, quota)
 		}
-	}
-}
-
-func (w *quotaWatch) fresh(key quotaKey, now time.Time) quotaReading {
-	result := w.reader.latest(key)
-	if now.Sub(result.at) > quotaStaleAfter {
-		return nil
-	}
-	return result.value
-}
-
-func (w *quotaWatch) awaitReads() {
-	const pause = 250 * time.Microsecond
-	for began := time.Now(); w.reader.isAtWork() && time.Since(began) < firstQuotaTimeout; {
-		time.Sleep(pause)
 	}
 }
 

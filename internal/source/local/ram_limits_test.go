@@ -80,6 +80,20 @@ func TestUsageAndLimitAreReadAgain(t *testing.T) {
 	}
 }
 
+func TestALimitOnRAMStandsBetweenLooksThatAreFarApart(t *testing.T) {
+	h := newHost(t)
+	h.Write(fmt.Sprintf("proc/%d/cgroup", rank0), "0::/\n")
+	h.Write("sys/fs/cgroup/memory.max", "1000\n")
+	h.Write("sys/fs/cgroup/memory.stat", v2Stat(95))
+	h.look()
+	for look := range 4 {
+		eventually(t, "the reads' end", h.collector.quotas.reader.rests)
+		if _, known := h.lookAfter(5 * time.Minute).Cgroups.Of(rank0); !known {
+			t.Errorf("look %d has no limit", look)
+		}
+	}
+}
+
 // BenchmarkRAMLimits is for 8 ranks with 8 workers each, on a clock that moves a second a tick. It reads this
 // machine's own /dev/shm and cgroups, and so no usage where those have no limit.
 func BenchmarkRAMLimits(b *testing.B) {
@@ -101,8 +115,9 @@ func BenchmarkRAMLimits(b *testing.B) {
 	before := cpuTime()
 	for b.Loop() {
 		s = sample.Sample{Time: s.Time.Add(time.Second), Processes: s.Processes}
-		collector.quotas.attach(&s, collector.followed)
-		collector.quotas.awaitReads()
+		collector.quotas.schedule(&s, collector.followed)
+		collector.quotas.fillIn(&s)
+		collector.quotas.reader.awaitIdle(time.Minute)
 	}
 	b.ReportMetric((cpuTime()-before).Seconds()*1000/float64(b.N), "cpu-ms/s")
 	b.ReportMetric(float64(len(s.Cgroups)), "limits")

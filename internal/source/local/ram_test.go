@@ -105,7 +105,7 @@ func BenchmarkRAM(b *testing.B) {
 	watch.families = map[sample.ProcessID]family{}
 	for holder := range 8 {
 		members := slices.Repeat([]sample.ProcessID{{PID: os.Getpid()}}, 9)
-		watch.families[sample.ProcessID{PID: holder}] = family{members: members}
+		watch.families[sample.ProcessID{PID: holder}] = family{members: members, residentBytes: 9 * sample.GiB}
 	}
 	now := time.Now()
 	before = cpuTime()
@@ -116,4 +116,57 @@ func BenchmarkRAM(b *testing.B) {
 		}
 	}
 	b.ReportMetric((cpuTime()-before).Seconds()*1000/seconds, "cpu-ms/s")
+}
+
+// simulateRAMReads runs the budget for 8 ranks with 8 workers, each of one size. Nothing is read: each read is charged
+// at ramCostPerGiB. It gives the highest mean cost since the start, from the first hour on, and the count of reads.
+func simulateRAMReads(processBytes int64, span time.Duration) (maxMillisPerSecond float64, reads int) {
+	const step = 10 * time.Second
+	collector := &Collector{}
+	collector.WatchRAM()
+	reader := collector.ram.reader
+	var spent time.Duration
+	reader.cpuClock = func() time.Duration { return spent }
+	cost := family{residentBytes: 9 * processBytes}.cost()
+	tasks := map[sample.ProcessID]slowTask[ownBytes]{}
+	for holder := range 8 {
+		tasks[sample.ProcessID{PID: holder}] = slowTask[ownBytes]{period: ramRetryPeriod, urgent: true, cost: cost, read: func() ownBytes {
+			spent += cost
+			reads++
+			return nil // so it stays urgent, which is the worst case
+		}}
+	}
+	began := time.Now()
+	for elapsed := time.Duration(0); elapsed <= span; elapsed += step {
+		reader.schedule(began.Add(elapsed), tasks)
+		reader.awaitIdle(time.Minute)
+		if elapsed >= time.Hour {
+			maxMillisPerSecond = max(maxMillisPerSecond, spent.Seconds()*1000/elapsed.Seconds())
+		}
+	}
+	return maxMillisPerSecond, reads
+}
+
+var processSizesMiB = []int64{50, 1 << 10, 16 << 10, 200 << 10}
+
+func TestRAMReadsKeepToTheirBudgetAtAnySize(t *testing.T) {
+	for _, mib := range processSizesMiB {
+		if cost, reads := simulateRAMReads(mib*sample.MiB, 6*time.Hour); cost >= 2 || reads == 0 {
+			t.Errorf("processes of %d MiB: %d reads, and up to %.2f ms/s", mib, reads, cost)
+		}
+	}
+}
+
+// BenchmarkRAMSizes reports a simulated cost, at the rate that BenchmarkRAM measures.
+func BenchmarkRAMSizes(b *testing.B) {
+	const hours = 24
+	for _, mib := range processSizesMiB {
+		b.Run(fmt.Sprint(mib, "MiB"), func(b *testing.B) {
+			for b.Loop() {
+				cost, reads := simulateRAMReads(mib*sample.MiB, hours*time.Hour)
+				b.ReportMetric(cost, "simulated-cpu-ms/s")
+				b.ReportMetric(float64(reads)/hours, "reads/h")
+			}
+		})
+	}
 }

@@ -1,6 +1,7 @@
 package local
 
 import (
+	"cmp"
 	"log/slog"
 	"runtime"
 	"slices"
@@ -26,6 +27,8 @@ type cpuBudget struct {
 type slowTask[T any] struct {
 	period time.Duration
 	urgent bool
+	// cost is the CPU that a read is expected to take, if that may be much. It is saved up beforehand.
+	cost time.Duration
 	// read may block for good, so it must share nothing with its caller.
 	read func() T
 }
@@ -37,19 +40,25 @@ type slowResult[T any] struct {
 	at time.Time
 }
 
-// slowReader does what is too dear for a look, or may block, in a goroutine that no look waits for. It reads one
-// thing at a time, the stalest first. The goroutine ends when nothing is due or the budget is spent.
+// slowReader does what is too dear for a look, or may block, in a goroutine that only the first look waits for.
+// It reads one thing at a time, the stalest first. The goroutine ends when nothing is due or the budget is spent.
 type slowReader[K comparable, T any] struct {
 	name   string
 	budget cpuBudget
 	// cpuClock gives the CPU time of the calling thread.
 	cpuClock func() time.Duration
 
-	lock    sync.Mutex
-	now     time.Time // of the latest look
-	credit  time.Duration
-	entries map[K]*slowEntry[T]
-	current *slowEntry[T] // nil while no goroutine is at work, but for stuck ones
+	lock sync.Mutex
+	now  time.Time // of the latest look
+	// step is the time between the last two looks, and stepBefore is the one before that.
+	step, stepBefore time.Duration
+	// credit is saved up to maxCredit: the allowance, or the cost of a task that is dearer.
+	credit, maxCredit time.Duration
+	// firstScheduled is by the real clock. awaited is true once the first look has waited.
+	firstScheduled time.Time
+	awaited        bool
+	entries        map[K]*slowEntry[T]
+	current        *slowEntry[T] // nil while no goroutine is at work, but for stuck ones
 	// idle is closed when current next becomes nil. It is nil while nobody waits for that.
 	idle chan struct{}
 }
@@ -75,10 +84,28 @@ func (r *slowReader[K, T]) latest(key K) slowResult[T] {
 	return slowResult[T]{}
 }
 
-func (r *slowReader[K, T]) isAtWork() bool {
+// recent returns a task's last value, or the zero value once that is older than both maxAge and two looks.
+func (r *slowReader[K, T]) recent(key K, maxAge time.Duration) (value T) {
 	r.lock.Lock()
 	defer r.lock.Unlock()
-	return r.current != nil
+	interval := min(r.step, cmp.Or(r.stepBefore, r.step)) // one long step is a pause, and no interval
+	if entry := r.entries[key]; entry != nil && r.now.Sub(entry.result.at) <= max(maxAge, 2*interval) {
+		return entry.result.value
+	}
+	return value
+}
+
+// awaitFirst lets the first look, which may be the only one, have its results. Later calls do nothing. The timeout
+// counts from when the reads began, so the waits for several readers overlap.
+func (r *slowReader[K, T]) awaitFirst(timeout time.Duration) {
+	r.lock.Lock()
+	isFirst := !r.awaited
+	r.awaited = true
+	left := timeout - time.Since(r.firstScheduled)
+	r.lock.Unlock()
+	if isFirst {
+		r.awaitIdle(left)
+	}
 }
 
 // awaitIdle waits until nothing is being read or due, or the timeout has passed.
@@ -101,9 +128,17 @@ func (r *slowReader[K, T]) awaitIdle(timeout time.Duration) {
 func (r *slowReader[K, T]) schedule(now time.Time, tasks map[K]slowTask[T]) {
 	r.lock.Lock()
 	defer r.lock.Unlock()
-	if !r.now.IsZero() {
-		earned := time.Duration(max(now.Sub(r.now), 0).Seconds() * float64(r.budget.perSecond))
-		r.credit = min(r.credit+earned, r.budget.allowance)
+	r.maxCredit = r.budget.allowance
+	for _, task := range tasks {
+		r.maxCredit = max(r.maxCredit, task.cost)
+	}
+	if r.now.IsZero() {
+		r.firstScheduled = time.Now()
+	} else {
+		r.stepBefore = r.step
+		r.step = max(now.Sub(r.now), 0)
+		earned := time.Duration(r.step.Seconds() * float64(r.budget.perSecond))
+		r.credit = min(r.credit+earned, r.maxCredit)
 	}
 	r.now = now
 	for key := range r.entries {
@@ -151,9 +186,9 @@ func (r *slowReader[K, T]) isDue(entry *slowEntry[T]) bool {
 		return false
 	}
 	if entry.urgent || age >= overduePeriods*entry.period {
-		return r.credit > 0
+		return r.credit > 0 && r.credit >= entry.cost
 	}
-	return r.credit == r.budget.allowance
+	return r.credit == r.maxCredit
 }
 
 func (r *slowReader[K, T]) work(entry *slowEntry[T]) {

@@ -80,3 +80,27 @@ func TestAStuckSlowReadHoldsUpNoLookAndIsNotRepeated(t *testing.T) {
 		t.Errorf("%d reads, with the result %+v", stuckReads.Load(), reader.latest("stuck"))
 	}
 }
+
+func TestOnlyTheFirstLookWaitsAndItsWaitsOverlap(t *testing.T) {
+	const never = 24 * time.Hour
+	newReader := func(read func() bool) *slowReader[int, bool] {
+		reader := newSlowReader[int, bool]("test", cpuBudget{perSecond: time.Second, allowance: time.Hour})
+		reader.schedule(time.Now(), map[int]slowTask[bool]{0: {read: read}})
+		return reader
+	}
+	sound := newReader(func() bool { return true })
+	sound.awaitFirst(never)
+	if !sound.latest(0).value {
+		t.Error("the first look has no result")
+	}
+
+	release := make(chan bool)
+	defer close(release)
+	stuck := newReader(func() bool { return <-release })
+	stuck.firstScheduled = time.Now().Add(-never) // as after a wait for another reader
+	stuck.awaitFirst(never)
+	stuck.awaitFirst(2 * never)
+	if stuck.rests() {
+		t.Error("the stuck read has ended")
+	}
+}
