@@ -189,6 +189,22 @@ func TestUnsqueezedJobsRaiseNoCPULimit(t *testing.T) {
 	}
 }
 
+func TestACoreThatARankMayOnlySpinIsNoCertainCause(t *testing.T) {
+	for _, c := range []struct {
+		cpuCase
+		inDoubt bool
+	}{
+		{cpuCase{name: "no workers", shape: ownCore(100, 0, 60)}, true},
+		{cpuCase{name: "light workers", workers: 2, shape: ownCore(92, 4, 60)}, true},
+		{cpuCase{name: "busy workers", workers: 2, shape: ownCore(30, 35, 60)}, false},
+		{cpuCase{name: "shared cores", shape: alike(cpuShape{pinned("0-1"), pinned("0-1"), 50, 0, 60})}, false},
+	} {
+		f := newCPUJob(t, c.cpuCase, 1).runFor(4 * time.Minute).Findings[0]
+		equal(t, c.name+": the sentence", strings.Contains(f.Summary, "likely"), c.inDoubt)
+		equal(t, c.name+": the note", strings.Contains(f.Where[0].Note, "likely"), c.inDoubt)
+	}
+}
+
 func TestCPULimitWaitsForTheEndOfWarmUp(t *testing.T) {
 	j := newCPUJob(t, squeezedJobs()[0], 1)
 	j.Now = start

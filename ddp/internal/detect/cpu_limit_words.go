@@ -33,11 +33,17 @@ func cpuLimitFinding(j *state.Job, squeezed []squeezedRank) state.Finding {
 	var pools []cpuPool
 	seen := map[cpuPoolKey]bool{}
 	utilPercents := 0
+	isInDoubt := true
 	for _, r := range squeezed {
 		place := j.PlaceOf(r.Rank)
 		place.Note = "CPU-LIMITED to " + humanize.Cores(r.pool.allowedPercent)
 		if r.pool.ranks > 1 {
 			place.Note += ", shared"
+		}
+		if r.pool.mayOnlySpin() {
+			place.Note = "likely " + place.Note
+		} else {
+			isInDoubt = false
 		}
 		f.Where = append(f.Where, place)
 		utilPercents += r.utilPercent
@@ -58,6 +64,9 @@ func cpuLimitFinding(j *state.Job, squeezed []squeezedRank) state.Finding {
 	}
 	f.Summary = fmt.Sprintf("%s %s, and %s %d%% busy.",
 		cpuUsers(j, f.Where, pools), cpuAllowance(pools, underSlurm(j, squeezed[0].Rank)), gpus, utilPercents/len(squeezed))
+	if isInDoubt {
+		f.Summary += " More cores would likely help, but a rank that only waits for its peers spins one too."
+	}
 	return f
 }
 

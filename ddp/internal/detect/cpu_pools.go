@@ -12,8 +12,9 @@ import (
 type cpuPool struct {
 	cpuPoolKey
 	allowedPercent int
-	usedPercent    float64
-	hostCPUs       int
+	// usedPercent includes ranksPercent, which leaves out the workers.
+	usedPercent, ranksPercent float64
+	hostCPUs                  int
 	// ranks counts those that are in it, or whose workers are. The sum is of their GPUs.
 	ranks, utilPercentSum  int
 	busyRanks, busyWorkers int
@@ -73,6 +74,7 @@ func (p *cpuPool) add(r *state.Rank) {
 	p.utilPercentSum += r.UtilPercent.Or(100)
 	if p.holds(r.CPULimit) {
 		p.usedPercent += float64(r.OwnCPUPercent.Or(0))
+		p.ranksPercent += float64(r.OwnCPUPercent.Or(0))
 		p.busyRanks++
 	} else {
 		p.hasWayOut = true
@@ -94,4 +96,9 @@ func (p *cpuPool) binds(fullShare float64) bool {
 	isCrowded := 100*(p.busyRanks+p.busyWorkers) > p.allowedPercent
 	isAllTheyHave := !p.hasWayOut && usedShare < threshold.CPUEscapesShare
 	return usedShare >= fullShare && (isCrowded || isAllTheyHave)
+}
+
+// mayOnlySpin is true where it has a core for each rank, and the ranks themselves fill it, as they would by waiting.
+func (p *cpuPool) mayOnlySpin() bool {
+	return p.allowedPercent == 100*p.busyRanks && p.ranksPercent >= threshold.CPUSpinsShare*float64(p.allowedPercent)
 }

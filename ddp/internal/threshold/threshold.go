@@ -170,6 +170,8 @@ const (
 	CPUFullClearShare        = 0.8
 	// A worker that uses less does not count among those that share some cores.
 	CPUContendsPercent = 0.5
+	// Ranks that use this share of a core each, without their workers, may only be spinning.
+	CPUSpinsShare = 0.75
 	// Processes that use this share of their cores have threads that run on others.
 	CPUEscapesShare = 1.25
 )
