@@ -23,8 +23,8 @@ const (
 
 // ramStory is a job of two ranks with two workers each. Its curves are MiB for the whole job, and may be nil.
 type ramStory struct {
-	// ranks grow in rank 1 alone. mapped is page cache that the workers map.
-	ranks, workers, mapped, others, shm curve
+	// ranks grow in rank 1 alone. mapped is page cache that the workers map. inCgroup is others' in its cgroup.
+	ranks, workers, mapped, others, inCgroup, shm curve
 	// limitMiB is 0 without a cgroup, and epochSeconds is 0 for a job that prints nothing.
 	limitMiB, shmMiB, epochSeconds int
 }
@@ -62,7 +62,7 @@ func (s *ramScene) follow(span time.Duration) *state.State {
 		for _, pid := range s.loaders {
 			reside(pid, base/8+(bytes(s.workers)+bytes(s.mapped))/4)
 		}
-		used := base + bytes(s.ranks) + bytes(s.workers) + bytes(s.shm)
+		used := base + bytes(s.ranks) + bytes(s.workers) + bytes(s.shm) + bytes(s.inCgroup)
 		s.Load = sample.Load{RAMUsedBytes: opt.Of(used + bytes(s.others)), RAMTotalBytes: opt.Of(hostMiB * sample.MiB)}
 		if s.limitMiB > 0 {
 			s.Cgroups = sample.Pools{{Quota: sample.Quota{UsedBytes: used, LimitBytes: int64(s.limitMiB) * sample.MiB}, PIDs: s.job.Ranks}}
@@ -165,6 +165,35 @@ func TestACacheOfASilentJobIsExcusedOnceItIsFull(t *testing.T) {
 	equal(t, "warnings", len(warnings(st.Findings)), 0)
 	contains(t, st.Findings[0].Summary, "levelled off")
 	equal(t, "findings hours later", describeFindings(s.follow(8*time.Hour).Findings), "")
+}
+
+func TestASilentJobsRiseWarnsOnlyIfItIsLargeAndNear(t *testing.T) {
+	const roomMiB = ramLimitMiB - baseRAMMiB
+	for name, c := range map[string]struct {
+		fullAfter, watched time.Duration
+		want               string
+	}{
+		"under a fifth of the room": {4 * time.Hour, 45 * time.Minute, "host_memory"},
+		"many hours off":            {15 * time.Hour, 6 * time.Hour, "host_memory"},
+		"a few hours off":           {15 * time.Hour, 8 * time.Hour, "host_memory!"},
+	} {
+		st := newRAMScene(t, ramStory{workers: rising(roomMiB, int(c.fullAfter.Seconds())), limitMiB: ramLimitMiB}).follow(c.watched)
+		t.Run(name, func(t *testing.T) { contains(t, describeFindings(st.Findings), c.want+" ranks 0-1 GPUs 0-1") })
+	}
+}
+
+func TestFilesThatPileUpInShmWarnHoweverSmallTheRanksAre(t *testing.T) {
+	story := ramStory{shm: rising(ramLimitMiB-baseRAMMiB, 6*3600), shmMiB: hostMiB / 2, limitMiB: ramLimitMiB}
+	st := newRAMScene(t, story).follow(4 * time.Hour)
+	contains(t, describeFindings(st.Findings), "host_memory! ranks 0-1 GPUs 0-1")
+	contains(t, st.Findings[0].Advice[0], "/dev/shm")
+}
+
+func TestANeighboursRiseInACgroupIsNotCalledTheJobs(t *testing.T) {
+	story := ramStory{inCgroup: rising(ramLimitMiB-baseRAMMiB, 6*3600), limitMiB: ramLimitMiB}
+	st := newRAMScene(t, story).follow(4 * time.Hour)
+	contains(t, describeFindings(st.Findings), "host_memory ranks 0-1 GPUs 0-1")
+	contains(t, st.Findings[0].Summary, "Job A is in a cgroup whose RAM grows")
 }
 
 func TestOneLookSeesWhatIsNearlyFull(t *testing.T) {

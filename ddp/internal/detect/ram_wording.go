@@ -29,6 +29,11 @@ type ramCreep struct {
 	excused bool
 }
 
+// isFarOff is true where no epochs tell a cache from a leak, and there is time to wait and see.
+func (c ramCreep) isFarOff() bool {
+	return !c.own.Epoch.Known() && c.left.Or(threshold.RAMFarOff) >= threshold.RAMFarOff
+}
+
 func (c ramCreep) finding(j *state.Job, look *Look) *state.Finding {
 	f := &state.Finding{Key: ramKey, Where: c.where, Advice: c.advice(j)}
 	left, forecasts := c.left.Get()
@@ -46,7 +51,7 @@ func (c ramCreep) finding(j *state.Job, look *Look) *state.Finding {
 		f.Where[i].Note = note
 		f.Where[i].FullAt = f.FullAt
 	}
-	if c.course == growing && c.isSerious() && !c.excused && !c.byOthers {
+	if c.course == growing && c.isSerious() && !c.excused && !c.isFarOff() && !c.byOthers {
 		f.Severity = unlessByDesign(j, c.own.urgency(state.Warning, f.FullAt, look.Now))
 	}
 	f.Summary = c.summary(j, f.FullAt, look)
@@ -55,6 +60,9 @@ func (c ramCreep) finding(j *state.Job, look *Look) *state.Finding {
 
 func (c ramCreep) summary(j *state.Job, fullAt time.Time, look *Look) string {
 	who := jobName(j) + "'s RAM" + look.onHost(c.where[0])
+	if c.byOthers && c.ram.OfCgroup {
+		who = jobName(j) + " is in a cgroup" + look.onHost(c.where[0]) + " whose RAM"
+	}
 	inWhat := c.inWhat(j)
 	if c.course != growing {
 		outcomes := [...]string{levelled: "levelled off", fellBack: "fell back", atCeiling: "lived on at its limit"}
@@ -115,6 +123,10 @@ func (c ramCreep) advice(j *state.Job) []string {
 	}
 	if c.excused {
 		return append([]string{cache}, advice...)
+	}
+	if c.isFarOff() {
+		doubt := "It may be a dataset that is being cached. It warns if it comes within " + humanize.Span(threshold.RAMFarOff) + " of the limit."
+		return append([]string{doubt}, advice...)
 	}
 	return append(advice, moreRAMAdvice(j, c.ram))
 }

@@ -9,6 +9,8 @@ const (
 	RAMGrains = 1000
 	// RAMShownShare of the room that was free must be taken before a creep is told of at all.
 	RAMShownShare = 0.02
+	// RAMFarOff is the time to its limit beyond which a job that prints no epochs is given the benefit of the doubt.
+	RAMFarOff = 8 * time.Hour
 	// RAMKillWithin is how lately a job must have been near its limit, for that to explain a SIGKILL.
 	RAMKillWithin = time.Minute
 	// RAMLeadUp is how far back the account of such a death looks.

@@ -68,7 +68,7 @@ func (t *Tracker) retire(j *job) {
 	t.report(j, state.Moment{Now: t.now, Watched: j.clock.watched})
 	t.rememberRun(j)
 	if !j.Lone && j.Death == nil {
-		t.tell(j, j.End.At, humanize.Outcome(j.End.Cause))
+		t.tell(j, j.End.At, humanize.OutcomeOf(j.End.Verdict))
 	}
 	if !j.Lone || j.Death != nil || t.keeps.LoneProcesses {
 		t.ended = append(t.ended, j)

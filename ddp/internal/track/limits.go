@@ -47,7 +47,8 @@ func (h *host) limits() []string {
 	add(host.HidesPIDs && unseen,
 		"/proc hides other users' processes (hidepid). Run as root to see their jobs.")
 	add(h.layout.GuessesRanks(sample.VarsDenied),
-		"Another user's variables cannot be read, so their ranks are numbered by start order. Run as that user or as root.")
+		"Another user's variables cannot be read, so their ranks are numbered by start order, and their /dev/shm is unseen too. "+
+			"Run as that user or as root.")
 	add(h.layout.GuessesRanks(sample.VarsWiped),
 		"setproctitle wiped some ranks' variables, so they are numbered by start order. Set SPT_NOENV=1 for the job.")
 	add(anyCard(func(c *card) bool { return group.HasOnlyZeroRows(&c.GPU.GPU) }),

@@ -60,9 +60,12 @@ func (j *Job) NearestRAMLimit() *Rank {
 }
 
 // IsMostlyOwn reports whether the job's processes on a rank's host may hold half or more of what counts against
-// that rank's limit.
+// that rank's limit. In a cgroup its /dev/shm is taken to be the job's, since files there are in no process's figure.
 func (j *Job) IsMostlyOwn(r *Rank) bool {
 	var held int64
+	if r.RAMIsOfCgroup {
+		held = r.Shm().UsedBytes
+	}
 	for peer := range j.PresentRanks {
 		if peer.Host == r.Host {
 			held += peer.HostRAMBytes.Or(peer.FamilyRSSBytes)
