@@ -17,6 +17,9 @@ import (
 // The kernel lets only the user and root reach that, and nothing is left behind however the process ends.
 func ListenPrivately(ctx context.Context, name string) (net.Listener, error) {
 	path, err := os.MkdirTemp("", "ddptop-")
+	if err != nil { // a cluster's TMPDIR may be missing on a node, and a container's /tmp read-only
+		path, err = os.MkdirTemp("/dev/shm", "ddptop-")
+	}
 	if err != nil {
 		return nil, err
 	}
