@@ -62,11 +62,10 @@ type linkReader struct {
 	library *library // its own, which knows all its symbols and so is never written to
 	session *sync.RWMutex
 	device  nvml.Device
-	void    atomic.Bool // the handle is
+	void    atomic.Bool // set once the handle is no longer good
 
 	// These belong to the goroutine that reads PCIe traffic, and the rest to the one that reads NVLinks.
-	pcieScale     scale
-	pcie          counters
+	pcie          pcieMeter
 	noPCIeTraffic bool
 
 	nvlinks   sample.NVLinks
@@ -93,7 +92,7 @@ func newLinkReader(c *card, session *sync.RWMutex, begin func(symbol string) fun
 	}
 	return &linkReader{
 		library: &library{symbols: symbols, trace: begin}, session: session, device: c.device,
-		pcieScale: scale{bytesPerCount: 1, maxBytesPerSecond: maxPCIeBytesPerSecond(c.pcie), wrapsAt32Bits: true},
+		pcie: pcieMeter{maxBytesPerSecond: maxPCIeBytesPerSecond(c.pcie)},
 		nvlinkKinds: []nvlinkKind{
 			{nvml.FI_DEV_NVLINK_THROUGHPUT_DATA_TX, nvml.FI_DEV_NVLINK_THROUGHPUT_DATA_RX, 1024, false},
 			{nvml.FI_DEV_NVLINK_COUNT_XMIT_BYTES, nvml.FI_DEV_NVLINK_COUNT_RCV_BYTES, 1, true}, // NVLink 5
@@ -142,7 +141,7 @@ func (r *linkReader) askNVLinks() (sample.NVLinks, nvml.Return) {
 	r.upLinks = nil
 	for link := range limit {
 		state, code := call(r.library, stateSymbol, func() (nvml.EnableState, nvml.Return) { return r.device.GetNvLinkState(link) })
-		if code == nvml.ERROR_NOT_SUPPORTED { // a later link may still answer
+		if code == nvml.ERROR_NOT_SUPPORTED && max(r.linkCount, answered) > 0 { // on a card with links, a later one may answer
 			continue
 		}
 		if isLacking(code) {

@@ -135,8 +135,8 @@ func TestWhatACardLacksIsAskedForOnce(t *testing.T) {
 	stream := node.Follow("--json", "-l", "0.1")
 	first := stream.Until("a look", func(testnode.Doc) bool { return true })
 	stream.Until("two more polls", func(doc testnode.Doc) bool { return doc.Time.Sub(first.Time).Seconds() > 6 })
-	const countStatesAndPCIe = 1 + 36 + 1
-	expect(t, "calls", node.LinkCalls(), countStatesAndPCIe)
+	const countStateAndPCIe = 1 + 1 + 1
+	expect(t, "calls", node.LinkCalls(), countStateAndPCIe)
 }
 
 func TestALinkThatBlocksCostsOnlyItsOwnFigures(t *testing.T) {
@@ -168,7 +168,7 @@ func TestDoctorTimesEachCallForLinks(t *testing.T) {
 	node := testnode.New(t, 1)
 	node.GPUs[0].Links = testnode.Links{PCIeMBps: 300, NVLinks: 18, NVLinkMBps: 20_000}
 	expectMatches(t, node.Run("doctor").Stdout,
-		`nvmlDeviceGetNvLinkState +19 .* ms`, `NVLink count +1 .* ms +Success`, `NVLink traffic +1 .* ms +Success`, `PCIe traffic +2 .* ms +Success`)
+		`nvmlDeviceGetNvLinkState +19 .* ms`, `NVLink count +1 .* ms +Success`, `NVLink traffic +1 .* ms +Success`, `PCIe traffic +3 .* ms +Success`)
 }
 
 func TestADriverWithoutFieldsStillHasLinks(t *testing.T) {

@@ -9,6 +9,8 @@ import (
 
 const (
 	linkPeriod = 5 * time.Second
+	// earlyLinkPeriod brings the first rates soon: about a second, as a counter may advance no oftener.
+	earlyLinkPeriod = 900 * time.Millisecond
 	// linksLast is how long a reading stands, or for two looks where those are further apart.
 	linksLast = 30 * time.Second
 	// firstLinksTimeout is how long the first look, which may be the only one, waits for the NVLinks.
@@ -37,7 +39,7 @@ type linkWatch struct {
 	pcie    *slowReader[allCards, []opt.Value[int64]]
 	clock   func() time.Time
 
-	looks int
+	firstLook time.Time
 }
 
 // WithLinks returns a Driver whose GPUs have their NVLinks and traffic. Those are read apart, in the driver's process.
@@ -52,11 +54,18 @@ func WithLinks(driver LinkDriver) Driver {
 func (w *linkWatch) Read() []sample.GPU {
 	gpus := w.LinkDriver.Read()
 	now := w.clock()
-	w.looks++
-	w.scheduleNVLinks(now)
+	isFirst := w.firstLook.IsZero()
+	if isFirst {
+		w.firstLook = now
+	}
+	period := linkPeriod
+	if now.Sub(w.firstLook) < linkPeriod/2 {
+		period = earlyLinkPeriod
+	}
+	w.scheduleNVLinks(now, period)
 	w.nvlinks.awaitFirst(firstLinksTimeout)
-	if w.looks > 1 { // no rate could come in time for a single look
-		w.pcie.schedule(now, map[allCards]slowTask[[]opt.Value[int64]]{{}: {period: linkPeriod, urgent: true, read: w.PCIeTrafficReader(nil)}})
+	if !isFirst { // no rate could come in time for a single look
+		w.pcie.schedule(now, map[allCards]slowTask[[]opt.Value[int64]]{{}: {period: period, urgent: true, read: w.PCIeTrafficReader(nil)}})
 	}
 	w.fillIn(gpus)
 	return gpus
@@ -75,11 +84,7 @@ func (w *linkWatch) fillIn(gpus []sample.GPU) {
 	}
 }
 
-func (w *linkWatch) scheduleNVLinks(now time.Time) {
-	period := linkPeriod
-	if w.looks == 2 { // a rate takes two readings, and the first should not be long in coming
-		period = 0
-	}
+func (w *linkWatch) scheduleNVLinks(now time.Time, period time.Duration) {
 	readers := w.NVLinkReaders(nil)
 	tasks := make(map[int]slowTask[nvlinkReading], len(readers))
 	for i, read := range readers {
