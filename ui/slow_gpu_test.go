@@ -17,6 +17,9 @@ func TestASlowGPUIsMarkedInItsRowAndItsRanks(t *testing.T) {
 	n.GPUs[1].SMClockMHz = opt.Of(990)
 	m := viewOf(Options{First: look(n)}, 120, 40)
 	wantOnScreen(t, m, "990 MHz SLOW clock")
+	if !strings.Contains(m.screen(), "SLOW clock  demo") {
+		t.Errorf("the owner is not set apart:\n%s", m.screen())
+	}
 	if count := strings.Count(m.screen(), "SLOW"); count != 2 {
 		t.Errorf("%d rows are marked:\n%s", count, m.screen())
 	}

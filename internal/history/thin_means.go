@@ -1,26 +1,38 @@
 package history
 
 import (
+	"cmp"
+
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/model/state"
 )
 
 // Means are kept beside the least and the most, whose own mean would take one dip for half of the time.
 
 func meanUtilPercent(samples []sample.Sample, gpu int) opt.Value[int] {
-	return meanOf(samples, gpu, func(g *sample.GPU) (_, _ opt.Value[int]) { return g.UtilPercent, g.MeanUtilPercent })
+	return meanOf(samples, gpu, func(g *sample.GPU) opt.Value[int] { return cmp.Or(g.MeanUtilPercent, g.UtilPercent) })
 }
 
 func meanPowerMilliW(samples []sample.Sample, gpu int) opt.Value[int] {
-	return meanOf(samples, gpu, func(g *sample.GPU) (_, _ opt.Value[int]) { return g.PowerMilliW, g.MeanPowerMilliW })
+	return meanOf(samples, gpu, func(g *sample.GPU) opt.Value[int] { return cmp.Or(g.MeanPowerMilliW, g.PowerMilliW) })
 }
 
-func meanOf(samples []sample.Sample, gpu int, figureOf func(*sample.GPU) (value, earlierMean opt.Value[int])) opt.Value[int] {
+// meanBusyClockMHz is what tells a slow card from a sound one. A sound one's least is as low, when it dips or idles.
+func meanBusyClockMHz(samples []sample.Sample, gpu int) opt.Value[int] {
+	return meanOf(samples, gpu, func(g *sample.GPU) opt.Value[int] {
+		if g.MeanUtilPercent.Or(g.UtilPercent.Or(0)) < state.BusyPercent {
+			return opt.Value[int]{}
+		}
+		return cmp.Or(g.MeanSMClockMHz, g.SMClockMHz)
+	})
+}
+
+func meanOf(samples []sample.Sample, gpu int, figureOf func(*sample.GPU) opt.Value[int]) opt.Value[int] {
 	sum, count := 0, 0
 	for i := range samples {
-		value, earlierMean := figureOf(&samples[i].GPUs[gpu])
-		if value.Known() {
-			sum += earlierMean.Or(value.Or(0))
+		if value, known := figureOf(&samples[i].GPUs[gpu]).Get(); known {
+			sum += value
 			count++
 		}
 	}

@@ -104,7 +104,7 @@ type clockCause struct {
 	name, advice string
 }
 
-const adviceCooling = "Check its fans, airflow and power cables, and set its temperature beside its peers'."
+const adviceCooling = "Check its fans, airflow and power cables, and compare its temperature with its peers'."
 
 var clockCauses = []clockCause{
 	{sample.ClockSetting, "a locked or application clock", ""},

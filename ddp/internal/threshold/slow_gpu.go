@@ -6,7 +6,7 @@ import (
 	"github.com/ddptop/ddptop/internal/model/state"
 )
 
-// A slow GPU. Its figures are set against the median of the job's busy GPUs of its model.
+// A slow GPU. Its figures are compared with the median of the job's busy GPUs of its model.
 const (
 	SlowGPUBusyPercent = state.BusyPercent
 	// A clock or a power limit is low from this far under the median.

@@ -48,7 +48,7 @@ const (
 )
 
 // Recordings, scripts and alerts depend on the columns and the metrics here, so none of them may change.
-// Column 6 of a GPU's row holds its clock reasons, which are a set and no figure. Columns 8 and 14 hold means.
+// Column 6 of a GPU's row holds its clock reasons, which are a set and no figure. Columns 8, 14 and 15 hold means.
 var table = [...]Figure{
 	HostCPU: {
 		Title: "CPU", Unit: Percent, RecordingColumn: opt.Of(0), Detail: coarse,

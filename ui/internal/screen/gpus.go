@@ -197,6 +197,9 @@ func (sc *Scene) tenants(g *state.GPU, width int) *draw.Line {
 			words = headword(words)
 		}
 		l.Space(1).Add(draw.StyleOf(note.Severity), words)
+		if strings.Contains(words, " ") { // or the owner would read as a third word
+			l.Space(1)
+		}
 	}
 	if len(owners) > 0 {
 		l.Space(1).Add(draw.Plain, strings.Join(owners, ", "))
