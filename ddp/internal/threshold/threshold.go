@@ -1,4 +1,4 @@
-// Package threshold names every threshold of grouping, tracking and the detectors. docs/findings.md gives the reasons.
+// Package threshold names every threshold of grouping, tracking and the detectors.
 package threshold
 
 import (
@@ -12,7 +12,7 @@ import (
 const (
 	// A row below this is no CUDA context: sound ranks show empty rows on their peers' GPUs.
 	ContextFloorBytes = 64 * sample.MiB
-	// No bare context is larger than this.
+	// No bare context is larger than this. Those in public reports take 320 to 1405 MiB.
 	ContextCeilingBytes = 2 * sample.GiB
 	// Two rows of a rank are a near-tie if the smaller is this share of the larger.
 	NearTieShare = 0.8
@@ -26,6 +26,7 @@ const (
 
 // Time.
 const (
+	// Public H100 logs climb for up to 6.5 min.
 	WarmUp = state.WarmUp
 	// Samples further apart than this, and than GapIntervals usual intervals, have a gap between them.
 	ShortestGap  = 90 * time.Second
@@ -45,18 +46,22 @@ const (
 const (
 	StraySettles     = 5 * time.Second
 	SharedGPUSettles = 30 * time.Second
-	OrphanSettles    = 15 * time.Second
-	MissingSettles   = 20 * time.Second
-	HeadroomSettles  = 10 * time.Second
-	SkewSettles      = 30 * time.Second
-	SlowdownSettles  = 3 * time.Second // on a first look too, unless that shows heat or a power brake
-	SlowdownLapses   = 2 * time.Second // a shorter break does not start that time again
-	FaultClears      = time.Minute
-	EffectLingers    = 90 * time.Second // a finding that was explained is left out for this long after its cause has gone
+	// A dead rank's workers usually exit by themselves within 13 s.
+	OrphanSettles   = 15 * time.Second
+	MissingSettles  = 20 * time.Second
+	HeadroomSettles = 10 * time.Second
+	// Ranks take the same warm-up step up to 18 s apart.
+	SkewSettles = 30 * time.Second
+	// A sound card gives a hardware slowdown for a moment when its clock changes.
+	SlowdownSettles = 3 * time.Second // on a first look too, unless that shows heat or a power brake
+	SlowdownLapses  = 2 * time.Second // a shorter break does not start that time again
+	FaultClears     = time.Minute
+	EffectLingers   = 90 * time.Second // a finding that was explained is left out for this long after its cause has gone
 )
 
 // Skew, and a full card.
 const (
+	// In public reports, unremarkable runs spread by up to 14%, and nearly all complaints start at 19%.
 	SkewShare      = 0.15
 	SkewFloorBytes = 512 * sample.MiB
 	// These hold once it is raised, so that a rank at the edge does not flicker.
@@ -101,13 +106,15 @@ const (
 	IdlePercent    = 5
 	SpinPercent    = 98 // a kernel that waits never ends, so it reads 100%
 	WorkingPercent = 50
-	// A card spins if it draws less than this share of the way from its idle to its working power.
+	// A card spins if it draws less than this share of the way from its idle to its working power. Ranks hung in NCCL
+	// draw 14 to 18% of the cap, and working jobs 44% or more. It counts from idle, since a T4 idles at 26 W of 70.
 	SpinPowerShare    = 1.0 / 3
 	AssumedIdleMilliW = 20_000
 	WorkingMinLooks   = 10 // before its working power counts as seen
 	StallMinLooks     = 10
 	StallMoveBytes    = 64 * sample.MiB
 	StallNoticed      = 2 * time.Minute
+	// Sound jobs idle for 3 min while code compiles.
 	StallWarns        = 5 * time.Minute
 	StallWarnsAtStart = 10 * time.Minute
 	// A rank is at work on the host if it takes this much CPU or I/O.
@@ -147,7 +154,8 @@ const (
 	StarvedShare          = 0.25
 	StarvedClearShare     = 0.2 // once raised
 	StarvedEachThirdShare = 0.1
-	StarvedUtilPercent    = 80
+	// A wait for the loader costs nothing while kernels that were queued before still run.
+	StarvedUtilPercent = 80
 
 	// Without stacks:
 	BusyPeersPercent  = 80
