@@ -49,9 +49,9 @@ func Command() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "ddptop",
 		Short: "Watch PyTorch DDP jobs on NVIDIA GPUs",
-		Long: "ddptop groups GPU processes into jobs and ranks, shows each rank's memory over time, and says in\n" +
-			"words which rank is heavy, who leaks onto GPU 0 and why a job died. It needs no root, no daemon\n" +
-			"and no change to the training code.",
+		Long: "ddptop groups GPU processes into jobs and ranks, and names the rank, the step and the line of code:\n" +
+			"why a job is slow or stuck, what opened GPU 0, when memory will run out and why a job died.\n" +
+			"It needs no root, no daemon and no change to the training code.",
 		Example: `  ddptop                     the live view; press ? for keys
   ddptop demo                the same on a simulated node, with no GPU
   ddptop --once              one look, as text to paste into an issue

@@ -75,13 +75,16 @@ func (sc *Scene) hostFacts() []string {
 	if tight := sc.tightRAM(); tight != "" {
 		facts = append(facts, tight)
 	} else if total, known := h.Load.RAMTotalBytes.Get(); known && h.Load.RAMUsedBytes.Known() {
-		facts = append(facts, fmt.Sprintf("ram %d/%d GiB", h.Load.RAMUsedBytes.Or(0)/sample.GiB, total/sample.GiB))
+		facts = append(facts, fmt.Sprintf("ram %d/%d GiB", wholeGiB(h.Load.RAMUsedBytes.Or(0)), wholeGiB(total)))
 	}
 	if h.CUDA != "" {
 		facts = append(facts, "CUDA "+h.CUDA)
 	}
 	return facts
 }
+
+// wholeGiB rounds to the nearest.
+func wholeGiB(bytes int64) int64 { return (bytes + sample.GiB/2) / sample.GiB }
 
 // status says whether the figures can be trusted to be current. Its clock is the Sample's, never the wall's.
 func (sc *Scene) status() *draw.Line {
