@@ -3,8 +3,6 @@ package deadline
 import (
 	"sync"
 	"time"
-
-	"github.com/ddptop/ddptop/internal/crash"
 )
 
 // minWait is ample for a call that is not stuck.
@@ -57,48 +55,34 @@ func (c *Calls[K, T]) Get(key K, work func() T) (T, bool) {
 		return c.start(key, work)
 	}
 	earlier.wanted = true
-	select {
-	case result := <-earlier.answer:
+	result, answered := poll(earlier.answer)
+	if answered {
 		delete(c.late, key)
-		return result, true
-	default:
-		var none T
-		return none, false
 	}
+	return result, answered
 }
 
 // GetFresh is Get for answers that go stale: it drops one that came late, and calls again.
 func (c *Calls[K, T]) GetFresh(key K, work func() T) (T, bool) {
 	c.budget.lock.Lock()
-	if earlier := c.late[key]; earlier != nil && len(earlier.answer) > 0 {
-		delete(c.late, key)
-	}
 	defer c.budget.lock.Unlock()
-	if c.late[key] != nil {
+	if earlier := c.late[key]; earlier != nil && len(earlier.answer) == 0 {
 		var none T
 		return none, false
 	}
+	delete(c.late, key)
 	return c.start(key, work)
 }
 
 func (c *Calls[K, T]) start(key K, work func() T) (T, bool) {
-	answer := make(chan T, 1)
-	crash.Go(func() { answer <- work() })
-	timer := time.NewTimer(c.budget.nextWait())
-	defer timer.Stop()
-	select {
-	case result := <-answer:
-		return result, true
-	case <-timer.C:
+	answer := begin(work)
+	result, answered := await(answer, c.budget.nextWait())
+	if !answered {
+		c.budget.misses++
+		c.budget.lastMiss = time.Now()
+		c.late[key] = &lateCall[T]{answer: answer, wanted: true}
 	}
-	if len(answer) > 0 { // it was ddptop that had to wait, for a CPU
-		return <-answer, true
-	}
-	c.budget.misses++
-	c.budget.lastMiss = time.Now()
-	c.late[key] = &lateCall[T]{answer: answer, wanted: true}
-	var none T
-	return none, false
+	return result, answered
 }
 
 // Sweep drops the late answers that nobody has asked for since the last Sweep, and returns the keys that still have none.
