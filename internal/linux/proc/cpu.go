@@ -1,7 +1,6 @@
 package proc
 
 import (
-	"bytes"
 	"hash/crc32"
 	"path/filepath"
 	"strconv"
@@ -13,17 +12,14 @@ import (
 
 // onlineCPUs counts the machine's, whatever ddptop itself may run on.
 func (f *FS) onlineCPUs() opt.Value[int] {
-	list, _ := readFile(filepath.Join(f.root, "sys/devices/system/cpu/online"))
-	count := sample.ParseCPUSet(string(list)).Count()
+	count := sample.ParseCPUSet(readLine(filepath.Join(f.root, "sys/devices/system/cpu/online"))).Count()
 	return opt.If(count, count > 0)
 }
 
 // Affinity is empty if it cannot be read. It may block, and is safe in a goroutine of its own.
 func (f *FS) Affinity(pid int) sample.CPUSet {
 	status, _ := readFile(f.path(pid, "status"))
-	_, rest, _ := bytes.Cut(status, []byte("\nCpus_allowed_list:"))
-	list, _, _ := bytes.Cut(rest, []byte("\n"))
-	return sample.ParseCPUSet(string(list))
+	return sample.ParseCPUSet(lineAfter(status, "Cpus_allowed_list:"))
 }
 
 // CPUQuota returns the tightest quota of a process's cgroups, and a number for the cgroup that sets it. Of equal
@@ -42,16 +38,12 @@ func (f *FS) CPUQuota(pid int) (percent opt.Value[int], id uint32) {
 
 // quotaPercentIn is unknown where there is no quota, which version 1 writes as -1 and version 2 as "max".
 func quotaPercentIn(folder string, v1 bool) opt.Value[int] {
-	line := func(name string) string {
-		text, _ := readFile(filepath.Join(folder, name))
-		return strings.TrimSpace(string(text))
-	}
 	var quota, period string
 	if v1 {
-		quota = line("cpu.cfs_quota_us")
-		period = line("cpu.cfs_period_us")
+		quota = readLine(folder + "/cpu.cfs_quota_us")
+		period = readLine(folder + "/cpu.cfs_period_us")
 	} else {
-		quota, period, _ = strings.Cut(line("cpu.max"), " ")
+		quota, period, _ = strings.Cut(readLine(folder+"/cpu.max"), " ")
 	}
 	quotaMicros, _ := strconv.Atoi(quota)
 	periodMicros, _ := strconv.Atoi(period)

@@ -22,10 +22,7 @@ const hostPIDNamespace = "pid:[4026531836]"
 
 // Host reads what /proc knows of the machine.
 func (f *FS) Host() sample.Host {
-	line := func(name string) string {
-		text, _ := os.ReadFile(filepath.Join(f.root, "proc/sys/kernel", name))
-		return sanitize.Clean(strings.TrimSpace(string(text)))
-	}
+	line := func(name string) string { return sanitize.Clean(readLine(f.dir + "/sys/kernel/" + name)) }
 	namespace, err := os.Readlink(filepath.Join(f.root, "proc/self/ns/pid"))
 	_, initErr := f.Stat(1)
 	// WSL's init makes /run/WSL whatever the kernel.

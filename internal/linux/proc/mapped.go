@@ -6,8 +6,6 @@ import (
 	"os"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/ddptop/ddptop/internal/model/sample"
 )
 
@@ -51,16 +49,7 @@ func (m Mapped) Executable() string {
 
 // OpenExecutable opens its program with its owner's rights, even if that has since been deleted.
 func (m Mapped) OpenExecutable() (*os.File, error) {
-	owner, err := m.fs.credentials(m.id.PID)
-	if err != nil {
-		return nil, err
-	}
-	handle, err := unix.Open(m.fs.path(m.id.PID, "exe"), pathOnly|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer closeAll(handle)
-	return owner.open(func() (*os.File, error) { return openRegular(handle, "exe") })
+	return m.fs.openLink(m.id.PID, m.fs.path(m.id.PID, "exe"))
 }
 
 // Open opens a path that Maps gave, under the rules of OpenNamed.

@@ -56,6 +56,11 @@ func (f *FS) openWritten(pid int, descriptor string) (*os.File, error) {
 	if info, err := os.Lstat(link); err != nil || info.Mode()&0o200 == 0 { // the link's mode is the descriptor's
 		return nil, os.ErrPermission
 	}
+	return f.openLink(pid, link)
+}
+
+// openLink opens, with a process's owner's rights, the regular file behind one of its links in /proc.
+func (f *FS) openLink(pid int, link string) (*os.File, error) {
 	owner, err := f.credentials(pid)
 	if err != nil {
 		return nil, err
@@ -154,10 +159,8 @@ func (f *FS) credentials(pid int) (credentials, error) {
 		return credentials{}, errors.Join(err, os.ErrPermission)
 	}
 	owner := credentials{uid: uid, gid: numberAfter(status, "\nGid:").Or(uid)}
-	_, groups, _ := strings.Cut(string(status), "\nGroups:")
-	groups, _, _ = strings.Cut(groups, "\n")
-	for field := range strings.FieldsSeq(groups) {
-		if group, err := strconv.Atoi(field); err == nil {
+	for number := range strings.FieldsSeq(lineAfter(status, "Groups:")) {
+		if group, err := strconv.Atoi(number); err == nil {
 			owner.groups = append(owner.groups, group)
 		}
 	}

@@ -45,8 +45,9 @@ type Pane struct {
 const (
 	maxAncestors = 32
 	maxRelays    = 8
-	// runLog is the link to the memfd in which the relay of `ddptop run` keeps what a job prints.
-	runLog = "/memfd:ddptop-output (deleted)"
+	// RunLogName is that of the memfd in which the relay of `ddptop run` keeps what a job prints.
+	RunLogName = "ddptop-output"
+	runLogLink = "/memfd:" + RunLogName + " (deleted)"
 )
 
 var (
@@ -126,7 +127,7 @@ func (f *FS) fileOutlet(pid int, descriptors ...string) Outlet {
 // OutletOf takes a regular file that is open for reading.
 func OutletOf(file *os.File) Outlet {
 	id, _ := Identify(linkTo(file))
-	if file.Name() == runLog {
+	if file.Name() == runLogLink {
 		return Outlet{ID: id, Source: sample.FromRun, File: file, Relayed: true}
 	}
 	return Outlet{ID: id, Source: sample.FromFile, File: file}
@@ -215,7 +216,7 @@ func (f *FS) terminalOutlet(pid int, stream Stream) Outlet {
 		line = line[:server] // what is above it has another terminal
 	}
 	for _, ancestor := range line {
-		logs := f.descriptors(ancestor.PID, func(target string) bool { return target == runLog })
+		logs := f.descriptors(ancestor.PID, func(target string) bool { return target == runLogLink })
 		if outlet := f.fileOutlet(ancestor.PID, logs...); outlet.File != nil {
 			return outlet
 		}

@@ -1,7 +1,6 @@
 package proc
 
 import (
-	"bytes"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -30,8 +29,7 @@ func (f *FS) RAMLimits(pid int) []RAMLimit {
 	var limits []RAMLimit
 	var lowest int64 = noLimitBytes
 	for _, folder := range cgroup.Folders {
-		text, _ := readFile(folder + file)
-		limit, err := strconv.ParseInt(string(bytes.TrimSpace(text)), 10, 64) // version 2 spells "none" as "max"
+		limit, err := strconv.ParseInt(readLine(folder+file), 10, 64) // version 2 spells "none" as "max"
 		if err == nil && limit > 0 && limit < noLimitBytes {
 			limits = append(limits, RAMLimit{limit, folder, cgroup.V1})
 			lowest = min(lowest, limit)
@@ -51,9 +49,11 @@ func (f *FS) RAMLimits(pid int) []RAMLimit {
 // Read sets against the limit what the kernel cannot take back. That leaves out page cache, which fills any limit.
 // It may block.
 func (l RAMLimit) Read() opt.Value[sample.Quota] {
-	anonymous, others := "anon", []string{"shmem", "pagetables", "slab_unreclaimable"}
+	anonymous := "anon"
+	others := []string{"shmem", "pagetables", "slab_unreclaimable"}
 	if l.v1 {
-		anonymous, others = "total_rss", []string{"total_shmem"}
+		anonymous = "total_rss"
+		others = []string{"total_shmem"}
 	}
 	stat, _ := readFile(l.folder + "/memory.stat")
 	used, known := statField(stat, anonymous).Get()
@@ -64,14 +64,8 @@ func (l RAMLimit) Read() opt.Value[sample.Quota] {
 }
 
 func statField(stat []byte, name string) opt.Value[int64] {
-	label := []byte(name + " ")
-	for line := range bytes.Lines(stat) {
-		if rest, found := bytes.CutPrefix(line, label); found {
-			value, err := strconv.ParseInt(string(bytes.TrimSpace(rest)), 10, 64)
-			return opt.If(value, err == nil)
-		}
-	}
-	return opt.Value[int64]{}
+	value, err := strconv.ParseInt(lineAfter(stat, name+" "), 10, 64)
+	return opt.If(value, err == nil)
 }
 
 // SharedMemory reads /dev/shm as a process sees it, which only its owner may. The path leads through the process's

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"syscall"
 
+	"github.com/ddptop/ddptop/internal/linux/proc"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/ddptop/ddptop/internal/crash"
@@ -71,11 +73,7 @@ func (j *Job) await(reports *bufio.Reader) {
 			_, _ = wait(j.PID, &status)
 		}
 	}
-	if status.Signaled() {
-		j.Status.Signal = int(status.Signal())
-	} else {
-		j.Status.Code = status.ExitStatus()
-	}
+	j.Status = proc.ExitStatusOf(syscall.WaitStatus(status))
 }
 
 func (j *Job) forwardSignals() {

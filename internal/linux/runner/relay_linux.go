@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ddptop/ddptop/internal/linux/proc"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/ddptop/ddptop/internal/crash"
@@ -17,8 +19,6 @@ import (
 )
 
 const (
-	// copyName is that of the memfd in which a collector finds what the job has printed.
-	copyName      = "ddptop-output"
 	keptBytes     = 1 << 20
 	chunkBytes    = 32 << 10
 	ptyHoldsBytes = 256 << 10 // at most
@@ -84,7 +84,7 @@ func openRelay(files []uintptr) (*relay, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.copy, err = unix.MemfdCreate(copyName, unix.MFD_CLOEXEC)
+	r.copy, err = unix.MemfdCreate(proc.RunLogName, unix.MFD_CLOEXEC)
 	if err != nil {
 		return nil, err
 	}

@@ -69,7 +69,7 @@ func Plan(j *state.Job, only []int) ([]Target, error) {
 // Send signals each target that is still the process it was, and calls beforeSignal for it first. It never signals
 // pid 1, ddptop itself or one of its ancestors.
 func Send(fs *proc.FS, targets []Target, signal syscall.Signal, beforeSignal func(sample.ProcessID)) error {
-	if fs.Self() != os.Getpid() {
+	if !fs.NumbersAsKernel() {
 		return errors.New("/proc belongs to another pid namespace, so its pids cannot be signalled from here")
 	}
 	own := map[int]bool{}
