@@ -237,39 +237,6 @@ func skipBanner(r *bufio.Reader) error {
 	return errors.New("no ddptop stream in its first MiB")
 }
 
-// clockShift moves a host's start times onto this machine's clock, where the two differ.
-type clockShift struct {
-	offset  time.Duration
-	shifted map[*sample.Program]*sample.Program
-}
-
-func (c *clockShift) apply(s sample.Sample, now time.Time) sample.Sample {
-	const tolerance = 5 * time.Second
-	if c.shifted == nil {
-		c.offset = now.Sub(s.Time)
-		c.shifted = map[*sample.Program]*sample.Program{}
-	}
-	if c.offset.Abs() < tolerance {
-		return s
-	}
-	shifted := make(map[*sample.Program]*sample.Program, len(s.Processes))
-	processes := make([]sample.Process, len(s.Processes))
-	for i, p := range s.Processes {
-		moved := c.shifted[p.Program]
-		if moved == nil {
-			program := *p.Program
-			program.Started = p.Started.Add(c.offset)
-			moved = &program
-		}
-		shifted[p.Program] = moved
-		p.Program = moved
-		processes[i] = p
-	}
-	c.shifted = shifted
-	s.Processes = processes
-	return s
-}
-
 // tail keeps the end of a host's stderr, and passes on its word of a slow driver.
 type tail struct {
 	bytes  []byte

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
 )
 
@@ -72,6 +73,20 @@ func TestStartTimesMoveToOurClock(t *testing.T) {
 	first, second := clock.apply(theirs, now).Processes[0], clock.apply(theirs, now.Add(time.Second)).Processes[0]
 	if now.Sub(first.Started) != 10*time.Minute || first.Program != second.Program {
 		t.Errorf("it started at %v, and is the same program next time: %v", first.Started, first.Program == second.Program)
+	}
+}
+
+func TestProgressMovesToOurClock(t *testing.T) {
+	now := time.Unix(1_772_488_800, 0)
+	printed := sample.Output{Progress: opt.Of(sample.Progress{At: now.Add(-time.Hour - time.Minute)})}
+	theirs := sample.Sample{Time: now.Add(-time.Hour), Outputs: []sample.Output{printed, {}}}
+	var clock clockShift
+	for second := range time.Duration(2) {
+		outputs := clock.apply(theirs, now.Add(second*time.Second)).Outputs
+		progress, _ := outputs[0].Progress.Get()
+		if now.Sub(progress.At) != time.Minute || outputs[1].Progress.Known() {
+			t.Errorf("after %d s: %+v", second, outputs)
+		}
 	}
 }
 
