@@ -319,6 +319,47 @@ func TestRecordingsOfOneJobEachAddUp(t *testing.T) {
 	}
 }
 
+func TestExcerptsHoldOnlyTheirOwnLimitsAndAddUp(t *testing.T) {
+	f, n := Folder(t.TempDir()), sim.NewNode("node7", midnight, 2, sim.H100())
+	scripts := []string{"first.py", "second.py"}
+	var pids []int
+	for gpu, script := range scripts {
+		pid := n.Torchrun(sim.Launch{Script: script, Ranks: 1, Port: 29500 + gpu}).Ranks[0]
+		n.Hold(pid, gpu, 9000)
+		n.Cgroups = n.Cgroups.With(pid, sample.Quota{UsedBytes: sample.GiB, LimitBytes: int64(8+gpu) * sample.GiB})
+		n.SharedMemory = n.SharedMemory.With(pid, sample.Quota{LimitBytes: sample.GiB})
+		pids = append(pids, pid)
+	}
+	whole := ddp.NewTracker()
+	look := []sample.Sample{n.Sample()}
+	look[0].Blocked = pids
+	whole.Observe(look...)
+	for i, script := range scripts {
+		excerpt := Excerpt{Filter: state.Filter{Jobs: []string{script}}}
+		s := excerpt.Of(look, whole.State())[0]
+		other := pids[1-i]
+		_, inCgroup := s.Cgroups.Of(other)
+		_, inShm := s.SharedMemory.Of(other)
+		if inCgroup || inShm || slices.Contains(s.Blocked, other) {
+			t.Errorf("%s tells of pid %d: %v, %v, %v", script, other, s.Cgroups, s.SharedMemory, s.Blocked)
+		}
+		w := newWriter(t, f, "0000000"+strconv.Itoa(i))
+		for second := range 5 {
+			s.Time = midnight.Add(time.Duration(second)*time.Second + time.Duration(i)*300*time.Millisecond)
+			w.add(s)
+		}
+	}
+	s, _, _ := play(t, f, Selection{})
+	if len(s.Jobs) != len(scripts) {
+		t.Fatalf("jobs: %+v", s.Jobs)
+	}
+	for i, j := range s.Jobs {
+		if r := &j.Ranks[0]; r.RAM().LimitBytes != int64(8+i)*sample.GiB || r.Shm().LimitBytes != sample.GiB {
+			t.Errorf("%s has RAM %+v and /dev/shm %+v", j.Title, r.RAM(), r.Shm())
+		}
+	}
+}
+
 func TestAWriterThatFollowsAnotherLosesNoLook(t *testing.T) {
 	f, n := Folder(t.TempDir()), newBusyNode("node7")
 	for at := range 5 {

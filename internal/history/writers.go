@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/sample"
 )
 
@@ -94,7 +95,7 @@ func (h *writers) noteEnded(before, now sample.Sample) {
 	}
 }
 
-// widened returns s with the living processes that only the reserve has, and their rows.
+// widened returns s with the living processes that only the reserve has, with their rows and their limits on RAM.
 func (h *writers) widened(s, reserve sample.Sample) sample.Sample {
 	var more []sample.Process
 	for _, p := range reserve.Processes {
@@ -108,8 +109,11 @@ func (h *writers) widened(s, reserve sample.Sample) sample.Sample {
 	s = withOwnGPUs(s)
 	s.Processes = slices.Concat(s.Processes, more)
 	slices.SortFunc(s.Processes, func(a, b sample.Process) int { return cmp.Compare(a.PID, b.PID) })
+	isAdded := func(pid int) bool { return hasPID(more, pid) }
+	s.Cgroups = slices.Concat(s.Cgroups, reserve.Cgroups.Narrow(isAdded))
+	s.SharedMemory = slices.Concat(s.SharedMemory, reserve.SharedMemory.Narrow(isAdded))
 	for _, g := range reserve.GPUs {
-		rows := slices.DeleteFunc(slices.Clone(g.Rows), func(r sample.Row) bool { return !hasPID(more, r.Owner) })
+		rows := list.Filter(g.Rows, func(r sample.Row) bool { return isAdded(r.Owner) })
 		at, found := slices.BinarySearchFunc(s.GPUs, g.Index, func(own sample.GPU, index int) int { return cmp.Compare(own.Index, index) })
 		g.Rows = rows
 		if found {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/pytorch/launcher"
@@ -153,8 +154,8 @@ func numberOrNothing(value string) string {
 	return value
 }
 
-// Narrow returns the part of s that concerns some processes: those, their rows, outputs, stacks and exits, and their
-// ancestors. Each card keeps its totals.
+// Narrow returns the part of s that concerns some processes: those, their rows, outputs, limits, stacks and exits,
+// and their ancestors. Each card keeps its totals.
 func Narrow(s sample.Sample, concerns func(pid int) bool) sample.Sample {
 	kept := map[int]bool{}
 	for _, p := range s.Processes {
@@ -172,6 +173,9 @@ func Narrow(s sample.Sample, concerns func(pid int) bool) sample.Sample {
 	s.Processes = slices.DeleteFunc(slices.Clone(s.Processes), func(p sample.Process) bool { return !kept[p.PID] })
 	s.Exits = slices.DeleteFunc(slices.Clone(s.Exits), func(x sample.Exit) bool { return !concerns(x.PID) })
 	s.Outputs = narrowOutputs(s.Outputs, concerns)
+	s.Cgroups = s.Cgroups.Narrow(concerns)
+	s.SharedMemory = s.SharedMemory.Narrow(concerns)
+	s.Blocked = list.Filter(s.Blocked, concerns)
 	s.GPUs = slices.Clone(s.GPUs)
 	for i := range s.GPUs {
 		g := &s.GPUs[i]

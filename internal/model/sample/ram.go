@@ -1,6 +1,10 @@
 package sample
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/ddptop/ddptop/internal/model/list"
+)
 
 // Quota is an amount of a host's memory that processes draw on together, and how much of it is taken.
 type Quota struct {
@@ -42,4 +46,16 @@ func (pools Pools) With(pid int, quota Quota) Pools {
 	}
 	pools[at].PIDs = append(pools[at].PIDs, pid)
 	return pools
+}
+
+// Narrow returns the Pools of some holders, with the others' pids left out.
+func (pools Pools) Narrow(keeps func(pid int) bool) Pools {
+	var kept Pools
+	for _, pool := range pools {
+		pool.PIDs = list.Filter(pool.PIDs, keeps)
+		if len(pool.PIDs) > 0 {
+			kept = append(kept, pool)
+		}
+	}
+	return kept
 }
