@@ -2,8 +2,10 @@ package history
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 
 	"github.com/ddptop/ddptop/internal/crash"
@@ -31,20 +33,32 @@ func (in *inputs) open(f File) (io.ReadCloser, error) {
 	if pipe := in.pipes[f.Path]; pipe != nil {
 		return pipe, nil
 	}
-	return in.unpack(f, in.count)
+	return unpack(in.ctx, f, in.count)
 }
 
-func (in *inputs) unpack(f File, count func(int)) (unpacked, error) {
+// openPlain opens a file that needs neither counting nor giving up on.
+func openPlain(f File) (io.ReadCloser, error) { return unpack(context.Background(), f, func(int) {}) }
+
+func unpack(ctx context.Context, f File, count func(int)) (unpacked, error) {
 	file, err := openInput(f.Path)
 	if err != nil {
 		return unpacked{}, err
 	}
-	content, isRecording, err := recording.Unpack(&watchedReader{ctx: in.ctx, r: file, count: count, isPipe: f.mayBePipe()})
+	content, isRecording, err := recording.Unpack(&watchedReader{ctx: ctx, r: file, count: count, isPipe: f.mayBePipe()})
 	if err != nil {
 		_ = file.Close()
-		return unpacked{}, fmt.Errorf("%s: %w", f.Path, err)
+		return unpacked{}, err
 	}
 	return unpacked{content, file, isRecording}, nil
+}
+
+// inFile names the file, unless the error does so itself.
+func inFile(path string, err error) error {
+	var inPath *fs.PathError
+	if errors.As(err, &inPath) && inPath.Path == path {
+		return err
+	}
+	return fmt.Errorf("%s: %w", path, err)
 }
 
 func openInput(path string) (*os.File, error) {
@@ -61,9 +75,9 @@ func (in *inputs) holdsRecording(f File) (bool, error) {
 	if !f.Named && f.suffix != "" {
 		return true, nil
 	}
-	content, err := in.unpack(f, func(int) {})
+	content, err := unpack(in.ctx, f, func(int) {})
 	if err != nil {
-		return false, err
+		return false, inFile(f.Path, err)
 	}
 	if f.mayBePipe() {
 		in.pipes[f.Path] = content

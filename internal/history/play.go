@@ -3,7 +3,6 @@ package history
 import (
 	"container/heap"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"time"
@@ -121,7 +120,7 @@ func (p *Player) advance(s *stream) error {
 			return nil
 		}
 		if !errors.Is(err, io.EOF) {
-			err = fmt.Errorf("%s: %w", s.files[0].Path, err)
+			err = inFile(s.files[0].Path, err)
 			if s.files[0].Named && !errors.Is(err, recording.ErrDamaged) {
 				return err
 			}

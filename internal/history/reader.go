@@ -41,13 +41,14 @@ func (r *Reader) Play(ctx context.Context, observe func(...sample.Sample) bool) 
 	}
 	in := newInputs(ctx, r.counter(files))
 	var recordings, logs []File
-	var passed passedOver
+	var passed []error
 	for _, file := range files {
 		isRecording, err := in.holdsRecording(file)
 		switch {
-		case err != nil && !passed.add(ctx, file, len(files), err):
+		case err != nil && !mayPassOver(ctx, file, len(files), err):
 			return nil, err
 		case err != nil:
+			passed = append(passed, err)
 		case isRecording:
 			recordings = append(recordings, file)
 		default:
@@ -63,36 +64,32 @@ func (r *Reader) Play(ctx context.Context, observe func(...sample.Sample) bool) 
 	}
 	for _, file := range logs {
 		more, err := r.playLog(in, file, len(files) > 1, observe)
-		if err != nil && !passed.add(ctx, file, len(files), err) {
+		if err != nil && !mayPassOver(ctx, file, len(files), err) {
 			return nil, err
+		}
+		if err != nil {
+			passed = append(passed, err)
 		}
 		notes = append(notes, more...)
 	}
-	return append(notes, passed.notes()...), nil
+	return append(notes, passedOverNotes(passed)...), nil
 }
 
 // ErrEmpty is what ReadLog returns for a file that holds nothing.
 var ErrEmpty = errors.New("the input is empty")
 
-// passedOver holds the reason for each file that was not read.
-type passedOver []string
-
-// add reports whether the rest can be read without the file: it is empty, or was only found in a folder.
-func (p *passedOver) add(ctx context.Context, file File, files int, err error) bool {
-	if ctx.Err() != nil || file.Named && (files == 1 || !errors.Is(err, ErrEmpty)) {
-		return false
-	}
-	*p = append(*p, sanitize.Line(err.Error()))
-	return true
+// mayPassOver reports whether the rest can be read without the file: it is empty, or was only found in a folder.
+func mayPassOver(ctx context.Context, file File, files int, err error) bool {
+	return ctx.Err() == nil && (!file.Named || files > 1 && errors.Is(err, ErrEmpty))
 }
 
-func (p passedOver) notes() (notes []string) {
+func passedOverNotes(reasons []error) (notes []string) {
 	const maxListed = 5
-	for _, reason := range p[:min(len(p), maxListed)] {
-		notes = append(notes, "Passed over "+reason+".")
+	for _, reason := range reasons[:min(len(reasons), maxListed)] {
+		notes = append(notes, "Passed over "+sanitize.Line(reason.Error())+".")
 	}
-	if len(p) > maxListed {
-		notes = append(notes, "Passed over "+humanize.Count(len(p)-maxListed, "more file")+".")
+	if len(reasons) > maxListed {
+		notes = append(notes, "Passed over "+humanize.Count(len(reasons)-maxListed, "more file")+".")
 	}
 	return notes
 }
@@ -109,13 +106,11 @@ func isPipe(path string) bool {
 }
 
 func (r *Reader) counter(files []File) func(bytes int) {
-	var doneBytes, totalBytes int64
-	for _, file := range files {
-		totalBytes += file.Bytes
-	}
+	var doneBytes int64
+	total := totalBytes(files)
 	return func(bytes int) {
 		doneBytes += int64(bytes)
-		r.OnProgress(doneBytes, totalBytes)
+		r.OnProgress(doneBytes, total)
 	}
 }
 
@@ -178,7 +173,7 @@ func (r *Reader) filesIn(folder string) ([]File, error) {
 func (r *Reader) playLog(in *inputs, file File, amongOthers bool, observe func(...sample.Sample) bool) ([]string, error) {
 	content, err := in.open(file)
 	if err != nil {
-		return nil, err
+		return nil, inFile(file.Path, err)
 	}
 	defer func() { _ = content.Close() }()
 	name := sanitize.Clean(filepath.Base(file.Path))

@@ -52,3 +52,17 @@ func TestAFolderOfLogsAndOtherFiles(t *testing.T) {
 		}
 	}
 }
+
+func TestANoteNamesADamagedFileOnce(t *testing.T) {
+	folder := Folder(t.TempDir())
+	path := folder.stem("node7", midnight, "00000001") + rawSuffix
+	const zstdMagic = "\x28\xb5\x2f\xfd"
+	if err := os.WriteFile(path, []byte(zstdMagic+strings.Repeat("\xff", 64)), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	reader := Reader{Paths: []string{string(folder)}, OnProgress: func(int64, int64) {}}
+	notes, err := reader.Play(t.Context(), func(...sample.Sample) bool { return true })
+	if err != nil || len(notes) != 1 || strings.Count(notes[0], path) != 1 {
+		t.Errorf("notes %q, error %v", notes, err)
+	}
+}

@@ -1,14 +1,11 @@
 package history
 
 import (
-	"io"
 	"log/slog"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/ddptop/ddptop/internal/history/recording"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/pytorch/launcher"
@@ -66,17 +63,4 @@ func isOfAJob(p sample.Process, gpus []sample.GPU) bool {
 	})
 	starter := launcher.Starter(p.Program)
 	return holds || p.OpensGPU || starter != nil && !starter.Shared
-}
-
-func openPlain(f File) (io.ReadCloser, error) {
-	file, err := os.Open(f.Path)
-	if err != nil {
-		return nil, err
-	}
-	content, isRecording, err := recording.Unpack(file)
-	if err != nil {
-		_ = file.Close()
-		return nil, err
-	}
-	return unpacked{content, file, isRecording}, nil
 }
