@@ -5,6 +5,7 @@
 package crash
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -56,4 +57,11 @@ func Contain(work func()) (err error) {
 	}()
 	work()
 	return nil
+}
+
+// Try is Contain for work that can fail too.
+func Try(work func() error) error {
+	var err error
+	bug := Contain(func() { err = work() })
+	return cmp.Or(bug, err)
 }

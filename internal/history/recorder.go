@@ -132,7 +132,7 @@ func (r *Recorder) take(l look) {
 		return
 	}
 	if err == nil {
-		err = contained(func() error { return r.writeAll(samples, l.state) })
+		err = crash.Try(func() error { return r.writeAll(samples, l.state) })
 	}
 	slog.Debug("recorder", "took", time.Since(began), "waiting", len(r.looks), "error", err)
 	if err != nil {
@@ -237,7 +237,7 @@ func (f *openFile) close() {
 	if f.file == nil {
 		return
 	}
-	_ = contained(f.writer.Close) // a writer that has panicked may do so again
+	_ = crash.Try(f.writer.Close) // a writer that has panicked may do so again
 	removeIfEmpty(f.file)         // the disk was full
 	_ = f.file.Close()
 	f.file, f.writer = nil, nil

@@ -1,7 +1,6 @@
 package history
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -73,13 +72,6 @@ func (trim Trim) apply(l look) (samples []sample.Sample, err error) {
 	return samples, err
 }
 
-// contained runs work, and takes a panic as its error.
-func contained(work func() error) error {
-	var err error
-	bug := crash.Contain(func() { err = work() })
-	return cmp.Or(bug, err)
-}
-
 // notice is a line that one goroutine sets and another reads.
 type notice struct{ line atomic.Pointer[string] }
 
@@ -113,9 +105,9 @@ func OpenSink(path string, trim Trim, fail func(error)) (Sink, error) {
 	}
 	s := &fileSink{out: out, trim: trim, looks: make(chan look, backlogLooks), workErr: make(chan error, 1), done: make(chan error, 1)}
 	crash.Go(func() {
-		err := contained(s.drain)
+		err := crash.Try(s.drain)
 		fail(err)
-		s.done <- contained(func() error { return out.Finish(err) })
+		s.done <- crash.Try(func() error { return out.Finish(err) })
 	})
 	return s, nil
 }

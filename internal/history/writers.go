@@ -140,6 +140,6 @@ func withSpareOutputs(outputs, spare []sample.Output) []sample.Output {
 }
 
 func hasPID(processes []sample.Process, pid int) bool {
-	_, found := slices.BinarySearchFunc(processes, pid, func(p sample.Process, pid int) int { return cmp.Compare(p.PID, pid) })
+	_, found := sample.FindProcess(processes, pid)
 	return found
 }

@@ -206,7 +206,7 @@ func (h *host) usage(pid int) sample.Usage { return h.process(pid).Usage }
 
 // process is empty for a pid that the latest Sample lacks.
 func (h *host) process(pid int) sample.Process {
-	at, found := slices.BinarySearchFunc(h.last.Processes, pid, func(p sample.Process, pid int) int { return p.PID - pid })
+	at, found := sample.FindProcess(h.last.Processes, pid)
 	if !found {
 		return sample.Process{}
 	}

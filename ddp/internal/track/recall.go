@@ -105,7 +105,7 @@ func (j *job) recallPeaks(now time.Time) {
 		if !sameProcess && at >= 0 && (!r.Inferred || r.Program == nil) {
 			known = j.known.Ranks[at]
 		}
-		r.PeakBytes = prior.HigherPeak(r.PeakBytes, known.PeakBytes)
+		r.PeakBytes = opt.Max(r.PeakBytes, known.PeakBytes)
 	}
 }
 

@@ -1,7 +1,6 @@
 package digest
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"log/slog"
@@ -107,9 +106,7 @@ func (k *Keeper) storeLast() error {
 }
 
 func (*Keeper) try(work func() error) {
-	var err error
-	bug := crash.Contain(func() { err = work() })
-	if err := cmp.Or(bug, err); err != nil {
+	if err := crash.Try(work); err != nil {
 		slog.Debug("digest", "error", err)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/prior"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/text/humanize"
@@ -77,7 +78,7 @@ func withPeaksOf(j, other prior.Job) prior.Job {
 	j.Ranks = slices.Clone(j.Ranks)
 	for i, r := range j.Ranks {
 		same, _ := other.RankOfProcess(r)
-		j.Ranks[i].PeakBytes = prior.HigherPeak(r.PeakBytes, same.PeakBytes)
+		j.Ranks[i].PeakBytes = opt.Max(r.PeakBytes, same.PeakBytes)
 	}
 	return j
 }

@@ -38,7 +38,7 @@ func (l *line) withCPULimits(processes []sample.Process) []sample.Process {
 			Affinity: sample.ParseCPUSet(each.Affinity), QuotaPercent: opt.If(int(each.QuotaPercent), each.QuotaPercent > 0), QuotaID: each.QuotaID,
 		}
 		for _, pid := range each.PIDs {
-			if at, found := slices.BinarySearchFunc(processes, pid, byPID); found {
+			if at, found := sample.FindProcess(processes, pid); found {
 				processes[at].CPULimit = limit
 			}
 		}

@@ -3,7 +3,6 @@ package recording
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -203,8 +202,6 @@ func (l *line) nextGPUs(before []sample.GPU) []sample.GPU {
 	return gpus
 }
 
-func byPID(p sample.Process, pid int) int { return cmp.Compare(p.PID, pid) }
-
 func (l *line) nextProcesses(before []sample.Process) []sample.Process {
 	processes := before
 	if l.Tree != nil {
@@ -216,7 +213,7 @@ func (l *line) nextProcesses(before []sample.Process) []sample.Process {
 		for _, t := range l.Tree {
 			pid := t.intAt(treePID).Or(0)
 			p := sample.Process{Program: fresh[pid]}
-			if at, found := slices.BinarySearchFunc(before, pid, byPID); found && p.Program == nil {
+			if at, found := sample.FindProcess(before, pid); found && p.Program == nil {
 				p = before[at]
 			}
 			p.Parent = t.intAt(treeParent).Or(0)
@@ -231,7 +228,7 @@ func (l *line) nextProcesses(before []sample.Process) []sample.Process {
 		processes = slices.Clone(before)
 	}
 	for _, u := range l.Usage {
-		if at, found := slices.BinarySearchFunc(processes, u.intAt(usagePID).Or(0), byPID); found {
+		if at, found := sample.FindProcess(processes, u.intAt(usagePID).Or(0)); found {
 			processes[at].Usage = sample.Usage{
 				CPUMillis: u.at(usageCPU).Or(0), RSSBytes: u.at(usageRSS).Or(0), IOBytes: u.at(usageIO), Suspended: u.at(usageSuspended).Known(),
 				OwnBytes: u.at(usageOwn),

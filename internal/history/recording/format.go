@@ -176,10 +176,7 @@ func (n numbers) at(column int) opt.Value[int64] {
 	return opt.Value[int64]{}
 }
 
-func (n numbers) intAt(column int) opt.Value[int] {
-	value, known := n.at(column).Get()
-	return opt.If(int(value), known)
-}
+func (n numbers) intAt(column int) opt.Value[int] { return opt.Convert[int](n.at(column)) }
 
 // with returns the row with one column set, and lengthened if need be.
 func (n numbers) with(column int, value opt.Value[int64]) numbers {
@@ -192,7 +189,7 @@ func (n numbers) with(column int, value opt.Value[int64]) numbers {
 
 func known(value int) opt.Value[int64] { return opt.Of(int64(value)) }
 
-func wide(value opt.Value[int]) opt.Value[int64] { return opt.If(int64(value.Or(0)), value.Known()) }
+func wide(value opt.Value[int]) opt.Value[int64] { return opt.Convert[int64](value) }
 
 // flag is 1, or left out.
 func flag(set bool) opt.Value[int64] { return opt.If[int64](1, set) }

@@ -59,7 +59,7 @@ func (r *Redactor) Redact(s sample.Sample, shown func(*sample.Program) bool) sam
 	s.Outputs = redactOutputs(s.Outputs, whole)
 	r.hosts[s.Host.Name] = now
 	return withStacksOf(s, func(pid int) bool {
-		at, found := slices.BinarySearchFunc(given, pid, byPID)
+		at, found := sample.FindProcess(given, pid)
 		return found && now[given[at].Program] == given[at].Program
 	})
 }
@@ -165,7 +165,7 @@ func Narrow(s sample.Sample, concerns func(pid int) bool) sample.Sample {
 		pid := p.PID
 		for !kept[pid] {
 			kept[pid] = true
-			if at, found := slices.BinarySearchFunc(s.Processes, pid, byPID); found {
+			if at, found := sample.FindProcess(s.Processes, pid); found {
 				pid = s.Processes[at].Parent
 			}
 		}

@@ -153,8 +153,7 @@ func (f Field) Get() opt.Value[int64] {
 	if f.wide != nil {
 		return *f.wide
 	}
-	value, known := f.narrow.Get()
-	return opt.If(int64(value), known)
+	return opt.Convert[int64](*f.narrow)
 }
 
 // Set takes the figure in its Unit.
@@ -163,5 +162,5 @@ func (f Field) Set(value opt.Value[int64]) {
 		*f.wide = value
 		return
 	}
-	*f.narrow = opt.If(int(value.Or(0)), value.Known())
+	*f.narrow = opt.Convert[int](value)
 }

@@ -49,6 +49,9 @@ func (v Value[T]) Pointer() *T {
 	return &value
 }
 
+// Convert gives a whole number another width.
+func Convert[To, From int | int64](v Value[From]) Value[To] { return Value[To]{To(v.value), v.known} }
+
 // Sum adds what is known. It is unknown only if both terms are.
 func Sum(a, b Value[int64]) Value[int64] {
 	return If(a.value+b.value, a.known || b.known)

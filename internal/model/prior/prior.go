@@ -187,8 +187,3 @@ func (j Job) SharesProcess(lone bool, ranks []Rank) bool {
 		return shared
 	})
 }
-
-// HigherPeak is the larger of two peaks, of which either may be unknown.
-func HigherPeak(a, b opt.Value[int64]) opt.Value[int64] {
-	return opt.If(max(a.Or(0), b.Or(0)), a.Known() || b.Known())
-}

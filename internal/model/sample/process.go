@@ -1,6 +1,8 @@
 package sample
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"github.com/ddptop/ddptop/internal/model/opt"
@@ -90,4 +92,9 @@ type Exit struct {
 // ExitStatus is the signal that killed a process, or if that is 0, its exit code.
 type ExitStatus struct {
 	Signal, Code int
+}
+
+// FindProcess returns the place of a pid among processes that are in pid order, as a Sample's are.
+func FindProcess(processes []Process, pid int) (at int, found bool) {
+	return slices.BinarySearchFunc(processes, pid, func(p Process, pid int) int { return cmp.Compare(p.PID, pid) })
 }

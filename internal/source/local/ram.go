@@ -128,7 +128,7 @@ func (r ownBytes) isOf(f family) bool {
 
 func (r ownBytes) fillIn(processes []sample.Process) {
 	for member, bytes := range r {
-		at, found := slices.BinarySearchFunc(processes, member.PID, func(p sample.Process, pid int) int { return p.PID - pid })
+		at, found := sample.FindProcess(processes, member.PID)
 		if found && processes[at].ProcessID == member {
 			processes[at].Usage.OwnBytes = opt.Of(bytes)
 		}

@@ -61,7 +61,7 @@ func (r *row) set(c *column, cell string, names names) bool {
 }
 
 func (r *row) setFigure(id smifield.ID, value opt.Value[int64]) bool {
-	number := opt.If(int(value.Or(0)), value.Known())
+	number := opt.Convert[int](value)
 	switch id {
 	case smifield.Index:
 		r.index = number
