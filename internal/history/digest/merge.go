@@ -51,9 +51,9 @@ func merge(stored, own *prior.Knowledge, since, now time.Time) *prior.Knowledge 
 		case at < 0:
 			merged.Jobs = append(merged.Jobs, j)
 		case others[at].Outranks(since, now.Add(heartbeat)): // one that has gone is replaced before its word runs out
-			merged.Jobs = append(merged.Jobs, withOpeningsOf(withPeaksOf(others[at], j), j))
+			merged.Jobs = append(merged.Jobs, supplemented(others[at], j))
 		default:
-			merged.Jobs = append(merged.Jobs, withOpeningsOf(withPeaksOf(j, others[at]), others[at]))
+			merged.Jobs = append(merged.Jobs, supplemented(j, others[at]))
 		}
 		others = slices.DeleteFunc(others, isSame)
 	}
@@ -73,12 +73,23 @@ func merge(stored, own *prior.Knowledge, since, now time.Time) *prior.Knowledge 
 	return merged
 }
 
-// withPeaksOf takes the higher of each peak, since two recorders look at different moments.
-func withPeaksOf(j, other prior.Job) prior.Job {
-	j.Ranks = slices.Clone(j.Ranks)
-	for i, r := range j.Ranks {
-		same, _ := other.RankOfProcess(r)
-		j.Ranks[i].PeakBytes = opt.Max(r.PeakBytes, same.PeakBytes)
+// supplemented adds the peaks and lines that only the other recorder knows. That is often the newer one, ddptop run.
+func supplemented(j, other prior.Job) prior.Job {
+	j.Ranks = withPeaksOf(j.Ranks, other.Ranks)
+	for _, o := range other.Openings {
+		if j.OpeningOf(o.Stray) == nil {
+			j.Openings = append(slices.Clip(j.Openings), o)
+		}
 	}
 	return j
+}
+
+// withPeaksOf takes the higher of each peak, since two recorders look at different moments.
+func withPeaksOf(ranks, others []prior.Rank) []prior.Rank {
+	ranks = slices.Clone(ranks)
+	for i, r := range ranks {
+		same, _ := prior.Job{Ranks: others}.RankOfProcess(r)
+		ranks[i].PeakBytes = opt.Max(r.PeakBytes, same.PeakBytes)
+	}
+	return ranks
 }

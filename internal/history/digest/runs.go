@@ -16,7 +16,7 @@ const (
 	maxRuns = 200
 	// maxRunsBytes bounds their texts, ranks and curves, and so the time that one look takes to read them.
 	maxRunsBytes = 256 << 10
-	// A run that has not ended is stored again after growthPeriod if it has grown by a step, and else after runPeriod.
+	// A run that has not ended is stored again after its growthPeriod if it has grown by a step, and else after runPeriod.
 	minGrowthPeriod = 2 * time.Second
 	runPeriod       = time.Minute
 	// endSlack is how far apart two recorders may put the end of a run.
@@ -124,7 +124,7 @@ func joined(stored, own *state.Run) *state.Run {
 	run.SecondsPerStep = cmp.Or(run.SecondsPerStep, earlier.SecondsPerStep)
 	run.ReachedItsSize = run.ReachedItsSize || earlier.ReachedItsSize && earlier.Unfinished
 	run.Died = run.Died || earlier.Died && !earlier.Unfinished && !run.Unfinished // only one may have read its log
-	run.Ranks = withPeaksOf(prior.Job{Ranks: run.Ranks}, prior.Job{Ranks: earlier.Ranks}).Ranks
+	run.Ranks = withPeaksOf(run.Ranks, earlier.Ranks)
 	missed := list.Filter(earlier.Curve, func(p state.CurvePoint) bool { return len(run.Curve) == 0 || p.Age < run.Curve[0].Age })
 	run.Curve = append(missed, run.Curve...)
 	return &run

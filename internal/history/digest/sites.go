@@ -1,7 +1,6 @@
 package digest
 
 import (
-	"slices"
 	"time"
 
 	"github.com/ddptop/ddptop/internal/model/list"
@@ -83,14 +82,4 @@ func (o opening) decode() prior.Opening {
 	}
 	holder := sample.ProcessID{PID: o.PID, StartTicks: o.StartTicks}
 	return prior.Opening{Stray: prior.Stray{Holder: holder, GPU: o.GPU, Instance: opt.FromPointer(o.Instance)}, Appearance: a}
-}
-
-// withOpeningsOf adds the lines that only the other recorder knows. That is often the newer one, ddptop run.
-func withOpeningsOf(j, other prior.Job) prior.Job {
-	for _, o := range other.Openings {
-		if j.OpeningOf(o.Stray) == nil {
-			j.Openings = append(slices.Clip(j.Openings), o)
-		}
-	}
-	return j
 }

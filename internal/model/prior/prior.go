@@ -182,7 +182,11 @@ func (j Job) RankOfProcess(r Rank) (Rank, bool) {
 
 // SharesProcess reports whether one of ranks is among the job's. A lone process is never the same as a job.
 func (j Job) SharesProcess(lone bool, ranks []Rank) bool {
-	return lone == (j.Label == "") && slices.ContainsFunc(ranks, func(r Rank) bool {
+	return lone == (j.Label == "") && j.hasAnyOf(ranks)
+}
+
+func (j Job) hasAnyOf(ranks []Rank) bool {
+	return slices.ContainsFunc(ranks, func(r Rank) bool {
 		_, shared := j.RankOfProcess(r)
 		return shared
 	})

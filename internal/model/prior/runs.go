@@ -78,11 +78,7 @@ func SameRun(a, b *state.Run) bool {
 	if a.BootID != b.BootID {
 		return false
 	}
-	isShared := func(r Rank) bool {
-		_, shared := Job{Ranks: b.Ranks}.RankOfProcess(r)
-		return shared
-	}
-	return a.ID == b.ID && a.Started.Sub(b.Started).Abs() < startSlack || slices.ContainsFunc(a.Ranks, isShared)
+	return a.ID == b.ID && a.Started.Sub(b.Started).Abs() < startSlack || Job{Ranks: b.Ranks}.hasAnyOf(a.Ranks)
 }
 
 // SameScript reports whether two runs are of one user, folder and script.
