@@ -167,14 +167,14 @@ func spanOfJobs(files []File, jobs []string) (from, to time.Time) {
 }
 
 func spanOfJob(files []File, job string) (from, to time.Time) {
-	const shortestID = 4
+	const minIDLength = 4
 	for _, file := range files {
 		if file.suffix != indexSuffix {
 			continue
 		}
 		index, _ := os.ReadFile(file.Path)
 		for line := range strings.Lines(string(index)) {
-			if slices.Contains(strings.Fields(line), job) || len(job) >= shortestID && strings.HasPrefix(line, job) {
+			if slices.Contains(strings.Fields(line), job) || len(job) >= minIDLength && strings.HasPrefix(line, job) {
 				from = cmp.Or(from, file.start)
 				to = file.start.Add(fileSpan) // its end may be in the next file
 			}

@@ -8,7 +8,17 @@ import (
 	"github.com/ddptop/ddptop/internal/model/state"
 )
 
-// Means are kept beside the least and the most, whose own mean would take one dip for half of the time.
+// summaryOf returns the last of some Samples, with the means of them all. Means are kept beside the least and the
+// most, whose own mean would take one dip for half of the time.
+func summaryOf(samples []sample.Sample) sample.Sample {
+	s := withOwnGPUs(samples[len(samples)-1])
+	for i := range s.GPUs {
+		s.GPUs[i].MeanUtilPercent = meanUtilPercent(samples, i)
+		s.GPUs[i].MeanPowerMilliW = meanPowerMilliW(samples, i)
+		s.GPUs[i].MeanSMClockMHz = meanBusyClockMHz(samples, i)
+	}
+	return s
+}
 
 func meanUtilPercent(samples []sample.Sample, gpu int) opt.Value[int] {
 	return meanOf(samples, gpu, func(g *sample.GPU) opt.Value[int] { return cmp.Or(g.MeanUtilPercent, g.UtilPercent) })

@@ -142,7 +142,7 @@ func TestThinningHoldsFewSamples(t *testing.T) {
 	thin := thinner{keep: func(sample.Sample) {}}
 	for range 2000 {
 		thin.add(n.at(0).Sample()) // a clock that stands still
-		if held := len(thin.window) + len(thin.recent); held > maxWindowSamples+longestRun {
+		if held := len(thin.window) + len(thin.recent); held > maxWindowSamples+maxRun {
 			t.Fatalf("it holds %d", held)
 		}
 	}

@@ -9,9 +9,9 @@ import (
 
 // How many Samples make a level. Load swings more than memory, and findings about it take minutes.
 const (
-	memoryRun  = 10
-	loadRun    = 20
-	longestRun = loadRun
+	memoryRun = 10
+	loadRun   = 20
+	maxRun    = loadRun
 )
 
 // noiseFactor times a level's own spread is still noise.
