@@ -201,7 +201,7 @@ func (s *sightings) summarise(at state.Moment, closesTally bool) *state.Whereabo
 	}
 	for _, pid := range slices.Sorted(maps.Keys(s.workers)) {
 		w := s.workers[pid]
-		out.Workers = append(out.Workers, state.WorkerStack{PID: pid, Stack: w.workerStack, Fetching: w.fetching, Reads: w.reads})
+		out.Workers = append(out.Workers, state.WorkerStack{PID: pid, Stack: w.workerStack, Reads: w.reads})
 	}
 	return out
 }

@@ -27,22 +27,15 @@ func decodeLoad(row numbers, load *sample.Load) {
 }
 
 func encodeFigures(g *sample.GPU) numbers {
-	figures := figure.All(figure.OfGPU)
-	row := make(numbers, 0, len(figures)+1)
-	for _, f := range figures {
+	row := make(numbers, 0, meanClockColumn+1)
+	for _, f := range figure.All(figure.OfGPU) {
 		if column, recorded := f.RecordingColumn.Get(); recorded {
 			row = row.with(column, f.InGPU(g).Get())
 		}
 	}
-	if g.MeanUtilPercent.Known() {
-		row = row.with(meanUtilColumn, wide(g.MeanUtilPercent))
-	}
-	if g.MeanPowerMilliW.Known() {
-		row = row.with(meanPowerColumn, wide(g.MeanPowerMilliW))
-	}
-	if g.MeanSMClockMHz.Known() {
-		row = row.with(meanClockColumn, wide(g.MeanSMClockMHz))
-	}
+	row = row.with(meanUtilColumn, wide(g.MeanUtilPercent))
+	row = row.with(meanPowerColumn, wide(g.MeanPowerMilliW))
+	row = row.with(meanClockColumn, wide(g.MeanSMClockMHz))
 	const knownReasons = 1<<32 - 1 // a higher bit would pass the largest number that a row may hold
 	return row.with(clockReasonsColumn, opt.If(int64(g.ClockReasons&knownReasons), g.ClockReasons != 0))
 }

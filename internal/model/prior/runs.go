@@ -49,13 +49,13 @@ func RunOf(j *state.Job, bootID string, now time.Time) *state.Run {
 // CurveOf follows the job's fullest rank in ever longer stretches, so that the curve suits a chart of a run's first
 // minute or of its week. It leaves out each point that differs from the one before by less than a chart can show.
 func CurveOf(j *state.Job, ended time.Time) []state.CurvePoint {
-	const shortestStretch, stretchesPerAge, stepsPerSize = 2 * time.Second, 16, 100
+	const minStretch, stretchesPerAge, stepsPerSize = 2 * time.Second, 16, 100
 	fullest := slices.MaxFunc(j.Ranks, func(a, b state.Rank) int { return cmp.Compare(a.PeakBytes.Or(0), b.PeakBytes.Or(0)) })
 	memory := fullest.History.Of(figure.RankMemory)
 	var curve []state.CurvePoint
 	var lastBytes int64
 	for age := time.Duration(0); age >= 0 && age <= ended.Sub(j.Started); {
-		stretch := max(age/stretchesPerAge, shortestStretch).Truncate(time.Second)
+		stretch := max(age/stretchesPerAge, minStretch).Truncate(time.Second)
 		held := memory.Columns(j.Started.Add(age), stretch, 1)[0]
 		if held.Known && max(held.High-lastBytes, lastBytes-held.High) > lastBytes/stepsPerSize {
 			curve = append(curve, state.CurvePoint{Age: age, Bytes: held.High})

@@ -33,10 +33,10 @@ func (f Filter) Owns(host sample.Host, user string, uid int) bool {
 
 // NamesGPU reports whether id is a card's index, its bus id or the start of its UUID.
 func NamesGPU(id string, g sample.GPU) bool {
-	const shortestBusID = len("00:00.0")
+	const minBusIDLength = len("00:00.0")
 	return id == strconv.Itoa(g.Index) ||
 		strings.HasPrefix(id, "GPU-") && strings.HasPrefix(strings.ToLower(g.UUID), strings.ToLower(id)) ||
-		len(id) >= shortestBusID && strings.HasSuffix(strings.ToLower(g.BusID), strings.ToLower(id))
+		len(id) >= minBusIDLength && strings.HasSuffix(strings.ToLower(g.BusID), strings.ToLower(id))
 }
 
 // KeepsGPU reports whether a card passes GPUs.
@@ -80,17 +80,20 @@ func (f Filter) Apply(s *State) *State {
 		return jobs[j.ID]
 	})
 	everyones := len(f.Jobs) == 0 && f.User == "" && !f.Mine
-	passes := func(finding Finding) bool {
-		aboutCard := finding.Traits.OfGPU
-		return (aboutCard || jobs[finding.JobID]) && (len(finding.Where) == 0 || slices.ContainsFunc(finding.Where, func(p Place) bool {
-			card := cardKey{p.Host, p.GPU.Or(-1)}
-			if aboutCard {
-				return cards[card] && (everyones || used[card])
-			}
-			return len(f.GPUs) == 0 || cards[card] || !p.GPU.Known()
-		}))
+	keepsCard := func(p Place) bool {
+		card := cardKey{p.Host, p.GPU.Or(-1)}
+		return cards[card] && (everyones || used[card])
 	}
-	out.Findings, out.Cleared = list.Filter(s.Findings, passes), list.Filter(s.Cleared, passes)
+	keepsPlace := func(p Place) bool { return len(f.GPUs) == 0 || !p.GPU.Known() || cards[cardKey{p.Host, p.GPU.Or(-1)}] }
+	passes := func(finding Finding) bool {
+		isNowhere := len(finding.Where) == 0
+		if finding.Traits.OfGPU {
+			return isNowhere || slices.ContainsFunc(finding.Where, keepsCard)
+		}
+		return jobs[finding.JobID] && (isNowhere || slices.ContainsFunc(finding.Where, keepsPlace))
+	}
+	out.Findings = list.Filter(s.Findings, passes)
+	out.Cleared = list.Filter(s.Cleared, passes)
 	out.Events = list.Filter(s.Events, func(e Event) bool { return jobs[e.JobID] || e.JobID == "" && everyones })
 	for _, h := range out.Hosts {
 		for i := range h.GPUs {
@@ -150,6 +153,6 @@ func isExactly(name string, j Job) bool {
 }
 
 func resembles(name string, j Job) bool {
-	const shortestPart = 3 // anything shorter is meant as a label
-	return len(name) >= shortestPart && (strings.HasPrefix(j.ID, name) || strings.Contains(j.Command, name))
+	const minPartLength = 3 // anything shorter is meant as a label
+	return len(name) >= minPartLength && (strings.HasPrefix(j.ID, name) || strings.Contains(j.Command, name))
 }

@@ -40,9 +40,7 @@ type Whereabouts struct {
 type WorkerStack struct {
 	PID   int
 	Stack *sample.Stack
-	// Fetching is false while it waits for work.
-	Fetching bool
-	Reads    Reads
+	Reads Reads
 }
 
 // SiteShare is how much of its time a rank spends at a site.
