@@ -174,7 +174,8 @@ func (r *csvReader) readRow(l line) (cause string) {
 	}
 	next := row{line: l.number, afterBreak: r.afterBreak, hasOwnTime: r.layout.timeAt >= 0}
 	for i, cell := range cells {
-		if !next.set(&columns[i], cell, r.names) {
+		fits := next.set(&columns[i], cell, r.names)
+		if !fits {
 			return fmt.Sprintf("%s is no value of %s", excerpt(cell), columns[i].Spellings()[0])
 		}
 	}

@@ -47,7 +47,8 @@ func (r *rounds) add(next *row) {
 	case !named && r.rowsPerRound == 0 && !r.ofProcesses:
 		r.skipped.add(next.line, 1, "it names no GPU")
 		return
-	case !r.within(next.line, "GPUs", index+1, maxGPUs):
+	case index >= maxGPUs:
+		r.failPastLimit(next.line, "GPUs", maxGPUs)
 		return
 	case !named && r.ofProcesses && !next.afterBreak && next.hasOwnTime && pause.Abs() < minLoopPause && r.holds(index, next):
 		r.fail(next.line, "pid %d comes twice at one time, and no column says on which GPUs; add gpu_uuid to the query", next.process.PID)
@@ -63,11 +64,14 @@ func (r *rounds) add(next *row) {
 		index = r.rows
 	}
 	r.rows++
-	r.within(next.line, "processes", r.rows, maxProcesses)
+	if r.rows > maxProcesses {
+		r.failPastLimit(next.line, "processes", maxProcesses)
+	}
 	if next.hasOwnTime && next.time.Before(r.current.Time) { // the log runs from its end
 		r.current.Time = next.time
 	}
-	r.lastTime, r.lastIndex = next.time, index
+	r.lastTime = next.time
+	r.lastIndex = index
 	g := r.current.gpu(index)
 	if len(g.Rows) == 0 {
 		*g = next.gpu

@@ -4,7 +4,7 @@
 //	                 └→ csv.go → rounds.go ─┘
 //
 // Each line goes to both readers until one proves to be the right one. columns.go and infer.go name a log's
-// columns, and cells.go and stamp.go read numbers and times. Nothing grows with the length of the input.
+// columns, cells.go reads numbers, and stamp.go and calendar.go times. Nothing grows with the length of the input.
 package smilog
 
 import (
@@ -96,12 +96,8 @@ func (o *outcome) fail(lineNumber int, format string, args ...any) {
 	o.err = cmp.Or(o.err, fmt.Errorf("line %d: %w", lineNumber, fmt.Errorf(format, args...)))
 }
 
-// within fails unless the count is within its limit.
-func (o *outcome) within(lineNumber int, what string, count, limit int) bool {
-	if count > limit {
-		o.fail(lineNumber, "the count of %s is past %w of %d", what, errLimit, limit)
-	}
-	return count <= limit
+func (o *outcome) failPastLimit(lineNumber int, what string, limit int) {
+	o.fail(lineNumber, "the count of %s is past %w of %d", what, errLimit, limit)
 }
 
 // tally counts mishaps of one kind, and keeps the first as an example.
@@ -134,7 +130,8 @@ type input struct {
 }
 
 func (in *input) take(l line) error {
-	if in.losses.take(l) {
+	isLoss := in.losses.take(l)
+	if isLoss {
 		return nil
 	}
 	if len(in.readers) > 1 && in.otherErr == nil {

@@ -190,7 +190,8 @@ func size(word string) opt.Value[int64] { return quantity(word, smifield.MiB, ""
 
 func (r *tableReader) addGPU(parts []string, lineNumber int) {
 	index := integer(parts[1]).Or(0)
-	if !r.within(lineNumber, "GPUs", index+1, maxGPUs) {
+	if index >= maxGPUs {
+		r.failPastLimit(lineNumber, "GPUs", maxGPUs)
 		return
 	}
 	if _, again := r.table.find(index); again || r.table.section != inGPUs {
@@ -234,14 +235,16 @@ func (r *tableReader) addInstance(parts []string) {
 
 func (r *tableReader) addProcess(parts []string, lineNumber int) {
 	index := integer(parts[1]).Or(0)
-	if !r.within(lineNumber, "GPUs", index+1, maxGPUs) {
+	if index >= maxGPUs {
+		r.failPastLimit(lineNumber, "GPUs", maxGPUs)
 		return
 	}
 	if r.table.section != inProcesses {
 		r.enterProcesses(lineNumber)
 	}
 	r.table.processes++
-	if !r.within(lineNumber, "processes", r.table.processes, maxProcesses) {
+	if r.table.processes > maxProcesses {
+		r.failPastLimit(lineNumber, "processes", maxProcesses)
 		return
 	}
 	next := sample.Row{Instance: integer(parts[2]), PID: integer(parts[3]).Or(0), Name: r.names.clean(parts[5]), Bytes: size(parts[6])}
