@@ -156,8 +156,10 @@ func (s *stage) useHost(n *sim.Node, elapsed time.Duration) {
 	}
 }
 
-func idle(n *sim.Node, gpus ...int) {
-	for _, gpu := range gpus {
+// vacate forgets the ranks of a node's only job, which has ended, and lets the cards rest.
+func vacate(n *sim.Node, job *sim.Job) {
+	job.Ranks = nil
+	for gpu := range n.GPUs {
 		n.Work(gpu, 0, n.GPUs[gpu].PowerCapMilliW.Or(0)/10000)
 	}
 }

@@ -48,8 +48,7 @@ func hostLeak(s *stage) func(time.Duration) {
 			n.Crash(sample.Exit{HostOOMKills: 1}, job.All()...)
 			n.Load.RAMUsedBytes = opt.Of(othersBytes)
 			n.Cgroups = nil
-			idle(n, 0, 1, 2, 3)
-			job.Ranks = nil
+			vacate(n, &job)
 		}
 	}
 }

@@ -100,8 +100,7 @@ func rerun(s *stage) func(time.Duration) {
 	return func(age time.Duration) {
 		s.once("stop", age >= 58*time.Minute, func() {
 			plan.interrupt(n, job, age)
-			idle(n, 0, 1, 2, 3)
-			job.Ranks = nil
+			vacate(n, &job)
 		})
 		s.once("relaunch", age >= 63*time.Minute, func() {
 			launch.Script += " --checkpoint-activations"
@@ -215,14 +214,14 @@ func lateOOM(s *stage) func(time.Duration) {
 	s.epoch = plan.epoch
 	mibPerEpoch := []int{44, 38, 60, 48}
 	death := plan.ageAt(156, 42)
+	atLastStep := false
 	return func(age time.Duration) {
 		// The job waits at its last step for a look, since the history's looks are several steps apart.
-		s.once("death", s.done["last step"], func() {
+		s.once("death", atLastStep, func() {
 			plan.runOutOfMemory(n, job, plan.stepsDone(death), shortage{rank: 2, requestedMiB: 1352, unallocatedMiB: 3490})
-			idle(n, 0, 1, 2, 3)
-			job.Ranks = nil
+			vacate(n, &job)
 		})
-		s.done["last step"] = age >= death
+		atLastStep = age >= death
 		for rank, pid := range job.Ranks {
 			s.train(n, pid, rank, warmed(age, 14560)+int(age/plan.epoch)*mibPerEpoch[rank])
 		}
@@ -243,8 +242,7 @@ func leak(s *stage) func(time.Duration) {
 		s.once("death", mibOf(3) > n.UsableMiB(), func() {
 			n.Hold(job.Ranks[3], 3, n.UsableMiB()-requestedMiB/4)
 			plan.runOutOfMemory(n, job, done, shortage{rank: 3, requestedMiB: requestedMiB, unallocatedMiB: 88})
-			idle(n, 0, 1, 2, 3)
-			job.Ranks = nil
+			vacate(n, &job)
 		})
 		for rank, pid := range job.Ranks {
 			s.train(n, pid, rank, mibOf(rank))
@@ -263,8 +261,7 @@ func twoGPUs(s *stage) func(time.Duration) {
 	return func(age time.Duration) {
 		s.once("stop", age >= 20*time.Minute, func() {
 			plan.interrupt(n, job, age)
-			idle(n, 0)
-			job.Ranks = nil
+			vacate(n, &job)
 		})
 		s.once("relaunch", age >= 22*time.Minute, func() {
 			launch.Ranks = 2

@@ -14,12 +14,10 @@ func straggler(s *stage) func(time.Duration) {
 	job := n.Torchrun(sim.Launch{Script: "train.py --config large.yaml --batch-size 48", Ranks: 4})
 	code := newScript("train.py")
 	usual := code.training()
-	warping := routine{
-		{percent: 48, stack: sim.Call(code.line(90), project+"augment.py", 57, "warp")},
-		{percent: 7, stack: code.forward}, {percent: 12, stack: code.backward}, {percent: 3, stack: code.step}, {stack: code.item},
-	}
 	waiting := routine{{percent: 7, stack: code.forward}, {percent: 12, stack: code.backward}, {percent: 3, stack: code.step}, {stack: code.item}}
+	warping := append(routine{{percent: 48, stack: sim.Call(code.line(90), project+"augment.py", 57, "warp")}}, waiting...)
 	plan := course{epochs: 90, steps: 5004, epoch: 100 * time.Minute, log: "train.log"}
+	plan.slowFromStep = plan.stepsDone(slowFrom)
 	s.epoch = plan.epoch
 	return func(age time.Duration) {
 		for rank, pid := range job.Ranks {
@@ -35,7 +33,7 @@ func straggler(s *stage) func(time.Duration) {
 				s.read(n, waiting, usualReadPeriod, pid)
 			}
 		}
-		s.printSlowed(n, job, plan, age, slowFrom)
+		s.print(n, job, plan, age-max(age-slowFrom, 0)/2) // its steps take twice as long
 	}
 }
 
@@ -99,10 +97,4 @@ func hang(s *stage) func(time.Duration) {
 func work(n *sim.Node, gpu, utilPercent, watts int) {
 	n.Work(gpu, utilPercent, watts)
 	n.GPUs[gpu].Rows[0].SMPercent = opt.Of(utilPercent)
-}
-
-// printSlowed is print for a job whose steps take twice as long from some age on.
-func (s *stage) printSlowed(n *sim.Node, job sim.Job, c course, age, slowFrom time.Duration) {
-	c.slowFromStep = c.stepsDone(slowFrom)
-	s.print(n, job, c, age-max(age-slowFrom, 0)/2)
 }

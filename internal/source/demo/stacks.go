@@ -76,9 +76,6 @@ func (c script) training() routine {
 	return routine{{percent: 14, stack: c.forward}, {percent: 23, stack: c.backward}, {percent: 6, stack: c.step}, {stack: c.item}}
 }
 
-// lately is true from shortly before the opening. Earlier stacks would cost time, and mostly leave no trace.
-func (s *stage) lately(age time.Duration) bool { return age >= s.history-2*time.Minute }
-
 // read gives the stacks of some ranks since the last look.
 func (s *stage) read(n *sim.Node, r routine, period time.Duration, pids ...int) {
 	const maxSpan = 20 * time.Second // the demo may have been suspended for long
@@ -104,9 +101,10 @@ func readWorkers(n *sim.Node, rank int, at time.Time, stack *sample.Stack) {
 	}
 }
 
-// readLately is read for ranks whose stacks matter only to the present.
+// readLately is read for ranks whose stacks matter only shortly before the opening. Earlier ones would cost time,
+// and mostly leave no trace.
 func (s *stage) readLately(n *sim.Node, r routine, pids ...int) {
-	if s.lately(n.Now.Sub(s.began)) {
+	if n.Now.Sub(s.began) >= s.history-2*time.Minute {
 		s.read(n, r, usualReadPeriod, pids...)
 	}
 }

@@ -89,7 +89,7 @@ func (s *stage) print(n *sim.Node, job sim.Job, c course, age time.Duration) {
 
 func (c course) write(n *sim.Node, job sim.Job, stepsDone int, tail []string) {
 	pids := slices.DeleteFunc(job.All(), func(pid int) bool { return n.Process(pid) == nil })
-	n.Print(pids, opt.Of(c.progressAt(stepsDone)), tail...).Path = "/srv/project/" + c.log
+	n.Print(pids, opt.Of(c.progressAt(stepsDone)), tail...).Path = project + c.log
 }
 
 // end ends a job's output with its last words, and returns what the real reader keeps of that.

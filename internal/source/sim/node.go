@@ -2,6 +2,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"hash/crc32"
 	"maps"
@@ -28,7 +29,7 @@ type Node struct {
 	Now  time.Time
 	Host sample.Host
 	Load sample.Load
-	// GPUs may be changed at will. Their used and free memory follow from their rows and Unlisted.
+	// GPUs may be changed at will. Their used and free memory follow from their rows and UnlistedMiB.
 	GPUs        []sample.GPU
 	UnlistedMiB map[int]int
 	Processes   []sample.Process
@@ -82,7 +83,7 @@ type Process struct {
 func (n *Node) Start(parent int, spec Process) int {
 	p := &sample.Program{
 		ProcessID: sample.ProcessID{PID: n.nextPID, StartTicks: uint64(n.Now.Sub(n.booted) / (10 * time.Millisecond))},
-		Started:   n.Now, Name: "python3", Args: strings.Fields(spec.Command), Vars: sample.Vars{}, VarsAccess: spec.VarsAccess,
+		Started:   n.Now, Name: cmp.Or(spec.Name, "python3"), Args: strings.Fields(spec.Command), Vars: sample.Vars{}, VarsAccess: spec.VarsAccess,
 		User: "demo", UID: 1000, Container: spec.Container, OpensGPU: spec.OpensGPU,
 	}
 	n.nextPID++
@@ -90,15 +91,12 @@ func (n *Node) Start(parent int, spec Process) int {
 		maps.Copy(p.Vars, above.Vars)
 		p.User, p.UID = above.User, above.UID
 		p.Folder = above.Folder
-		p.Container = above.Container + spec.Container
+		p.Container = cmp.Or(spec.Container, above.Container)
 		above.Children = opt.Of(above.Children.Or(0) + 1)
 	}
 	maps.Copy(p.Vars, spec.Vars)
 	if spec.VarsAccess != sample.VarsRead {
 		p.Vars = nil
-	}
-	if spec.Name != "" {
-		p.Name = spec.Name
 	}
 	if spec.User != "" {
 		p.User = spec.User
@@ -170,6 +168,11 @@ func smClockMHz(utilPercent, percentOfCap int) int {
 
 // Kill ends processes and frees their memory. Their children pass to init.
 func (n *Node) Kill(pids ...int) { n.Crash(sample.Exit{}, pids...) }
+
+// End is Kill, with the status that the kernel gives.
+func (n *Node) End(status sample.ExitStatus, pids ...int) {
+	n.Crash(sample.Exit{Status: opt.Of(status)}, pids...)
+}
 
 // Crash is Kill, with what each process leaves behind.
 func (n *Node) Crash(exit sample.Exit, pids ...int) {

@@ -32,11 +32,6 @@ func (n *Node) Print(pids []int, progress opt.Value[sample.Progress], tail ...st
 	return out
 }
 
-// End is Kill, with the status that the kernel gives.
-func (n *Node) End(status sample.ExitStatus, pids ...int) {
-	n.Crash(sample.Exit{Status: opt.Of(status)}, pids...)
-}
-
 // sampleOutputs gives an output for the last time in the Sample that holds its processes' exits.
 func (n *Node) sampleOutputs() []sample.Output {
 	outputs := slices.Clone(n.outputs)
