@@ -145,8 +145,30 @@ func maskShapes(text string) string {
 	if strings.Contains(text, "hook") || strings.Contains(text, "telegram.") || strings.Contains(text, "hc-ping.") {
 		text = webhook().ReplaceAllString(text, "${1}"+masked)
 	}
-	if strings.Contains(text, "PRIVATE KEY-----") {
+	if hasKeyMark(text) {
 		text = privateKey().ReplaceAllString(text, "${1}"+masked+"${2}")
 	}
 	return text
 }
+
+// keyBodyLine is a full line of a PEM body, which has 64 characters or a few more.
+var keyBodyLine = lazyRegexp(`[A-Za-z0-9+/]{60}`)
+
+// MaskKeyBodies hides, in place, the lines of a private key that is printed over several, which Line cannot know
+// for secret. One of the key's two marks is enough, since the other may have scrolled away or be yet to come.
+func MaskKeyBodies(lines []string) {
+	if !slices.ContainsFunc(lines, hasKeyMark) {
+		return
+	}
+	followsFull := false
+	for i, line := range lines {
+		isFull := keyBodyLine().MatchString(line)
+		precedesEnd := i+1 < len(lines) && hasKeyMark(lines[i+1]) && strings.Contains(lines[i+1], "-----END")
+		if (isFull || followsFull || precedesEnd) && !hasKeyMark(line) { // the body's last line may be short
+			lines[i] = masked
+		}
+		followsFull = isFull
+	}
+}
+
+func hasKeyMark(text string) bool { return strings.Contains(text, "PRIVATE KEY-----") }

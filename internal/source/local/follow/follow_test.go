@@ -163,6 +163,23 @@ func TestTailIsMaskedText(t *testing.T) {
 	expect(t, "the rest", strings.Join(slices.Delete(tail, 2, 3), "|"), "red||3/3")
 }
 
+func TestTailHidesAPrivateKeyOfSeveralLines(t *testing.T) {
+	const begin, end = "-----BEGIN RSA PRIVATE KEY-----\n", "-----END RSA PRIVATE KEY-----\n"
+	full := strings.Repeat("body/Q7+", 8) + "\n"
+	for name, printed := range map[string]string{
+		"whole":         "before\n" + begin + full + full + "body==\n" + end + "after\n",
+		"labelled":      "before\n0: " + begin + "0: " + full + "0: body==\n0: " + end + "after\n",
+		"half printed":  "before\nafter\n" + begin + full + "body",
+		"scrolled away": "body==\n" + end + "before\nafter\n",
+		"only named":    "before\nexpected " + begin + "after\n",
+	} {
+		shown := strings.Join(new(tail).of(printed), "\n")
+		if strings.Contains(shown, "body") || !strings.Contains(shown, "before") || !strings.Contains(shown, "after") {
+			t.Errorf("%s: got %q", name, shown)
+		}
+	}
+}
+
 func TestTailKeepsWhatFollowsAByteOfAnotherEncoding(t *testing.T) {
 	expect(t, "line", new(tail).of("a \x9d b \xe9\x1b[0m loss 2.5\n")[0], "a ? b ? loss 2.5")
 }
