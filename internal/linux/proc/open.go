@@ -44,6 +44,9 @@ func (f *FS) OpenNamed(pid int, path string) (*os.File, error) {
 	})
 }
 
+// StartFolder returns the folder that a process was started in, as its PWD has it, or "". It is unmasked, and may block.
+func (f *FS) StartFolder(pid int) string { return f.environ(pid)["PWD"] }
+
 func (f *FS) folderInRoot(pid int) (string, error) {
 	folder, folderErr := os.Readlink(f.path(pid, "cwd"))
 	root, rootErr := os.Readlink(f.path(pid, "root"))

@@ -3,6 +3,8 @@ package sourcecode
 
 import (
 	"io"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -33,7 +35,11 @@ type Reader struct{ busy atomic.Bool }
 // Read is a state.ReadSource. The lines are masked and cleaned.
 func (r *Reader) Read(j *state.Job, frames []sample.Frame) state.SourceLines {
 	program := livingProgram(j)
-	if program == nil || len(frames) == 0 || !r.busy.CompareAndSwap(false, true) {
+	if program == nil || len(frames) == 0 {
+		return nil
+	}
+	wasBusy := r.busy.Swap(true)
+	if wasBusy {
 		return nil
 	}
 	lines, _ := deadline.Within(timeout, func() state.SourceLines {
@@ -85,6 +91,9 @@ func linesOf(fs *proc.FS, program *sample.Program, path string) []string {
 		return nil
 	}
 	defer file.Close()
+	if !filepath.IsAbs(path) && !isAsAtStart(fs, program.PID, path, file) {
+		return nil
+	}
 	var info unix.Stat_t
 	if err := unix.Fstat(int(file.Fd()), &info); err != nil || info.Size > maxFileBytes {
 		return nil
@@ -100,4 +109,20 @@ func linesOf(fs *proc.FS, program *sample.Program, path string) []string {
 	}
 	// As Python reads it: without a byte order mark, and with any of the three line ends.
 	return strings.Split(strings.NewReplacer("\ufeff", "", "\r\n", "\n", "\r", "\n").Replace(string(text)), "\n")
+}
+
+// isAsAtStart reports whether a relative path led to the same file before any chdir of the process's.
+func isAsAtStart(fs *proc.FS, pid int, path string, file *os.File) bool {
+	folder := fs.StartFolder(pid)
+	if !filepath.IsAbs(folder) {
+		return false
+	}
+	first, err := fs.OpenNamed(pid, folder+"/"+path)
+	if err != nil {
+		return false
+	}
+	defer first.Close()
+	firstInfo, _ := first.Stat()
+	info, _ := file.Stat()
+	return os.SameFile(firstInfo, info)
 }
