@@ -154,6 +154,24 @@ func TestRunDeliversEachSignalOnce(t *testing.T) {
 	expect(t, "the signals", awaitFile(t, node, "got", ""), want)
 }
 
+// As pkill ddptop does, with or without -f, but among this test's own processes.
+func TestRunPassesOnASignalToAllThatAreNamedDdptop(t *testing.T) {
+	t.Parallel()
+	node := testnode.New(t, 1)
+	script := `trap 'echo TERM >got; exit 5' TERM; echo $PPID >keeper; ` + untilFile("never")
+	cmd := startInGroup(t, node, node.Command("run", "--", "sh", "-c", script), "log")
+	for _, pid := range []int{awaitPID(t, node, "keeper"), cmd.Process.Pid} {
+		name, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", pid))
+		command, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+		if strings.Contains(string(name)+string(command), "ddptop") {
+			kill(t, pid, syscall.SIGTERM)
+		}
+	}
+	awaitFile(t, node, "got", "TERM")
+	_ = cmd.Wait()
+	expect(t, "the exit code", cmd.ProcessState.ExitCode(), 5)
+}
+
 func TestRunRepeatsNoSignalOfABurst(t *testing.T) {
 	t.Parallel()
 	node := testnode.New(t, 1)

@@ -1,6 +1,6 @@
 // Package runner starts a job below ddptop, so that the job notices nothing and depends on ddptop for nothing.
 //
-//	ddptop run ── ddptop-keeper ── the job
+//	ddptop run ── job-keeper ── the job
 //
 // All three share the process group, the session and the controlling terminal, so the kernel and the shell see to
 // Ctrl-C, Ctrl-Z and typed input. The keeper is a second, idle copy of this program. It adopts the job's orphans, it

@@ -31,8 +31,9 @@ func IsPython(p *sample.Program) bool { return isInterpreter(titleOf(p)) || IsRe
 // IsRetitled reports whether the process carries a title of the kind that vLLM, SGLang and Ray set.
 func IsRetitled(p *sample.Program) bool { return strings.Contains(titleOf(p), "::") }
 
-// Keeper is the name of the process that is a job's parent under ddptop run.
-const Keeper = "ddptop-keeper"
+// Keeper is the name of the process that is a job's parent under ddptop run. It must not hold "ddptop": pkill
+// ddptop would reach it too, and a signal that the keeper gets is taken to have reached the job.
+const Keeper = "job-keeper"
 
 // IsShell reports whether the process is a shell, interactive or running a script. ddptop run counts as one, since
 // it too only starts a command and waits.
