@@ -7,11 +7,11 @@ import (
 	"io"
 	"os"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
+
+	"github.com/ddptop/ddptop/internal/text/lazy"
 
 	"github.com/ddptop/ddptop/internal/pytorch/pystack"
 )
@@ -108,9 +108,7 @@ func readVersion(memory io.ReaderAt, address uint64) (pystack.Version, error) {
 	return pystack.Version{Major: int(hex[3]), Minor: int(hex[2])}, err
 }
 
-var versionInPath = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`python3\.(\d\d?)(?:\.so[.\d]*|m?|/lib-dynload/.*)(?: \(deleted\))?$`)
-})
+var versionInPath = lazy.Regexp(`python3\.(\d\d?)(?:\.so[.\d]*|m?|/lib-dynload/.*)(?: \(deleted\))?$`)
 
 // versionByName goes by the interpreter's own file, or else by the folder of the modules that it has loaded.
 func versionByName(mappings []mapping) (pystack.Version, error) {

@@ -5,7 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
+
+	"github.com/ddptop/ddptop/internal/text/lazy"
 
 	"github.com/ddptop/ddptop/internal/model/opt"
 )
@@ -14,7 +15,7 @@ type pattern func() *regexp.Regexp
 
 // anyOf compiles on first use, since most runs of ddptop see no job end.
 func anyOf(alternatives ...string) pattern {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(strings.Join(alternatives, "|")) })
+	return lazy.Regexp(strings.Join(alternatives, "|"))
 }
 
 // beginsWith anchors them together, since regexp tries each place in a line for alternatives that are anchored one by one.

@@ -1,9 +1,9 @@
 package progress
 
 import (
-	"regexp"
 	"strings"
-	"sync"
+
+	"github.com/ddptop/ddptop/internal/text/lazy"
 
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
@@ -105,7 +105,7 @@ func parse(line string) reading {
 // pattern makes a reader of an expression whose groups are named for what they hold.
 // The loss, and a rate in it/s or s/it, are found as in any other line.
 func pattern(kind kind, expression string) func(string) (reading, bool) {
-	compiled := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
+	compiled := lazy.Regexp(expression)
 	return func(line string) (reading, bool) {
 		groups := compiled().FindStringSubmatch(line)
 		if groups == nil {

@@ -2,10 +2,10 @@
 package site
 
 import (
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
+
+	"github.com/ddptop/ddptop/internal/text/lazy"
 
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
@@ -46,9 +46,7 @@ func OwnerOf(file string) Owner {
 }
 
 // torchSource matches a PyTorch that was built where it lies, and the code that torch.compile writes.
-var torchSource = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`/pytorch/torch/|/torch/(nn|autograd|distributed|utils|cuda|optim|_[a-z]+)/|/torchinductor_\w+/|/bin/torchrun$`)
-})
+var torchSource = lazy.Regexp(`/pytorch/torch/|/torch/(nn|autograd|distributed|utils|cuda|optim|_[a-z]+)/|/torchinductor_\w+/|/bin/torchrun$`)
 
 func isInPythonsLib(file string) bool {
 	return strings.Contains(file, "/lib/python3.") || strings.Contains(file, "/lib64/python3.")

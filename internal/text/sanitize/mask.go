@@ -3,6 +3,8 @@ package sanitize
 import (
 	"slices"
 	"strings"
+
+	"github.com/ddptop/ddptop/internal/text/lazy"
 )
 
 const masked = "***"
@@ -12,11 +14,11 @@ const maxPasses = 8
 
 var (
 	// name=value, "name": "value" and environ["name"] = "value".
-	assigns = lazyRegexp(`^\\?["']?\]?(?:[ \t]*=|:)[ \t]*`)
+	assigns = lazy.Regexp(`^\\?["']?\]?(?:[ \t]*=|:)[ \t]*`)
 	// --name value, maybe over two lines, and '--name', 'value' as Python prints a command.
-	precedes   = lazyRegexp(`^(?:["'],\s*|(?:\s|\\\s)+)`)
-	anyValue   = lazyRegexp(`^(?:(?i:bearer|basic|token) +)?(\\?"[^"]*"?|'[^']*'?|[^\s"']+)`)
-	queryValue = lazyRegexp(`^([^\s"'&]+)`)
+	precedes   = lazy.Regexp(`^(?:["'],\s*|(?:\s|\\\s)+)`)
+	anyValue   = lazy.Regexp(`^(?:(?i:bearer|basic|token) +)?(\\?"[^"]*"?|'[^']*'?|[^\s"']+)`)
+	queryValue = lazy.Regexp(`^([^\s"'&]+)`)
 )
 
 // Mask hides the secrets in free text: values whose name or command says that they are secret, and those that

@@ -1,15 +1,11 @@
 package sanitize
 
 import (
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
-)
 
-func lazyRegexp(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
+	"github.com/ddptop/ddptop/internal/text/lazy"
+)
 
 func isLower(c byte) bool  { return 'a' <= c && c <= 'z' }
 func isUpper(c byte) bool  { return 'A' <= c && c <= 'Z' }
@@ -50,7 +46,7 @@ func isPlain(value string) bool {
 	return true
 }
 
-var uuid = lazyRegexp(`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)
+var uuid = lazy.Regexp(`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)
 
 // looksRandom is true of a UUID, and of text with a long run of letters and digits that is no word.
 func looksRandom(value string) bool {
@@ -130,11 +126,11 @@ func isKeyBody(prefix, body string) bool {
 
 var (
 	// A password may hold a slash, but digits and a slash are a port and a path.
-	credentials = lazyRegexp(`(://)(?:[^/\s]+|[^/\s:]+:\d*[^\d/\s][^\s@]*)@`)
+	credentials = lazy.Regexp(`(://)(?:[^/\s]+|[^/\s:]+:\d*[^\d/\s][^\s@]*)@`)
 	// Whoever knows one of these addresses may post to it.
-	webhook = lazyRegexp(`(hooks\.slack\.com/\w+/|/api/(?:v\d+/)?webhooks/|api\.telegram\.org/bot|\.office\.com/webhook\w*/|` +
+	webhook = lazy.Regexp(`(hooks\.slack\.com/\w+/|/api/(?:v\d+/)?webhooks/|api\.telegram\.org/bot|\.office\.com/webhook\w*/|` +
 		`/bot/v2/hook/|hc-ping\.com/)[^\s"']+`)
-	privateKey = lazyRegexp(`(?s)(-----BEGIN [A-Z ]*PRIVATE KEY-----).*?(-----END|$)`)
+	privateKey = lazy.Regexp(`(?s)(-----BEGIN [A-Z ]*PRIVATE KEY-----).*?(-----END|$)`)
 )
 
 // maskShapes hides the secrets that span several words.
@@ -152,7 +148,7 @@ func maskShapes(text string) string {
 }
 
 // keyBodyLine is a full line of a PEM body, which has 64 characters or a few more.
-var keyBodyLine = lazyRegexp(`[A-Za-z0-9+/]{60}`)
+var keyBodyLine = lazy.Regexp(`[A-Za-z0-9+/]{60}`)
 
 // MaskKeyBodies hides, in place, the lines of a private key that is printed over several, which Line cannot know
 // for secret. One of the key's two marks is enough, since the other may have scrolled away or be yet to come.
