@@ -26,13 +26,13 @@ func BeforeDying(restore func()) (cancel func()) {
 	return func() { cleanUp.Store(nil) }
 }
 
-// Go runs work in a new goroutine, under Guard.
+// Go runs work in a new goroutine, whose panic restores the terminal first.
 func Go(work func()) {
-	go Guard(work)
+	go guard(work)
 }
 
-// Guard runs work. If that panics, it calls what BeforeDying was given, and lets the panic go on with its trace.
-func Guard(work func()) {
+// guard runs work. If that panics, it calls what BeforeDying was given, and lets the panic go on with its trace.
+func guard(work func()) {
 	returned := false
 	defer func() {
 		if returned {

@@ -33,15 +33,15 @@ func TestOnlyAPanicThatEndsTheProgramRestores(t *testing.T) {
 	boom := func() { panic("boom") }
 	restores := 0
 	cancel := BeforeDying(func() { restores++ })
-	Guard(func() {})
-	Guard(func() { _ = Contain(boom) })
+	guard(func() {})
+	guard(func() { _ = Contain(boom) })
 	cancel()
-	if err := Contain(func() { Guard(boom) }); err == nil || restores != 0 {
+	if err := Contain(func() { guard(boom) }); err == nil || restores != 0 {
 		t.Errorf("%v, %d restores", err, restores)
 	}
 
 	defer BeforeDying(func() { restores++ })()
-	if err := Contain(func() { Guard(func() { Guard(boom) }) }); err == nil || restores != 1 {
+	if err := Contain(func() { guard(func() { guard(boom) }) }); err == nil || restores != 1 {
 		t.Errorf("under two guards: %v, %d restores", err, restores)
 	}
 }

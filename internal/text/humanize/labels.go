@@ -107,8 +107,15 @@ func JobSize(j *state.Job) string {
 	return Count(living, "rank")
 }
 
-// Outcome puts a cause as what the job did.
-func Outcome(cause state.Cause) string {
+// OutcomeOf puts a verdict as what the job did.
+func OutcomeOf(verdict state.Verdict) string {
+	if verdict.Likely {
+		return "likely " + outcome(verdict.Cause)
+	}
+	return outcome(verdict.Cause)
+}
+
+func outcome(cause state.Cause) string {
 	switch cause {
 	case state.CUDAOOM:
 		return "ran out of GPU memory"

@@ -3,6 +3,7 @@ package humanize
 import (
 	"math"
 	"strconv"
+	"strings"
 
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/state"
@@ -19,7 +20,7 @@ func ProgressFacts(p state.Progress) []string {
 		facts = append(facts, "step "+outOf(step, p.Steps))
 	}
 	if seconds, known := p.SecondsPerStep.Get(); known {
-		facts = append(facts, Rate(seconds))
+		facts = append(facts, rate(seconds))
 	}
 	if loss, known := p.Loss.Get(); known {
 		facts = append(facts, "loss "+threeDigits(loss))
@@ -30,8 +31,8 @@ func ProgressFacts(p state.Progress) []string {
 	return facts
 }
 
-// Rate gives "3.02 s/it" or "4.00 it/s", as tqdm does.
-func Rate(secondsPerStep float64) string {
+// rate gives "3.02 s/it" or "4.00 it/s", as tqdm does.
+func rate(secondsPerStep float64) string {
 	if secondsPerStep >= 1 || secondsPerStep <= 0 {
 		return threeDigits(secondsPerStep) + " s/it"
 	}
@@ -55,4 +56,16 @@ func threeDigits(value float64) string {
 		return strconv.FormatFloat(value, 'f', max(2-int(magnitude), 0), 64)
 	}
 	return strconv.FormatFloat(value, 'e', 2, 64)
+}
+
+// Position gives "epoch 156, step 42", or as much of that as is known.
+func Position(at state.Position) string {
+	var parts []string
+	if epoch, known := at.Epoch.Get(); known {
+		parts = append(parts, "epoch "+strconv.Itoa(epoch))
+	}
+	if step, known := at.Step.Get(); known {
+		parts = append(parts, "step "+strconv.Itoa(step))
+	}
+	return strings.Join(parts, ", ")
 }

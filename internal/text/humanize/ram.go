@@ -33,11 +33,3 @@ func RAMFacts(r *state.Rank) []string {
 	}
 	return facts
 }
-
-// OutcomeOf is Outcome, with the doubt that a verdict has.
-func OutcomeOf(verdict state.Verdict) string {
-	if verdict.Likely {
-		return "likely " + Outcome(verdict.Cause)
-	}
-	return Outcome(verdict.Cause)
-}

@@ -19,33 +19,19 @@ func Line(frame sample.Frame) string {
 }
 
 // Site gives "model.py:41", or "Image.py:900, from data.py:22" for one in an installed package.
-func Site(site state.Site) string {
-	if from, known := site.From.Get(); known {
-		return Line(site.Frame) + ", from " + Line(from)
-	}
-	return Line(site.Frame)
-}
+func Site(site state.Site) string { return Line(site.Frame) + calledFrom(site) }
 
 // SiteIn gives "augment.py:57 in warp", and where that was called from if it is not the user's own code.
 func SiteIn(site state.Site) string {
-	text := Line(site.Frame)
-	if !strings.HasPrefix(site.Function, "<") {
-		text += " in " + site.Function
+	if strings.HasPrefix(site.Function, "<") {
+		return Site(site)
 	}
-	if from, known := site.From.Get(); known {
-		text += ", from " + Line(from)
-	}
-	return text
+	return Line(site.Frame) + " in " + site.Function + calledFrom(site)
 }
 
-// Position gives "epoch 156, step 42", or as much of that as is known.
-func Position(at state.Position) string {
-	var parts []string
-	if epoch, known := at.Epoch.Get(); known {
-		parts = append(parts, "epoch "+strconv.Itoa(epoch))
+func calledFrom(site state.Site) string {
+	if from, known := site.From.Get(); known {
+		return ", from " + Line(from)
 	}
-	if step, known := at.Step.Get(); known {
-		parts = append(parts, "step "+strconv.Itoa(step))
-	}
-	return strings.Join(parts, ", ")
+	return ""
 }

@@ -21,17 +21,12 @@ var (
 	queryValue = lazy.Regexp(`^([^\s"'&]+)`)
 )
 
-// Mask hides the secrets in free text: values whose name or command says that they are secret, and those that
-// give themselves away by their shape.
-func Mask(text string) string {
-	var m masker
-	return m.text(text)
-}
-
-// Line masks and cleans one line of free text.
+// Line masks and cleans one line of free text. It hides values whose name or command says that they are secret, and
+// those that give themselves away by their shape.
 func Line(text string) string {
 	for range maxPasses {
-		next := Clean(Mask(text))
+		var m masker
+		next := Clean(m.text(text))
 		if next == text {
 			break
 		}
