@@ -95,7 +95,7 @@ func ProxyRendezvous(proxy *sample.Program) string { return flag(proxy.Args, "co
 
 // ShowsPipeline reports whether a command line or title asks for pipeline stages, whose sizes differ by design.
 func ShowsPipeline(p *sample.Program) bool {
-	if title := titleOf(p); strings.Contains(title, "::") && strings.Contains(title, "_PP") {
+	if IsRetitled(p) && strings.Contains(titleOf(p), "_PP") {
 		return true
 	}
 	for i, arg := range p.Args {

@@ -62,16 +62,18 @@ func Reruns(child, parent *sample.Program) bool {
 // IsNotebook reports whether the process is a notebook's kernel or server.
 func IsNotebook(p *sample.Program) bool {
 	program, _ := Invocation(p.Args)
-	return slices.ContainsFunc([]string{"ipykernel", "ipython", "jupyter", "colab_kernel", "marimo"}, func(name string) bool {
-		return strings.HasPrefix(program, name)
-	})
+	return hasAnyPrefix(program, "ipykernel", "ipython", "jupyter", "colab_kernel", "marimo")
 }
 
 // IdlesByDesign reports whether the process is a notebook or an inference server.
 func IdlesByDesign(p *sample.Program) bool {
 	program, _ := Invocation(p.Args)
-	servers := []string{"vllm", "sglang", "tritonserver", "ollama", "llama-server", "text-generation"}
-	return IsNotebook(p) || slices.ContainsFunc(servers, func(name string) bool { return strings.HasPrefix(strings.ToLower(program), name) })
+	isServer := hasAnyPrefix(strings.ToLower(program), "vllm", "sglang", "tritonserver", "ollama", "llama-server", "text-generation")
+	return isServer || IsNotebook(p)
+}
+
+func hasAnyPrefix(text string, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
 }
 
 // monitors open a GPU's device files to read its figures, and never compute. Jupyter's server does so for its dashboards.

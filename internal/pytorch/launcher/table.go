@@ -194,7 +194,7 @@ func byTitle(pattern string) func(*sample.Program) (Identity, bool) {
 	worker := regexp.MustCompile(pattern)
 	return func(p *sample.Program) (Identity, bool) {
 		title := titleOf(p)
-		if !strings.Contains(title, "::") || !worker.MatchString(title) {
+		if !IsRetitled(p) || !worker.MatchString(title) {
 			return Identity{}, false
 		}
 		var id Identity

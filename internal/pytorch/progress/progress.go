@@ -15,9 +15,6 @@ import (
 // maxLineBytes is how much of a line is read. Counters come early in it.
 const maxLineBytes = 2048
 
-// cursorUp is what tqdm prints after a bar that is nested in another.
-const cursorUp = "\x1b[A"
-
 // Reader follows one job's output. Its zero value is ready to use.
 type Reader struct {
 	latest  opt.Value[sample.Progress] // as of the end of the last Read
@@ -72,7 +69,7 @@ func (r *Reader) readLine(line string) {
 	if !mayCount(line) {
 		return
 	}
-	isNested := strings.Contains(line, cursorUp)
+	isNested := strings.Contains(line, ansi.CUU1) // tqdm moves up after a bar that is nested in another
 	if strings.Contains(line, "\x1b") {
 		line = ansi.Strip(line)
 	}

@@ -52,7 +52,8 @@ func waitsInLoader(frames []sample.Frame) bool {
 func validates(f sample.Frame) bool {
 	words := strings.Split(strings.ToLower(f.Function), "_")
 	isTraining := slices.Contains(words, "train") // as in train_and_evaluate
-	return OwnerOf(f.File) <= Package && !isTraining && slices.ContainsFunc(words, func(word string) bool {
-		return slices.Contains([]string{"val", "validation", "eval", "evaluate", "evaluation"}, word) || f.Function == "validate"
+	namesValidation := f.Function == "validate" || slices.ContainsFunc(words, func(word string) bool {
+		return slices.Contains([]string{"val", "validation", "eval", "evaluate", "evaluation"}, word)
 	})
+	return namesValidation && !isTraining && isShown(f)
 }

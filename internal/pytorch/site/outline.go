@@ -22,14 +22,12 @@ func OutlineOf(stack *sample.Stack) *state.Outline {
 // OutlineOfWorker folds what OfWorker returns. A worker that is in the user's code is at work, batch or no batch.
 func OutlineOfWorker(own *sample.Stack, fetching bool) *state.Outline {
 	outline := OutlineOf(own)
-	inLoop := slices.ContainsFunc(own.Frames, func(f sample.Frame) bool { return f.Function == "_worker_loop" })
+	inLoop := slices.ContainsFunc(own.Frames, isWorkerLoop)
 	if inLoop && !fetching && len(outline.Frames) == 0 {
 		return &state.Outline{Whole: own, Idle: true}
 	}
 	return outline
 }
-
-func isShown(f sample.Frame) bool { return OwnerOf(f.File) <= Package }
 
 // calleeOf is the call into torch from the innermost frame outside it. With no such frame, it is torch's innermost.
 func calleeOf(frames []sample.Frame) opt.Value[sample.Frame] {

@@ -52,9 +52,12 @@ func isInPythonsLib(file string) bool {
 	return strings.Contains(file, "/lib/python3.") || strings.Contains(file, "/lib64/python3.")
 }
 
+// isShown is true of the user's own code, and of packages other than torch.
+func isShown(f sample.Frame) bool { return OwnerOf(f.File) <= Package }
+
 // Of takes frames with the innermost first. It returns false if all are of torch or the standard library.
 func Of(frames []sample.Frame) (state.Site, bool) {
-	at := slices.IndexFunc(frames, func(f sample.Frame) bool { return OwnerOf(f.File) <= Package })
+	at := slices.IndexFunc(frames, isShown)
 	if at < 0 {
 		return state.Site{}, false
 	}
