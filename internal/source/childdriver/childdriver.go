@@ -19,7 +19,6 @@ import (
 	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/pytorch/launcher"
-	"github.com/ddptop/ddptop/internal/source/local"
 )
 
 // Argument is the only one of a ddptop that is to call Serve.
@@ -29,34 +28,6 @@ const (
 	firstPause, maxPause = time.Second, time.Minute // before a child that crashed is replaced
 	hurriedTimeout       = time.Second
 )
-
-// Serve is the child's main function. It ends when its parent does, even in a call that hangs.
-func Serve(open func() (local.Driver, error)) {
-	_ = os.WriteFile("/proc/self/comm", []byte("ddptop"), 0)
-	asked := make(chan struct{}, 1)
-	crash.Go(func() { answer(open, asked) })
-	for {
-		if _, err := os.Stdin.Read(make([]byte, 1)); err != nil {
-			return
-		}
-		asked <- struct{}{}
-	}
-}
-
-func answer(open func() (local.Driver, error), asked <-chan struct{}) {
-	out := recording.NewEncoder(os.NewFile(3, "answers")) // not stdout, where a library may print
-	driver, err := open()
-	for range asked {
-		s := sample.Sample{Time: time.Now(), Host: sample.Host{Name: "driver"}}
-		if err != nil {
-			s.Err = err.Error()
-		} else {
-			s.GPUs = driver.Read()
-			s.Host.Driver, s.Host.CUDA = driver.Versions()
-		}
-		_ = out.Encode(s)
-	}
-}
 
 // Driver is a local.Driver in a child process.
 type Driver struct {
