@@ -90,7 +90,8 @@ func (k *keeper) reap(jobEnded chan<- struct{}) {
 		if err != nil {
 			return
 		}
-		if pid == k.pid && !k.ended.Swap(true) {
+		if pid == k.pid && !k.ended.Load() { // an orphan may be given the pid later
+			k.ended.Store(true)
 			k.relay.finish()
 			_, _ = fmt.Fprintln(k.link, uint32(status))
 			close(jobEnded)

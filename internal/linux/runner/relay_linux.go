@@ -233,7 +233,8 @@ func (r *relay) followSize(jobPID int) {
 	changes := make(chan os.Signal, 1)
 	signal.Notify(changes, unix.SIGWINCH, unix.SIGCONT)
 	for {
-		if r.copySize() {
+		changed := r.copySize()
+		if changed {
 			if group, err := unix.Getpgid(jobPID); err == nil && group > 1 {
 				_ = unix.Kill(-group, unix.SIGWINCH)
 			}
@@ -248,7 +249,10 @@ func (r *relay) copySize() (changed bool) {
 		return false
 	}
 	before, err := unix.IoctlGetWinsize(r.master, unix.TIOCGWINSZ)
-	return err == nil && *before != *size && unix.IoctlSetWinsize(r.master, unix.TIOCSWINSZ, size) == nil
+	if err != nil || *before == *size {
+		return false
+	}
+	return unix.IoctlSetWinsize(r.master, unix.TIOCSWINSZ, size) == nil
 }
 
 func awaitReady(fd int, event int16) {

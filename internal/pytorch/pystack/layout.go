@@ -65,9 +65,16 @@ var beforePublished = layout{
 
 func withFrameObjects(minor int) layout {
 	l := beforePublished
-	l.interpreters, l.threads, l.threadFrame = 32, 8, 24
-	l.framePrevious, l.frameCode, l.frameInstruction = 24, 32, 104
-	l.codeFirstLine, l.codeFile, l.codeName, l.codeLines = 40, 104, 112, 120
+	l.interpreters = 32
+	l.threads = 8
+	l.threadFrame = 24
+	l.framePrevious = 24
+	l.frameCode = 32
+	l.frameInstruction = 104
+	l.codeFirstLine = 40
+	l.codeFile = 104
+	l.codeName = 112
+	l.codeLines = 120
 	l.lines = byteDeltas
 	if minor == 10 {
 		l.frameInstruction = 96
@@ -78,19 +85,31 @@ func withFrameObjects(minor int) layout {
 
 func withCFrames(minor int) layout {
 	l := beforePublished
-	l.interpreters, l.threadFrame, l.frameInstruction = 40, 56, 56
-	l.codeFile, l.codeName, l.codeLines = 112, 120, 136
+	l.interpreters = 40
+	l.threadFrame = 56
+	l.frameInstruction = 56
+	l.codeFile = 112
+	l.codeName = 120
+	l.codeLines = 136
 	l.lines = locations
 	if minor == 11 {
-		l.threads, l.cFrameFrame = 16, opt.Of[uint64](8)
-		l.frameCode, l.framePrevious = 32, 48
-		l.codeFirstLine, l.codeBytecode = 72, 184
+		l.threads = 16
+		l.cFrameFrame = opt.Of[uint64](8)
+		l.frameCode = 32
+		l.framePrevious = 48
+		l.codeFirstLine = 72
+		l.codeBytecode = 184
 		return l
 	}
-	l.threads, l.cFrameFrame = 72, opt.Of[uint64](0)
-	l.frameCode, l.framePrevious, l.frameOwner = 0, 8, opt.Of[uint64](70)
-	l.codeFirstLine, l.codeBytecode = 68, 192
-	l.asciiData, l.wideData = 40, 56
+	l.threads = 72
+	l.cFrameFrame = opt.Of[uint64](0)
+	l.frameCode = 0
+	l.framePrevious = 8
+	l.frameOwner = opt.Of[uint64](70)
+	l.codeFirstLine = 68
+	l.codeBytecode = 192
+	l.asciiData = 40
+	l.wideData = 56
 	return l
 }
 
@@ -129,7 +148,8 @@ func published(m *memory, runtime Runtime) (layout, error) {
 	l.wideData = l.asciiData + utf8CacheSize
 	if isFreeThreaded && runtime.Version.Minor >= 14 {
 		l.hasThreadBytecode = true
-		l.frameCopy, l.codeCopies = word(at.frame+48), word(at.code+72)
+		l.frameCopy = word(at.frame + 48)
+		l.codeCopies = word(at.code + 72)
 		l.textState++ // the flag before the others has a byte to itself
 		l.textKindShift = 0
 	}
