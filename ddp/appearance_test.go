@@ -1,6 +1,8 @@
 package ddp_test
 
 import (
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -132,12 +134,7 @@ func TestRunIsAdvisedOnlyForAJobThatIsNotUnderIt(t *testing.T) {
 		s.Shell = s.Start(s.Shell, sim.Process{Name: parent, Command: parent})
 		job := s.torchrun(2, 9000)
 		s.Hold(job.Ranks[1], 0, 520)
-		for range 10 {
-			look := s.Sample()
-			look.Origin = sample.FromDriver
-			s.tracker.Observe(look)
-			s.Now = s.Now.Add(time.Second)
-		}
+		lookAsDriver(s, 10, time.Second)
 		advice := strings.Join(s.tracker.State().Findings[0].Advice, " ")
 		equal(t, "under "+parent+", it advises ddptop run", strings.Contains(advice, "ddptop run"), want)
 	}
@@ -169,4 +166,63 @@ func TestRanksThatOpenEachOthersGPUsAreNotSaidToOpenOne(t *testing.T) {
 		s.Now = s.Now.Add(200 * time.Millisecond)
 	}
 	contains(t, s.tracker.State().Findings[0].Summary, "Ranks 0-1 opened GPUs 0-1 at or near train.py:33")
+}
+
+func lookAsDriver(s *scene, looks int, every time.Duration) {
+	for range looks {
+		look := s.Sample()
+		look.Origin = sample.FromDriver
+		s.tracker.Observe(look)
+		s.Now = s.Now.Add(every)
+	}
+}
+
+// openStrays gives each process a stray on GPU 0, while it is at its stack, and returns the finding.
+func openStrays(s *scene, stacks map[int]*sample.Stack) state.Finding {
+	for look := range 50 {
+		for _, pid := range slices.Sorted(maps.Keys(stacks)) {
+			if look == 10 {
+				s.Hold(pid, 0, 520)
+			}
+			if stacks[pid] != nil {
+				s.ReadStack(pid, s.Now, stacks[pid])
+			}
+		}
+		lookAsDriver(s, 1, 200*time.Millisecond)
+	}
+	return s.tracker.State().Findings[0]
+}
+
+func TestEachStrayKeepsItsOwnAdvice(t *testing.T) {
+	s := newScene(t, 3)
+	job := s.torchrun(3, 9000)
+	f := openStrays(s, map[int]*sample.Stack{
+		job.Ranks[1]: callIn("load", "serialization.py", stackAt("train.py:30")),
+		job.Ranks[2]: callIn("barrier", "distributed/distributed_c10d.py", stackAt("train.py:31")),
+		s.Start(job.Ranks[0], sim.Process{Name: "pt_data_worker", Command: "python train.py"}): nil,
+	})
+	contains(t, f.Summary, "Rank 1 opened GPU 0 at or near train.py:30, in torch.load. Rank 2 opened GPU 0 at or near train.py:31")
+	equal(t, "lines of advice", len(f.Advice), 3)
+	for i, want := range []string{"train.py:30: The checkpoint", "train.py:31: The barrier", "DataLoader workers"} {
+		contains(t, f.Advice[i], want)
+	}
+}
+
+func TestRunIsNotAdvisedForAStrayThatCameInTraining(t *testing.T) {
+	for _, ofWorker := range []bool{false, true} {
+		for trained, want := range map[time.Duration]bool{0: true, 5 * time.Minute: false} {
+			s := newScene(t, 2)
+			job := s.Torchrun(sim.Launch{Ranks: 2})
+			s.Hold(job.Ranks[0], 0, 9000)
+			lookAsDriver(s, 1, time.Second)
+			s.Hold(job.Ranks[1], 1, 9000)
+			holder := job.Ranks[1]
+			if ofWorker {
+				holder = s.Start(holder, sim.Process{Name: "pt_data_worker", Command: "python train.py"})
+			}
+			lookAsDriver(s, int(trained.Seconds()), time.Second)
+			advice := strings.Join(openStrays(s, map[int]*sample.Stack{holder: nil}).Advice, " ")
+			equal(t, "after "+trained.String()+", it advises ddptop run", strings.Contains(advice, "ddptop run"), want)
+		}
+	}
 }

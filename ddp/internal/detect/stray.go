@@ -44,9 +44,13 @@ func (d *stray) Detect(j *state.Job, look *Look) []state.Finding {
 	if everywhere && !f.Bytes().Known() {
 		return nil // sound ranks have shown an empty row on every GPU, and these may be empty
 	}
-	f.Summary = straySummary(j, strays, f, look)
-	f.Advice = strayAdvice(strays, everywhere)
-	explainOpening(&f, j, strays, look)
+	openings := openingsOf(strays)
+	f.Summary = straySummary(j, strays, f.Bytes(), openings, look)
+	byLines, unexplained := adviceByLines(openings, strays)
+	f.Advice = slices.Concat(byLines, strayAdvice(unexplained, everywhere))
+	if len(openings) == 0 && runMayNameLine(j, strays) {
+		f.Advice = append(f.Advice, "To be told which line opens them, start the job under ddptop run.")
+	}
 	return []state.Finding{f}
 }
 
@@ -59,21 +63,24 @@ func everyRankHoldsSeveral(j *state.Job) bool {
 	return countPresent(j) > 1
 }
 
-func straySummary(j *state.Job, strays []state.Context, f state.Finding, look *Look) string {
+func straySummary(j *state.Job, strays []state.Context, wastedBytes opt.Value[int64], openings []opening, look *Look) string {
 	holders, count := strayHolders(strays)
 	keep := fmt.Sprintf("%s %s on %s", humanize.Verb(count, "keep"), humanize.Count(len(strays), "stray context"), strayGPUs(strays, look))
-	if wasted, known := f.Bytes().Get(); known {
+	if wasted, known := wastedBytes.Get(); known {
 		keep += ", wasting " + humanize.Size(wasted)
 	} else {
 		keep = "likely " + keep
 	}
 	ofRank := slices.IndexFunc(strays, func(c state.Context) bool { return c.Role == state.NoRole })
-	opening, _ := likeliestOpening(strays) // which tells more
-	if opening == nil && ofRank >= 0 && strays[ofRank].Timing != state.TimingUnknown {
+	if len(openings) == 0 && ofRank >= 0 && strays[ofRank].Timing != state.TimingUnknown { // a line would tell more
 		when := [...]string{state.BeforeOwn: "before", state.WithOwn: "along with", state.AfterOwn: "after"}
 		keep += ", opened " + when[strays[ofRank].Timing] + " the rank's own GPU"
 	}
-	return fmt.Sprintf("%s: %s %s.", jobName(j), holders, keep)
+	summary := fmt.Sprintf("%s: %s %s.", jobName(j), holders, keep)
+	for _, o := range openings {
+		summary += " " + o.sentence(look)
+	}
+	return summary
 }
 
 // strayGPUs gives "GPU 0", or "GPUs 0-3".

@@ -31,6 +31,8 @@ const (
 	// Samples further apart than this, and than GapIntervals usual intervals, have a gap between them.
 	ShortestGap  = 90 * time.Second
 	GapIntervals = 5
+	// A worker's or launcher's stray that comes later than this after its job began is no part of the start.
+	JobStartLasts = 2 * time.Minute
 	// A shorter delay counts as this much at most, so that one late sample cannot make a blip settle.
 	LongestStep = 10 * time.Second
 	// A launcher that is not elastic and outlives its ranks by this long is doing something else.
