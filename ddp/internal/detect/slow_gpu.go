@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ddptop/ddptop/ddp/internal/threshold"
+	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/prior"
 	"github.com/ddptop/ddptop/internal/model/sample"
@@ -149,8 +150,7 @@ func (d *slowGPU) median(cards []seenCard, figure func(*state.GPU) opt.Value[int
 	if len(d.values) < 2 {
 		return opt.Value[int]{}
 	}
-	slices.Sort(d.values)
-	return opt.Of(d.values[len(d.values)/2])
+	return opt.Of(list.UpperMedian(d.values))
 }
 
 func clockMHz(g *state.GPU) opt.Value[int] { return positive(cmp.Or(g.MeanSMClockMHz, g.SMClockMHz)) }

@@ -53,8 +53,7 @@ func medianUtilPercent(j *state.Job) int {
 	if len(percents) == 0 {
 		return 0
 	}
-	slices.Sort(percents)
-	return percents[len(percents)/2]
+	return list.UpperMedian(percents)
 }
 
 // delay is a site at which one rank is seen more often than every peer.
@@ -164,8 +163,7 @@ func leadsSteadily(site state.Site, own []state.Tally, peers [][]state.Tally) bo
 func isSteadilyLessBusy(own []state.Tally, peers [][]state.Tally) bool {
 	return steadily(len(own), func(i int) bool {
 		percents := list.Map(peers, func(tallies []state.Tally) float64 { return meanUtilPercent(tallies[i]) })
-		slices.Sort(percents)
-		return percents[len(percents)/2]-meanUtilPercent(own[i]) >= threshold.StragglerUtilPoints/2
+		return list.UpperMedian(percents)-meanUtilPercent(own[i]) >= threshold.StragglerUtilPoints/2
 	})
 }
 

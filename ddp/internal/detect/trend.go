@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/ddptop/ddptop/ddp/internal/threshold"
+	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
@@ -126,9 +127,8 @@ func (t *trend) add(at state.Moment, sizeBytes int64, within sample.Memory) bool
 }
 
 func (t *trend) closeMinute(at state.Moment) (floorBytes, medianBytes int64) {
-	slices.Sort(t.minute)
-	medianBytes = t.minute[len(t.minute)/2]
-	t.minima[t.minutes%len(t.minima)] = t.minute[0]
+	medianBytes = list.UpperMedian(t.minute)
+	t.minima[t.minutes%len(t.minima)] = slices.Min(t.minute)
 	t.minutes++
 	t.minute = t.minute[:0]
 	t.minuteBegan = at.Elapsed

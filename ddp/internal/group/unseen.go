@@ -116,7 +116,7 @@ func splitLaunches(linked []*Process) [][]*Process {
 	for i := range gaps {
 		gaps[i] = linked[i+1].PID - linked[i].PID
 	}
-	usual := slices.Sorted(slices.Values(gaps))[(len(gaps)-1)/2]
+	usual := list.LowerMedian(slices.Clone(gaps))
 	var runs [][]*Process
 	run := []*Process{linked[0]}
 	for i, p := range linked[1:] {

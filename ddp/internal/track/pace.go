@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
 )
@@ -101,7 +102,7 @@ func (p *pace) measured() opt.Value[float64] {
 	for _, s := range p.strides {
 		rates = append(rates, s.secondsPerStep())
 	}
-	slowest := pauseFactor * lowerMedian(rates)
+	slowest := pauseFactor * list.LowerMedian(rates)
 	var total stride
 	for _, s := range p.strides {
 		if s.secondsPerStep() <= slowest {
@@ -110,12 +111,6 @@ func (p *pace) measured() opt.Value[float64] {
 		}
 	}
 	return opt.If(total.secondsPerStep(), total.steps > 0)
-}
-
-// lowerMedian sorts the values.
-func lowerMedian(values []float64) float64 {
-	slices.Sort(values)
-	return values[(len(values)-1)/2]
 }
 
 // runningMedian is that of an even spread of all the values that it was given, in bounded memory.
@@ -134,7 +129,7 @@ func (m *runningMedian) add(value float64) {
 	}
 	m.skipped = 0
 	m.kept = append(m.kept, value)
-	m.median = opt.Of(lowerMedian(m.kept))
+	m.median = opt.Of(list.LowerMedian(m.kept))
 	if len(m.kept) < maxKept {
 		return
 	}

@@ -1,5 +1,10 @@
-// Package list holds the two operations on slices that the standard library lacks.
+// Package list holds the operations on slices that the standard library lacks.
 package list
+
+import (
+	"cmp"
+	"slices"
+)
 
 // Filter returns the items that pass, in a new slice. It is nil if none does.
 func Filter[T any](items []T, passes func(T) bool) []T {
@@ -19,4 +24,16 @@ func Map[T, U any](items []T, convert func(T) U) []U {
 		converted[i] = convert(item)
 	}
 	return converted
+}
+
+// LowerMedian returns the middle value, or the lesser of two. It sorts the values, of which there must be some.
+func LowerMedian[T cmp.Ordered](values []T) T {
+	slices.Sort(values)
+	return values[(len(values)-1)/2]
+}
+
+// UpperMedian is like LowerMedian, but returns the greater of two.
+func UpperMedian[T cmp.Ordered](values []T) T {
+	slices.Sort(values)
+	return values[len(values)/2]
 }

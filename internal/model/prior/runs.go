@@ -25,11 +25,10 @@ func RunOf(j *state.Job, bootID string, now time.Time) *state.Run {
 	if len(peaks) == 0 {
 		return nil
 	}
-	slices.Sort(peaks)
 	run := &state.Run{
 		ID: j.ID, BootID: bootID, Lone: j.Lone, UID: j.UID.Or(-1), User: j.User, Folder: j.Folder, Script: j.Script, Title: j.Title,
 		Size: j.Size(), Started: j.Started, Ended: now, Unfinished: j.End == nil, ReachedItsSize: j.WarmedUp,
-		PeakBytes: slices.Max(peaks), MedianPeakBytes: peaks[(len(peaks)-1)/2], StrayBytes: j.PeakStrayBytes,
+		PeakBytes: slices.Max(peaks), MedianPeakBytes: list.LowerMedian(peaks), StrayBytes: j.PeakStrayBytes,
 		Ranks: list.Map(j.Ranks, RankOf),
 	}
 	if progress, known := j.Progress.Get(); known {

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/ddptop/ddptop/internal/model/list"
@@ -40,9 +39,9 @@ func ComparePeers(ranks []*Rank) {
 }
 
 func judgeByLikeGPUs(ranks []*Rank, comparisons []Comparison) {
-	usualGPUs := lowerMedian(list.Map(ranks, func(r *Rank) int { return len(r.GPUs) }))
+	usualGPUs := list.LowerMedian(list.Map(ranks, func(r *Rank) int { return len(r.GPUs) }))
 	ordinary := list.Filter(ranks, func(r *Rank) bool { return len(r.GPUs) <= usualGPUs })
-	usualBytes := lowerMedian(list.Map(ordinary, func(r *Rank) int64 { return r.SizeBytes.Or(0) }))
+	usualBytes := list.LowerMedian(list.Map(ordinary, func(r *Rank) int64 { return r.SizeBytes.Or(0) }))
 	distance := func(bytes int64) int64 { return max(bytes-usualBytes, usualBytes-bytes) }
 	for i, r := range ranks {
 		if len(r.GPUs) <= usualGPUs {
@@ -55,11 +54,6 @@ func judgeByLikeGPUs(ranks []*Rank, comparisons []Comparison) {
 			}
 		}
 	}
-}
-
-func lowerMedian[T cmp.Ordered](values []T) T {
-	slices.Sort(values)
-	return values[(len(values)-1)/2]
 }
 
 // medianWithout is the median of sorted sizes with one occurrence of size left out.
