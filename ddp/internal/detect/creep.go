@@ -9,6 +9,7 @@ import (
 	"github.com/ddptop/ddptop/ddp/internal/threshold"
 	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/prior"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/text/humanize"
@@ -210,4 +211,8 @@ func creepAdvice(t *trend) []string {
 		return []string{long, adviceFragmentation, leak}
 	}
 	return []string{leak, adviceFragmentation, cache}
+}
+
+func (*creep) Upholds(f *prior.Finding, j *state.Job) Support {
+	return Prevails.when(everyRank(f, j, keepsItsGrowth))
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/ddptop/ddptop/ddp/internal/threshold"
 	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/prior"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/text/humanize"
@@ -120,4 +121,13 @@ func (d *gpuFault) Detect(g *state.GPU, look *Look) []state.Finding {
 		Provisional: d.glimpsed && len(faults) == 1,
 		HeardOnce:   d.faults.stands("xid"),
 	}}
+}
+
+// Upholds an Xid, of which the driver tells only those who listen at the time, and a slowing that goes on.
+func (*gpuFault) Upholds(f *prior.Finding, g *state.GPU) Support {
+	if f.HeardOnce {
+		return Prevails.when(g.Err == "")
+	}
+	_, slowed := slowdownFault(g.ClockReasons)
+	return StandsIn.when(f.Severity == state.Warning && slowed)
 }

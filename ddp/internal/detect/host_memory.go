@@ -242,14 +242,6 @@ func placesOf(ranks []fullRank, note string) []state.Place {
 	return where
 }
 
-// onHost is empty unless a sentence must say which host it means.
-func (l *Look) onHost(place state.Place) string {
-	if !l.ManyHosts {
-		return ""
-	}
-	return " on " + place.Host
-}
-
 // Upholds a creep whose RAM has not been given back. One look sees for itself what is nearly full.
 func (*hostMemory) Upholds(f *prior.Finding, j *state.Job) Support {
 	grown, isCreep := f.Bytes().Get()

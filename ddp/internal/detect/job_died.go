@@ -7,6 +7,7 @@ import (
 
 	"github.com/ddptop/ddptop/ddp/internal/threshold"
 	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/prior"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/text/humanize"
@@ -170,4 +171,9 @@ func (d *jobDied) account(j *state.Job, death *state.Death) string {
 		account += ", " + d.leadUp.Clause
 	}
 	return account
+}
+
+// Upholds a restart that this tracker has not seen for itself.
+func (*jobDied) Upholds(f *prior.Finding, j *state.Job) Support {
+	return StandsIn.when(!f.Provisional && j.Death == nil)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ddptop/ddptop/ddp/internal/threshold"
 	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/prior"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/text/humanize"
 )
@@ -218,4 +219,8 @@ func jumpFinding(j *state.Job, look *Look, all ...placedJump) state.Finding {
 		f.Advice = []string{"Validation takes the memory: run it under torch.no_grad(), with no larger a batch than in training."}
 	}
 	return f
+}
+
+func (*jumps) Upholds(f *prior.Finding, j *state.Job) Support {
+	return Prevails.when(everyRank(f, j, keepsItsGrowth))
 }

@@ -1,5 +1,5 @@
-// Package detect turns what has been measured of a job or a GPU into findings. Each kind of finding is one file
-// here, and one row in Kinds.
+// Package detect turns what has been measured of a job or a GPU into findings. Each kind of finding has one row in
+// Kinds, and the files that begin with its name.
 //
 // A detector may remember what it has seen, but it only reads what it is given, and it knows nothing of the
 // others. So they may run in any order, and one that fails takes no other with it.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/ddptop/ddptop/ddp/internal/threshold"
+	"github.com/ddptop/ddptop/internal/model/prior"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/text/humanize"
@@ -52,4 +53,12 @@ func (d *missingRank) Detect(j *state.Job, look *Look) []state.Finding {
 		}
 	}
 	return []state.Finding{f}
+}
+
+// Upholds the loss of a rank that nothing but its having been there tells of.
+func (*missingRank) Upholds(f *prior.Finding, j *state.Job) Support {
+	isBack := func(place state.Place) bool {
+		return slices.ContainsFunc(j.Ranks, func(r state.Rank) bool { return r.Present() && !r.Inferred && r.Number == place.Rank.Or(-1) })
+	}
+	return StandsIn.when(countPresent(j) > 0 && !slices.ContainsFunc(f.Where, isBack))
 }

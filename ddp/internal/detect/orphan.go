@@ -7,6 +7,7 @@ import (
 
 	"github.com/ddptop/ddptop/ddp/internal/threshold"
 	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/prior"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/text/humanize"
 )
@@ -112,4 +113,9 @@ func stillHold(f state.Finding) string {
 		amount = humanize.Size(bytes)
 	}
 	return fmt.Sprintf("still %s %s on %s", humanize.Verb(len(f.Where), "hold"), amount, gpuNames(f.Where))
+}
+
+// Upholds orphans whose launcher only the recorder saw.
+func (*orphan) Upholds(f *prior.Finding, j *state.Job) Support {
+	return StandsIn.when(everyRank(f, j, func(r *state.Rank, _ state.Place, _ int64) bool { return len(r.Contexts) > 0 }))
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/ddptop/ddptop/ddp/internal/threshold"
 	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/prior"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/text/humanize"
 )
@@ -66,3 +67,5 @@ func signedGiB(bytes int64) string {
 	}
 	return "+" + humanize.GiB(bytes)
 }
+
+func (scaling) Upholds(*prior.Finding, *state.Job) Support { return StandsIn }

@@ -178,3 +178,11 @@ func (d *skew) course(j *state.Job, worst heavyRank, heavyCount int, look *Look)
 	}
 	return "", []string{adviceVariation, adviceLongSample, adviceAutotune}
 }
+
+// Upholds a skew that is too small to be raised, but not to stay.
+func (*skew) Upholds(f *prior.Finding, j *state.Job) Support {
+	return StandsIn.when(everyRank(f, j, func(r *state.Rank, _ state.Place, _ int64) bool {
+		peers, hasPeers := r.Peers.Get()
+		return hasPeers && isHeavy(peers.ExcessBytes(), peers.MedianBytes, true)
+	}))
+}

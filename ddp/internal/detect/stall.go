@@ -7,6 +7,7 @@ import (
 
 	"github.com/ddptop/ddptop/ddp/internal/threshold"
 	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/prior"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/text/humanize"
@@ -205,4 +206,16 @@ func noted(where []state.Place, note string) []state.Place {
 		where[i].Note = note
 	}
 	return where
+}
+
+func (d *stall) Upholds(f *prior.Finding, j *state.Job) Support {
+	counterMoved := j.Position().Differs(f.Position) || d.movedAt.After(f.FirstSeen)
+	holds := !counterMoved && allGPUsWait(j) && everyRank(f, j, func(r *state.Rank, _ state.Place, beforeBytes int64) bool {
+		change := r.SizeBytes.Or(0) - beforeBytes
+		return max(change, -change) < threshold.StallMoveBytes
+	})
+	if holds {
+		d.recalledStart = f.Began
+	}
+	return Prevails.when(holds)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ddptop/ddptop/ddp/internal/threshold"
 	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/prior"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/text/humanize"
 )
@@ -137,4 +138,10 @@ func (d *starved) swings(r *state.Rank, at state.Moment) bool {
 	busyAt, wasBusy := d.busyAt[r.Serial]
 	didBoth := wasIdle && wasBusy && at.Watched-min(idleAt, busyAt) <= threshold.UtilizationWindow
 	return didBoth && r.UtilPercent.Or(100) < threshold.SwingUtilPercent
+}
+
+func (*starved) Upholds(f *prior.Finding, j *state.Job) Support {
+	return StandsIn.when(everyRank(f, j, func(r *state.Rank, _ state.Place, _ int64) bool {
+		return r.UtilPercent.Or(100) < threshold.StarvedUtilPercent
+	}))
 }

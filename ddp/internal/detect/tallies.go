@@ -64,20 +64,3 @@ func (e *everyTally) isDue(at state.Moment) bool {
 	e.judgedAt = opt.Of(at.Watched)
 	return true
 }
-
-// longStreak measures for how long something has been so, in looks that are close and many enough to tell.
-type longStreak struct {
-	streak
-	looks int
-}
-
-func (s *longStreak) hasLasted(at state.Moment, holds bool, span time.Duration) bool {
-	if !holds || at.Gap {
-		*s = longStreak{}
-	}
-	if !holds {
-		return false
-	}
-	s.looks++
-	return s.update(at, holds) >= span && s.looks >= threshold.StallMinLooks
-}

@@ -300,13 +300,3 @@ func (t *trend) timeLeft(at state.Moment) opt.Value[time.Duration] {
 	seconds := roomBytes / t.bytesPerSecond()
 	return opt.If(time.Duration(seconds*float64(time.Second)), seconds < furthest.Seconds())
 }
-
-// streak measures for how long something has been so.
-type streak struct {
-	since opt.Value[time.Duration]
-}
-
-func (s *streak) update(at state.Moment, holds bool) time.Duration {
-	s.since = opt.If(s.since.Or(at.Watched), holds)
-	return at.Watched - s.since.Or(at.Watched)
-}

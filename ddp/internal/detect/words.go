@@ -76,3 +76,11 @@ func countPresent(j *state.Job) int {
 	}
 	return count
 }
+
+// onHost is empty unless a sentence must say which host it means.
+func (l *Look) onHost(place state.Place) string {
+	if !l.ManyHosts {
+		return ""
+	}
+	return " on " + place.Host
+}
