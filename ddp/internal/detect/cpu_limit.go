@@ -14,8 +14,7 @@ import (
 type cpuLimit struct {
 	everyTally
 	squeezes map[int]*squeeze // by serial
-	position state.Position
-	movedAt  time.Time // when the job's counter last did
+	counter  counter
 	latest   []state.Finding
 }
 
@@ -39,7 +38,8 @@ func (d *cpuLimit) Detect(j *state.Job, look *Look) []state.Finding {
 	if !d.isDue(look.Moment) {
 		return d.latest
 	}
-	if !d.standsStill(j, look.Now) {
+	d.counter.follow(j, look.Now)
+	if !d.hasStopped(j, look.Now) {
 		for _, ranks := range measuredRanksByHost(j) {
 			d.judgeHost(ranks, look.Watched)
 		}
@@ -58,16 +58,12 @@ func (d *cpuLimit) Detect(j *state.Job, look *Look) []state.Finding {
 	return d.latest
 }
 
-// standsStill is true of a job that has stalled or paused. Its ranks spin, and so fill any cores that they are given.
-func (d *cpuLimit) standsStill(j *state.Job, now time.Time) bool {
-	if j.Position().Differs(d.position) {
-		d.movedAt = now
-	}
-	d.position = j.Position()
+// hasStopped is true of a job that has stalled or paused. Its ranks spin, and so fill any cores that they are given.
+func (d *cpuLimit) hasStopped(j *state.Job, now time.Time) bool {
 	hasLongIdled := func(r state.Rank) bool {
 		return r.Present() && !r.IdleSince.IsZero() && now.Sub(r.IdleSince) >= threshold.CPULimitIdles
 	}
-	return now.Sub(d.movedAt) >= threshold.CPULimitIdles && slices.ContainsFunc(j.Ranks, hasLongIdled)
+	return now.Sub(d.counter.movedAt) >= threshold.CPULimitIdles && slices.ContainsFunc(j.Ranks, hasLongIdled)
 }
 
 func measuredRanksByHost(j *state.Job) map[string][]*state.Rank {
@@ -121,7 +117,7 @@ func (s *squeeze) goesOn(at state.Moment) bool {
 	if at.Watched-s.last >= threshold.CPULimitLapses || at.Gap && !s.stands {
 		return false
 	}
-	hasLasted := s.last-s.since >= threshold.CPULimitLasts && s.heldLooks >= threshold.StallMinLooks
+	hasLasted := s.last-s.since >= threshold.CPULimitLasts && s.heldLooks >= threshold.SlownessMinLooks
 	if s.stands || !hasLasted {
 		return true
 	}

@@ -51,19 +51,11 @@ func cpuLimitFinding(j *state.Job, squeezed []squeezedRank) state.Finding {
 			seen[r.pool.cpuPoolKey] = true
 			pools = append(pools, r.pool)
 		}
-		for _, advice := range cpuLimitAdvice(j, r) {
-			if !slices.Contains(f.Advice, advice) {
-				f.Advice = append(f.Advice, advice)
-			}
-		}
+		f.Advice = withAdvice(f.Advice, cpuLimitAdvice(j, r)...)
 	}
 	f.Advice = append(f.Advice, adviceLessCPU)
-	gpus := "its GPU is"
-	if len(squeezed) > 1 {
-		gpus = "their GPUs are"
-	}
-	f.Summary = fmt.Sprintf("%s %s, and %s %d%% busy.",
-		cpuUsers(j, f.Where, pools), cpuAllowance(pools, underSlurm(j, squeezed[0].Rank)), gpus, utilPercents/len(squeezed))
+	f.Summary = fmt.Sprintf("%s %s, and %s.",
+		cpuUsers(j, f.Where, pools), cpuAllowance(pools, underSlurm(j, squeezed[0].Rank)), gpusBusy(len(squeezed), utilPercents))
 	if isInDoubt {
 		f.Summary += " More cores would likely help, but a rank that only waits for its peers spins one too."
 	}

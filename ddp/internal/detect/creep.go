@@ -10,7 +10,6 @@ import (
 	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/prior"
-	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/text/humanize"
 )
@@ -74,10 +73,7 @@ func (d *creep) findings(j *state.Job, look *Look) []state.Finding {
 	var all []*rankTrend
 	for r := range j.PresentRanks {
 		t := d.trends[r.Serial]
-		if t == nil || t.expired || !t.isCreep() {
-			continue
-		}
-		if t.course == growing || look.Elapsed-t.stoppedAt < threshold.CreepForgottenAfter {
+		if t != nil && !t.expired && t.isNews(look.Elapsed) {
 			all = append(all, t)
 		}
 	}
@@ -125,7 +121,7 @@ func (t *trend) describe(j *state.Job, place state.Place, own calendar, at state
 		place.Note = "grew " + grown + ", then stopped"
 		return place
 	}
-	place.Note = "GROWING " + rate(t.bytesPerSecond())
+	place.Note = "GROWING " + rateByClock(t.bytesPerSecond())
 	place.LeadUp = state.LeadUp{
 		Clause: fmt.Sprintf("after growing %s %s over %s", grown, t.manner(), spanUpToNow(j, at.Elapsed-t.firstHigh, at.Now)),
 		Steady: !t.inRareSteps(),
@@ -146,14 +142,6 @@ func (t *trend) manner() string {
 	return "steadily"
 }
 
-// rate picks the unit of time that gives a readable figure.
-func rate(bytesPerSecond float64) string {
-	if perMinute := int64(bytesPerSecond * 60); perMinute >= 50*sample.MiB {
-		return humanize.Size(perMinute) + "/min"
-	}
-	return humanize.Size(int64(bytesPerSecond*3600)) + "/h"
-}
-
 func creepSummary(j *state.Job, f state.Finding, worst *rankTrend, own calendar, look *Look) string {
 	who := subject(j, f.Where)
 	grown := humanize.Size(worst.grownBytes())
@@ -167,35 +155,6 @@ func creepSummary(j *state.Job, f state.Finding, worst *rankTrend, own calendar,
 		return fmt.Sprintf("%s: %s so far.", grows, grown)
 	}
 	return own.forecast(grows, look.slotName(worst.slot)+" is full", f.FullAt, look.Now)
-}
-
-// urgency raises a warning whose forecast is near, and softens one that the run will not live to see.
-func (c calendar) urgency(severity state.Severity, fullAt, now time.Time) state.Severity {
-	switch {
-	case fullAt.IsZero():
-	case c.endsBefore(fullAt.Sub(now)):
-		return state.Info
-	case severity == state.Warning && fullAt.Sub(now) < threshold.CreepCriticalWithin:
-		return state.Critical
-	}
-	return severity
-}
-
-// forecast joins two clauses, what grows and what is then full, with when that will be.
-func (c calendar) forecast(grows, full string, fullAt, now time.Time) string {
-	left := fullAt.Sub(now)
-	position := c.after(left)
-	if position != "" {
-		full += " near " + position
-	}
-	byClock := fmt.Sprintf("in ~%s (%s)", humanize.Span(left), humanize.Clock(fullAt, now))
-	switch {
-	case c.endsBefore(left):
-		return fmt.Sprintf("%s, but the run should end before %s.", grows, full)
-	case position != "":
-		return fmt.Sprintf("%s: %s, %s.", grows, full, byClock)
-	}
-	return fmt.Sprintf("%s: at this rate %s %s.", grows, full, byClock)
 }
 
 func creepAdvice(t *trend) []string {

@@ -81,28 +81,23 @@ func (d *gpuFault) slowdownLasts(at state.Moment, slowed bool) bool {
 }
 
 func (d *gpuFault) Detect(g *state.GPU, look *Look) []state.Finding {
-	atOnce := look.Moment
-	atOnce.First = true
-	see := func(key string, severity state.Severity, what, advice string) {
-		d.faults.see(atOnce, key, fault{severity, what, advice})
-	}
 	if g.Err != "" {
-		see("lost", state.Critical, "cannot be read ("+g.Err+")",
-			"Look for an Xid in dmesg, and check power and cooling. A GPU that has fallen off the bus needs a reset or a reboot. "+stopFirst)
+		d.faults.raise(look.Moment, "lost", fault{state.Critical, "cannot be read (" + g.Err + ")",
+			"Look for an Xid in dmesg, and check power and cooling. A GPU that has fallen off the bus needs a reset or a reboot. " + stopFirst})
 	}
 	if errors := g.UncorrectedECC.Or(0); errors > 0 {
-		see("ecc", state.Critical, "has "+humanize.Count(errors, "uncorrected ECC error"),
-			"Results from this GPU may be wrong: restart from a checkpoint on another, and have it reset. "+stopFirst)
+		d.faults.raise(look.Moment, "ecc", fault{state.Critical, "has " + humanize.Count(errors, "uncorrected ECC error"),
+			"Results from this GPU may be wrong: restart from a checkpoint on another, and have it reset. " + stopFirst})
 	}
 	if f, found := xidFault(g.Xids); found {
-		d.faults.see(atOnce, "xid", f)
+		d.faults.raise(look.Moment, "xid", f)
 	}
 	slowdown, slowed := slowdownFault(g.ClockReasons)
 	lasts := d.slowdownLasts(look.Moment, slowed)
 	if lasts {
-		d.faults.see(atOnce, "slow", slowdown)
+		d.faults.raise(look.Moment, "slow", slowdown)
 	}
-	faults := d.faults.settle(atOnce, threshold.FaultClears)
+	faults := d.faults.settle(look.Moment, threshold.FaultClears)
 	const knownCauses = sample.SoftwareThermal | sample.HardwareThermal | sample.PowerBrake // no change of clock gives these
 	d.glimpsed = (look.First || d.glimpsed) && !lasts && g.ClockReasons&knownCauses != 0
 	if d.glimpsed {

@@ -70,7 +70,7 @@ func (t *ramTrends) add(at state.Moment, ranks []*state.Rank, ram state.RAM) boo
 func (t *ramTrends) creeping(now time.Duration) *trend {
 	tells := func(c *trend) bool {
 		isLarge := float64(c.creptBytes()) >= threshold.RAMShownShare*float64(c.roomBytes.Or(0))
-		return c.isCreep() && isLarge && (c.course == growing || now-c.stoppedAt < threshold.CreepForgottenAfter)
+		return isLarge && c.isNews(now)
 	}
 	ownCounts := tells(&t.own) && t.risenBytes >= t.own.grownBytes()/2
 	switch {

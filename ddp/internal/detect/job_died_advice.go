@@ -12,8 +12,7 @@ import (
 )
 
 const (
-	expandableSegments = "set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True."
-	useLessRAM         = "use fewer loader workers or less prefetch, or ask for more memory."
+	useLessRAM = "use fewer loader workers or less prefetch, or ask for more memory."
 	// A sentence quotes this much of an error or a command.
 	maxQuotedErrorBytes   = 150
 	maxQuotedCommandBytes = 40

@@ -39,6 +39,12 @@ func (l *latch[K, V]) see(at state.Moment, key K, value V) {
 	e.seen = true
 }
 
+// raise is see for what need not last: it stands at once, and falls as slowly as the rest.
+func (l *latch[K, V]) raise(at state.Moment, key K, value V) {
+	l.see(at, key, value)
+	l.entries[l.index[key]].stands = true
+}
+
 func (l *latch[K, V]) stands(key K) bool {
 	i, known := l.index[key]
 	return known && l.entries[i].stands

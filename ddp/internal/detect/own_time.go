@@ -9,8 +9,6 @@ import (
 
 	"github.com/ddptop/ddptop/ddp/internal/threshold"
 	"github.com/ddptop/ddptop/internal/model/figure"
-	"github.com/ddptop/ddptop/internal/model/opt"
-	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/text/humanize"
 )
@@ -72,96 +70,18 @@ func spanUpToNow(j *state.Job, span time.Duration, now time.Time) string {
 	return humanize.Count(count, "epoch")
 }
 
-// calendar turns times ahead into a job's epochs or steps. The zero calendar knows neither.
-type calendar struct {
-	state.Progress
-	// intoEpoch is how much of the present epoch has passed.
-	intoEpoch time.Duration
+// counter follows the epoch and step that a job prints.
+type counter struct {
+	position state.Position
+	movedAt  time.Time // when it was last seen to change
 }
 
-// calendarOf knows nothing of a job whose counter has stopped, since it may be doing something else by now.
-func calendarOf(j *state.Job, now time.Time) calendar {
-	progress, known := j.Progress.Get()
-	epochTime := progress.EpochTime.Or(0)
-	if !known || now.Sub(progress.At) > max(threshold.CreepLasts, 2*epochTime) {
-		return calendar{}
+// follow reports whether the job has printed a new epoch or step since the last call.
+func (c *counter) follow(j *state.Job, now time.Time) bool {
+	moved := j.Position().Differs(c.position)
+	c.position = j.Position()
+	if moved {
+		c.movedAt = now
 	}
-	c := calendar{Progress: progress}
-	switch {
-	case progress.Step.Known() && progress.Steps.Or(0) > 0 && !progress.StepsAreOfRun:
-		c.intoEpoch = time.Duration(float64(epochTime) * min(float64(progress.Step.Or(0))/float64(progress.Steps.Or(0)), 1))
-	case len(j.Epochs) > 0:
-		c.intoEpoch = min(now.Sub(j.Epochs[len(j.Epochs)-1].Started), epochTime)
-	}
-	return c
-}
-
-// countsEpochs is false where what is left is less than one, which steps tell better.
-func (c calendar) countsEpochs(left opt.Value[time.Duration]) bool {
-	epochTime, known := c.EpochTime.Get()
-	return known && c.Epoch.Known() && (left.Or(epochTime) >= epochTime || !c.countsSteps())
-}
-
-func (c calendar) countsSteps() bool { return c.Step.Known() && c.UsualSecondsPerStep.Or(0) > 0 }
-
-// rate gives "400 MiB an epoch" or "25 MiB every 100 steps", or else goes by the clock.
-func (c calendar) rate(bytesPerSecond float64, left opt.Value[time.Duration]) string {
-	switch {
-	case bytesPerSecond <= 0:
-	case c.countsEpochs(left):
-		return perCount(bytesPerSecond*c.EpochTime.Or(0).Seconds(), "an", "epoch")
-	case c.countsSteps():
-		return perCount(bytesPerSecond*c.UsualSecondsPerStep.Or(0), "a", "step")
-	}
-	return rate(bytesPerSecond)
-}
-
-// perCount takes as many of the unit as give two digits of MiB, and claims no more than two.
-func perCount(bytes float64, article, unit string) string {
-	const maxCount = 1e9
-	mib := bytes / float64(sample.MiB)
-	count := 1
-	for mib < 9.5 && count < maxCount {
-		mib *= 10
-		count *= 10
-	}
-	if mib >= 100 {
-		mib = math.Round(mib/10) * 10
-	}
-	size := humanize.Size(int64(math.Round(mib)) * sample.MiB)
-	if count == 1 {
-		return size + " " + article + " " + unit
-	}
-	return size + " every " + humanize.Count(count, unit)
-}
-
-// after gives "epoch 156" or "step 4100" for a time ahead. It is empty if the counters do not reach that far.
-func (c calendar) after(left time.Duration) string {
-	if c.countsSteps() && !c.countsEpochs(opt.Of(left)) {
-		step := c.Step.Or(0) + int(left.Seconds()/c.UsualSecondsPerStep.Or(0))
-		switch {
-		case c.StepsAreOfRun || !c.Epoch.Known() && !c.Steps.Known():
-			return "step " + strconv.Itoa(step)
-		case step <= c.Steps.Or(0):
-			return humanize.Position(state.Position{Epoch: c.Epoch, Step: opt.Of(step)})
-		}
-	}
-	if !c.Epoch.Known() || !c.EpochTime.Known() {
-		return ""
-	}
-	return "epoch " + strconv.Itoa(c.Epoch.Or(0)+int((c.intoEpoch+left)/c.EpochTime.Or(0)))
-}
-
-// endsBefore reports whether the run is over well before some time has passed.
-func (c calendar) endsBefore(left time.Duration) bool {
-	isLastEpoch := c.Epoch.Known() && c.Epochs.Known() && c.Epoch.Or(0) >= c.Epochs.Or(0) && c.EpochTime.Known()
-	isLastStep := c.StepsAreOfRun && c.Steps.Known() && c.Step.Or(0) >= c.Steps.Or(0)
-	if !c.Left.Known() && !isLastEpoch && !isLastStep {
-		return false
-	}
-	toEnd := c.Left.Or(0)
-	if !c.Step.Known() || !c.Steps.Known() { // Left has nothing of the present epoch
-		toEnd += c.EpochTime.Or(0)
-	}
-	return float64(toEnd)*threshold.CreepOutlastsRunBy < float64(left)
+	return moved
 }

@@ -20,9 +20,7 @@ type stall struct {
 	looks int // since then
 	// recalledStart is when a recorder's stall began, if the last look upheld one.
 	recalledStart time.Time
-	// position is that of the last look, and movedAt is when it was last seen to change.
-	position state.Position
-	movedAt  time.Time
+	counter       counter
 	// printsEvery is the time between the counter's last two moves, if the GPUs have waited throughout.
 	printsEvery time.Duration
 	// These are by serial.
@@ -37,7 +35,10 @@ func newStall() Detector[state.Job] {
 func (d *stall) Detect(j *state.Job, look *Look) []state.Finding {
 	recalledStart := d.recalledStart
 	d.recalledStart = time.Time{}
-	counterMoved := d.followCounter(j, look)
+	counterMoved := d.counter.follow(j, look.Now)
+	if counterMoved {
+		d.printsEvery = look.Watched - d.since.Or(look.Watched)
+	}
 	if !allGPUsWait(j) {
 		d.since = opt.Value[time.Duration]{}
 		d.printsEvery = 0
@@ -60,25 +61,13 @@ func (d *stall) Detect(j *state.Job, look *Look) []state.Finding {
 	}
 	d.looks++
 	noticedAfter := max(threshold.StallNoticed, 2*d.printsEvery)
-	if standsStill(j) {
+	if sitesStandStill(j) {
 		noticedAfter = threshold.StillNoticed
 	}
 	if look.Watched-d.since.Or(0) < noticedAfter || d.looks < threshold.StallMinLooks {
 		return nil
 	}
 	return []state.Finding{d.finding(j, look)}
-}
-
-// followCounter reports whether the job has printed a new epoch or step since the last look.
-func (d *stall) followCounter(j *state.Job, look *Look) bool {
-	moved := j.Position().Differs(d.position)
-	d.position = j.Position()
-	if !moved {
-		return false
-	}
-	d.movedAt = look.Now
-	d.printsEvery = look.Watched - d.since.Or(look.Watched)
-	return true
 }
 
 // allGPUsWait is false while a host does not answer, since its GPUs may be at work.
@@ -209,7 +198,7 @@ func noted(where []state.Place, note string) []state.Place {
 }
 
 func (d *stall) Upholds(f *prior.Finding, j *state.Job) Support {
-	counterMoved := j.Position().Differs(f.Position) || d.movedAt.After(f.FirstSeen)
+	counterMoved := j.Position().Differs(f.Position) || d.counter.movedAt.After(f.FirstSeen)
 	holds := !counterMoved && allGPUsWait(j) && everyRank(f, j, func(r *state.Rank, _ state.Place, beforeBytes int64) bool {
 		change := r.SizeBytes.Or(0) - beforeBytes
 		return max(change, -change) < threshold.StallMoveBytes

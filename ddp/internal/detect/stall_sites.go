@@ -10,8 +10,8 @@ import (
 	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
-// standsStill reports whether every rank's stack is read, and none has changed its site for some time.
-func standsStill(j *state.Job) bool {
+// sitesStandStill reports whether every rank's stack is read, and none has changed its site for some time.
+func sitesStandStill(j *state.Job) bool {
 	for r := range j.PresentRanks {
 		if r.Whereabouts == nil || r.Whereabouts.StoodFor < threshold.StillNoticed {
 			return false

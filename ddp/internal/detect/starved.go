@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ddptop/ddptop/ddp/internal/threshold"
+	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/prior"
 	"github.com/ddptop/ddptop/internal/model/state"
@@ -76,15 +77,15 @@ func (d *starved) byStacks(j *state.Job) []state.Finding {
 	if count == 0 {
 		return nil
 	}
-	its, gpus := "its", "its GPU is"
+	its := "its"
 	if count > 1 {
-		its, gpus = "their", "their GPUs are"
+		its = "their"
 	}
-	f.Summary = fmt.Sprintf("%s %s %d%% of %s time waiting for data, mostly at %s, and %s %d%% busy.",
-		subject(j, f.Where), humanize.Verb(count, "spend"), percentOf(shares/float64(count)), its,
-		humanize.SiteIn(state.CommonestFirst(sites)[0]), gpus, utilPercents/count)
-	f.AsEffect = fmt.Sprintf("Waiting for data takes %d%% of the time, mostly at %s.",
-		percentOf(shares/float64(count)), humanize.SiteIn(state.CommonestFirst(sites)[0]))
+	percent := percentOf(shares / float64(count))
+	site := humanize.SiteIn(state.CommonestFirst(sites)[0])
+	f.Summary = fmt.Sprintf("%s %s %d%% of %s time waiting for data, mostly at %s, and %s.",
+		subject(j, f.Where), humanize.Verb(count, "spend"), percent, its, site, gpusBusy(count, utilPercents))
+	f.AsEffect = fmt.Sprintf("Waiting for data takes %d%% of the time, mostly at %s.", percent, site)
 	f.Advice = starvedAdvice(j, count)
 	return []state.Finding{f}
 }
@@ -105,11 +106,11 @@ func starvedAdvice(j *state.Job, starvedRanks int) []string {
 
 // byUtilization is only a hint: GPUs that swing between idle and busy wait for something, and mostly that is data.
 func (d *starved) byUtilization(j *state.Job, look *Look) []state.Finding {
-	var where []state.Place
 	allSwing := j.PastWarmUp(look.Watched)
 	utilPercents := 0
 	for r := range j.PresentRanks {
-		allSwing = d.swings(r, look.Moment) && allSwing
+		d.noteActivity(r, look.Moment)
+		allSwing = allSwing && d.swings(r, look.Moment)
 		utilPercents += r.UtilPercent.Or(0)
 	}
 	ranks := countPresent(j)
@@ -117,9 +118,7 @@ func (d *starved) byUtilization(j *state.Job, look *Look) []state.Finding {
 	if !d.swinging.hasLasted(look.Moment, allSwing && ranks > 0, threshold.SwingLasts-threshold.UtilizationWindow) {
 		return nil
 	}
-	for r := range j.PresentRanks {
-		where = append(where, j.PlaceOf(r))
-	}
+	where := list.Map(slices.Collect(j.PresentRanks), j.PlaceOf)
 	return []state.Finding{{
 		Where: where,
 		Summary: fmt.Sprintf("%s likely %s for data: utilisation swings between idle and busy, and is %d%% on the whole.",
@@ -128,12 +127,15 @@ func (d *starved) byUtilization(j *state.Job, look *Look) []state.Finding {
 	}}
 }
 
-func (d *starved) swings(r *state.Rank, at state.Moment) bool {
+func (d *starved) noteActivity(r *state.Rank, at state.Moment) {
 	if idles(r) {
 		d.idleAt[r.Serial] = at.Watched
 	} else if r.Fullest.Known() {
 		d.busyAt[r.Serial] = at.Watched
 	}
+}
+
+func (d *starved) swings(r *state.Rank, at state.Moment) bool {
 	idleAt, wasIdle := d.idleAt[r.Serial]
 	busyAt, wasBusy := d.busyAt[r.Serial]
 	didBoth := wasIdle && wasBusy && at.Watched-min(idleAt, busyAt) <= threshold.UtilizationWindow

@@ -143,11 +143,7 @@ func strayAdvice(strays []state.Context, everywhere bool) []string {
 	byWaste := slices.Clone(strays)
 	slices.SortStableFunc(byWaste, func(a, b state.Context) int { return cmp.Compare(wasted[b.Role], wasted[a.Role]) })
 	for _, c := range byWaste {
-		for _, line := range causesOfStray(c, everywhere) {
-			if !slices.Contains(advice, line) {
-				advice = append(advice, line)
-			}
-		}
+		advice = withAdvice(advice, causesOfStray(c, everywhere)...)
 	}
 	return advice
 }

@@ -32,5 +32,5 @@ func (s *longStreak) hasLasted(at state.Moment, holds bool, span time.Duration) 
 		return false
 	}
 	s.looks++
-	return s.update(at, holds) >= span && s.looks >= threshold.StallMinLooks
+	return s.update(at, true) >= span && s.looks >= threshold.SlownessMinLooks
 }

@@ -256,6 +256,11 @@ func (t *trend) isCreep() bool {
 	return t.minutes >= threshold.CreepMinLooks && t.hasLasted() && t.creptBytes() >= threshold.CreepFloorBytes && isSpread
 }
 
+// isNews is true of a creep that goes on, or has lately stopped.
+func (t *trend) isNews(elapsed time.Duration) bool {
+	return t.isCreep() && (t.course == growing || elapsed-t.stoppedAt < threshold.CreepForgottenAfter)
+}
+
 func (t *trend) grownBytes() int64 { return t.highBytes - t.baseBytes }
 
 // creptBytes is the growth without its largest step.

@@ -2,6 +2,8 @@ package detect
 
 import (
 	"cmp"
+	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/ddptop/ddptop/internal/model/list"
@@ -12,7 +14,8 @@ import (
 
 // Advice that several kinds give.
 const (
-	adviceFragmentation = "With varying shapes it may be fragmentation: set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True."
+	expandableSegments  = "set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True."
+	adviceFragmentation = "With varying shapes it may be fragmentation: " + expandableSegments
 	adviceValidation    = "Likely validation, logging or checkpointing on rank 0 only: " +
 		"use torch.no_grad() and the per-rank batch size there, or share it out."
 )
@@ -83,4 +86,22 @@ func (l *Look) onHost(place state.Place) string {
 		return ""
 	}
 	return " on " + place.Host
+}
+
+// gpusBusy gives "their GPUs are 40% busy", from the sum over some ranks.
+func gpusBusy(ranks, utilPercentSum int) string {
+	if ranks == 1 {
+		return fmt.Sprintf("its GPU is %d%% busy", utilPercentSum)
+	}
+	return fmt.Sprintf("their GPUs are %d%% busy", utilPercentSum/ranks)
+}
+
+// withAdvice adds the lines that are not there yet.
+func withAdvice(advice []string, lines ...string) []string {
+	for _, line := range lines {
+		if !slices.Contains(advice, line) {
+			advice = append(advice, line)
+		}
+	}
+	return advice
 }

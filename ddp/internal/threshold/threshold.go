@@ -159,6 +159,9 @@ const (
 	// A wait for the loader costs nothing while kernels that were queued before still run.
 	StarvedUtilPercent = 80
 
+	// Slowness that is judged over minutes needs this many looks in that time.
+	SlownessMinLooks = 10
+
 	// Without stacks:
 	BusyPeersPercent  = 80
 	LaggingUtilPoints = 25
