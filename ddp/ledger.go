@@ -32,7 +32,7 @@ type entry struct {
 func (l *ledger) update(stood []*entry, found []state.Finding, now time.Time, inWarmUp bool) []*entry {
 	standing := make([]*entry, 0, len(found))
 	for _, f := range found {
-		standing = append(standing, l.uphold(stood, f, now, inWarmUp))
+		standing = append(standing, l.enter(stood, f, now, inWarmUp))
 	}
 	for _, e := range stood {
 		if !slices.Contains(standing, e) {
@@ -42,7 +42,8 @@ func (l *ledger) update(stood []*entry, found []state.Finding, now time.Time, in
 	return standing
 }
 
-func (l *ledger) uphold(stood []*entry, f state.Finding, now time.Time, inWarmUp bool) *entry {
+// enter raises a finding or brings its entry up to date, and tells of it if it is new or worse.
+func (l *ledger) enter(stood []*entry, f state.Finding, now time.Time, inWarmUp bool) *entry {
 	var e *entry
 	at := slices.IndexFunc(stood, func(e *entry) bool { return e.Key == f.Key })
 	if at >= 0 {

@@ -14,8 +14,8 @@ import (
 
 // Recall gives a Tracker of one host what that host's recorders know, in place of what it was given before.
 // From the next look on, jobs have the recorders' peaks, and new ones their letters, and all are set beside
-// the recorders' runs. A finding of a recorder that
-// has watched for longer stands while that recorder's word is fresh and no look contradicts it.
+// the recorders' runs. A finding of a recorder that has watched for longer stands while that recorder's word is
+// fresh and no look contradicts it.
 func (t *Tracker) Recall(known *prior.Knowledge) {
 	t.knownGPUs = known.GPUs
 	t.tracked.Recall(known)
