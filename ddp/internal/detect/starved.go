@@ -62,7 +62,7 @@ func (d *starved) byStacks(j *state.Job) []state.Finding {
 		if share < minShare {
 			continue
 		}
-		own := state.SumTallies(lastTallies(r, talliesPerMinute)).Loader
+		own := state.SumTallies(lastTallies(r, threshold.TalliesPerMinute)).Loader
 		place := j.PlaceOf(r)
 		place.Site = opt.Of(state.CommonestFirst(own)[0])
 		place.Note = fmt.Sprintf("STARVED %d%%, in its loader", percentOf(share))

@@ -27,7 +27,7 @@ type straggler struct {
 }
 
 // stretches are what is judged, in tallies. A small delay needs more reads to stand out from chance.
-var stretches = []int{talliesPerMinute, 2 * talliesPerMinute, threshold.MaxTallies}
+var stretches = []int{threshold.TalliesPerMinute, 2 * threshold.TalliesPerMinute, threshold.MaxTallies}
 
 func newStraggler() Detector[state.Job] { return &straggler{lagging: map[int]*longStreak{}} }
 

@@ -10,9 +10,6 @@ import (
 	"github.com/ddptop/ddptop/internal/model/state"
 )
 
-// talliesPerMinute is also the number of parts that a stretch is judged in.
-const talliesPerMinute = int(time.Minute / threshold.TallyLasts)
-
 // lastTallies returns a rank's latest, or nil if it has not been read for that long.
 func lastTallies(r *state.Rank, count int) []state.Tally {
 	if r.Whereabouts == nil || len(r.Whereabouts.Tallies) < count {
@@ -32,7 +29,7 @@ func percentOf(share float64) int { return int(math.Round(100 * share)) }
 // loaderShare is how much of the last minute a rank with an underused GPU spent in its loader. It is 0 for one
 // that is stuck there, or that waited only once, as at the start of an epoch.
 func loaderShare(r *state.Rank) float64 {
-	tallies := lastTallies(r, talliesPerMinute)
+	tallies := lastTallies(r, threshold.TalliesPerMinute)
 	// A wait for the loader may overlap kernels that were queued before, and then costs nothing.
 	if tallies == nil || r.UtilPercent.Or(100) >= threshold.StarvedUtilPercent {
 		return 0

@@ -204,7 +204,5 @@ func (c *logCard) waitsFor(idle *logCard) bool {
 	if !c.PowerMilliW.Known() || !c.PowerCapMilliW.Known() || c.UtilPercent.Or(0) < threshold.SpinPercent {
 		return false
 	}
-	capMilliW := c.PowerCapMilliW.Or(0)
-	idleMilliW := min(max(idle.PowerMilliW.Or(0), threshold.AssumedIdleMilliW), capMilliW/2)
-	return float64(c.PowerMilliW.Or(0)-idleMilliW) < threshold.SpinPowerShare*float64(capMilliW-idleMilliW)
+	return float64(c.PowerMilliW.Or(0)) < threshold.SpinsBelowMilliW(idle.PowerMilliW.Or(0), float64(c.PowerCapMilliW.Or(0)))
 }

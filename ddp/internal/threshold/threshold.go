@@ -110,8 +110,8 @@ const (
 	WorkingPercent = 50
 	// A card spins if it draws less than this share of the way from its idle to its working power. Ranks hung in NCCL
 	// draw 14 to 18% of the cap, and working jobs 44% or more. It counts from idle, since a T4 idles at 26 W of 70.
-	SpinPowerShare    = 1.0 / 3
-	AssumedIdleMilliW = 20_000
+	spinPowerShare    = 1.0 / 3
+	assumedIdleMilliW = 20_000
 	WorkingMinLooks   = 10 // before its working power counts as seen
 	StallMinLooks     = 10
 	StallMoveBytes    = 64 * sample.MiB
@@ -126,11 +126,18 @@ const (
 	BusyIOBytesPerSecond = 100 << 10
 )
 
+// SpinsBelowMilliW is the power under which a card that reads busy only waits. Its idle power is 0 if unseen.
+func SpinsBelowMilliW(seenIdleMilliW int, workingMilliW float64) float64 {
+	idle := min(float64(max(seenIdleMilliW, assumedIdleMilliW)), workingMilliW/2)
+	return idle + spinPowerShare*(workingMilliW-idle)
+}
+
 // Stacks, and slowness.
 const (
 	// A rank's reads are counted in tallies of this length, of which the latest few are kept.
-	TallyLasts = 20 * time.Second
-	MaxTallies = 15
+	TallyLasts       = 20 * time.Second
+	TalliesPerMinute = int(time.Minute / TallyLasts)
+	MaxTallies       = 15
 	// A stack says where a rank is for this long, and where a worker is for that.
 	StackLasts       = 10 * time.Second
 	WorkerStackLasts = 3 * time.Second

@@ -55,9 +55,8 @@ func (d *draw) learnWorking(milliW int) {
 	d.workingMilliW += (float64(milliW) - d.workingMilliW) / float64(min(d.workingLooks, meanOf))
 }
 
-// spinsBelowMilliW is a third of the way from the card's idle to its working power. A like card's idle power stands
-// in for its own, and the cap for a working power that has not been seen, but only if it has a peer to wait for.
-// With neither, nothing counts as spinning.
+// spinsBelowMilliW lets a like card's idle power stand in for its own, and the cap for a working power that has not
+// been seen, but only if it has a peer to wait for. With neither, nothing counts as spinning.
 func (j *job) spinsBelowMilliW(c *card) float64 {
 	d := j.draws[c]
 	var working float64
@@ -67,7 +66,5 @@ func (j *job) spinsBelowMilliW(c *card) float64 {
 	case j.WorldSize.Or(len(j.ranks)) > 1:
 		working = float64(c.PowerCapMilliW.Or(0))
 	}
-	seenIdle := d.idleMilliW.Or(j.idleMilliWByModel[c.Name])
-	idle := min(float64(max(seenIdle, threshold.AssumedIdleMilliW)), working/2)
-	return idle + threshold.SpinPowerShare*(working-idle)
+	return threshold.SpinsBelowMilliW(d.idleMilliW.Or(j.idleMilliWByModel[c.Name]), working)
 }

@@ -207,7 +207,7 @@ func (r *rank) followRises(previousBytes opt.Value[int64], previous time.Time) {
 	}
 	if found := r.job.appearanceOf(r.host, r.rise); found != nil {
 		const maxRises = 16
-		r.Rises = append(slices.Clip(r.Rises[max(len(r.Rises)+1-maxRises, 0):]), found)
+		r.Rises = withLatest(r.Rises, found, maxRises)
 		r.rise = nil
 	}
 }

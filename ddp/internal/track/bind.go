@@ -115,7 +115,7 @@ func (x index) unclaimedJob(launches []launch) *job {
 func (t *Tracker) newJob(first launch) *job {
 	return &job{
 		Job:      state.Job{ID: t.unusedID(jobID(first)), Lone: first.Lone, Origin: first.host.last.Origin, History: figure.NewHistory(figure.OfJob)},
-		mainGPUs: map[slot]bool{}, draws: map[*card]*draw{}, idleMilliWByModel: map[string]int{},
+		mainGPUs: map[slot]bool{}, draws: map[*card]*draw{}, idleMilliWByModel: map[string]int{}, meters: map[*card]meter{},
 	}
 }
 

@@ -19,16 +19,14 @@ func (j *job) measureEnergy() {
 	for _, r := range j.present {
 		for _, h := range r.held {
 			c := h.slot.card
-			m := j.meters[c]
-			if h.use != state.Own || m != nil && m.jobLook.Equal(j.clock.last) {
+			m, wasOwn := j.meters[c]
+			if h.use != state.Own || wasOwn && m.jobLook.Equal(j.clock.last) {
 				continue
 			}
-			if m == nil {
-				m = j.addMeter(c)
-			} else if m.hostLook == h.host.looks-1 {
+			if wasOwn && m.hostLook == h.host.looks-1 {
 				j.addEnergy(c, h.host.clock.watchedUntil(j.clock.last))
 			}
-			*m = meter{h.host.looks, j.clock.last}
+			j.meters[c] = meter{h.host.looks, j.clock.last}
 			gpus++
 			if c.PowerMilliW.Known() {
 				measured++
@@ -39,20 +37,12 @@ func (j *job) measureEnergy() {
 	j.Energy.MeasuredGPUs = max(j.Energy.MeasuredGPUs, measured)
 }
 
-func (j *job) addMeter(c *card) *meter {
-	if j.meters == nil {
-		j.meters = map[*card]*meter{}
-	}
-	j.meters[c] = &meter{}
-	return j.meters[c]
-}
-
 func (j *job) addEnergy(c *card, span time.Duration) {
 	milliW, known := c.PowerMilliW.Get()
 	if !known || span == 0 {
 		return
 	}
-	isNeighbour := func(h *holding) bool { return h.job != j && h.IsContext() && h.Kinds.Computes() }
+	isNeighbour := func(h *holding) bool { return h.job != j && h.IsContext() }
 	e := &j.Energy
 	e.Joules += float64(c.MeanPowerMilliW.Or(milliW)) / 1000 * span.Seconds()
 	e.GPUSeconds += span.Seconds()

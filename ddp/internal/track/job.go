@@ -35,7 +35,7 @@ type job struct {
 	idleMilliWByModel map[string]int
 
 	printing printing
-	meters   map[*card]*meter
+	meters   map[*card]meter
 
 	// tallyBegan is when the ranks' open tallies of their sites did.
 	tallyBegan time.Duration
@@ -65,15 +65,6 @@ func jobID(l launch) string {
 	}
 	sum := sha256.Sum256([]byte(identity))
 	return hex.EncodeToString(sum[:4])
-}
-
-// label gives A to Z, then AA and so on.
-func label(serial int) string {
-	letter := string(rune('A' + serial%26))
-	if serial < 26 {
-		return letter
-	}
-	return label(serial/26-1) + letter
 }
 
 func byJobStart(a, b *job) int {

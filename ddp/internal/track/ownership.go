@@ -106,13 +106,6 @@ func (j *job) chooseMainGPUs() {
 	}
 }
 
-// peerHasAsMuch is the mark of a stray, where ranks share their main GPUs and so leave its GPU unclaimed.
-func (j *job) peerHasAsMuch(h *holding) bool {
-	return slices.ContainsFunc(h.slot.card.rows, func(other *holding) bool {
-		return other != h && other.job == j && other.slot == h.slot && other.nearlyTies(h) && h.nearlyTies(other)
-	})
-}
-
 func (j *job) giveMain(r *rank, h *holding) {
 	r.main = h
 	j.mainGPUs[h.slot] = true
@@ -136,12 +129,21 @@ func (h *holding) nearlyTies(largest *holding) bool {
 	return !h.Bytes.Known() || float64(h.Bytes.Or(0)) >= threshold.NearTieShare*float64(largest.Bytes.Or(0))
 }
 
+// peerHasAsMuch is the mark of a stray, where ranks share their main GPUs and so leave its GPU unclaimed.
+func (j *job) peerHasAsMuch(h *holding) bool {
+	return j.hasRowBeside(h, func(other *holding) bool { return other.nearlyTies(h) && h.nearlyTies(other) })
+}
+
 // isOnlyLarge reports whether h is more than a context, and no peer has more than a context on that GPU.
 func (j *job) isOnlyLarge(h *holding) bool {
-	isRival := func(other *holding) bool {
-		return other != h && other.job == j && other.slot == h.slot && other.IsLarge()
-	}
-	return h.IsLarge() && !slices.ContainsFunc(h.slot.card.rows, isRival)
+	return h.IsLarge() && !j.hasRowBeside(h, (*holding).IsLarge)
+}
+
+// hasRowBeside reports whether another of the job's rows on h's GPU passes.
+func (j *job) hasRowBeside(h *holding, passes func(*holding) bool) bool {
+	return slices.ContainsFunc(h.slot.card.rows, func(other *holding) bool {
+		return other != h && other.job == j && other.slot == h.slot && passes(other)
+	})
 }
 
 // findStrays lists the ranks' strays, then their helpers'.

@@ -9,7 +9,6 @@ import (
 	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/prior"
-	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 )
 
@@ -62,36 +61,6 @@ func (t *Tracker) takeKnownID(j *job) {
 	if j.known != nil && j.known.ID != j.ID {
 		j.ID = t.unusedID(j.known.ID)
 	}
-}
-
-// labelFor returns the letter that others have for a new job, or else the next that nobody has given.
-func (t *Tracker) labelFor(j *job) string {
-	for _, known := range t.known {
-		if t.lettersHold(known.Watch) {
-			t.labels = max(t.labels, labelsUpTo(known.Label))
-		}
-	}
-	hasItsLetter := func(other *job) bool { return other.Label == j.known.Label }
-	if j.known != nil && !slices.ContainsFunc(slices.Concat(t.live, t.ended), hasItsLetter) {
-		return j.known.Label
-	}
-	t.labels++
-	return label(t.labels - 1)
-}
-
-// lettersHold is true of a recorder that still watches, or of whose jobs one still runs. Otherwise letters start at A.
-func (t *Tracker) lettersHold(w prior.Watch) bool {
-	wasWatched := func(j *job) bool { return j.known != nil && !j.Lone && j.known.Since.Equal(w.Since) }
-	return t.now.Before(w.FreshUntil) || slices.ContainsFunc(t.live, wasWatched)
-}
-
-// labelsUpTo counts the labels from A to this one.
-func labelsUpTo(label string) int {
-	count := 0
-	for _, letter := range label {
-		count = count*26 + int(letter-'A') + 1
-	}
-	return count
 }
 
 func (j *job) recallPeaks(now time.Time) {
@@ -151,14 +120,11 @@ func (h *holding) withRecalledLine(own *state.Appearance) *state.Appearance {
 	if h.job == nil || h.job.known == nil || own.Site().Known() {
 		return own
 	}
-	at := slices.IndexFunc(h.host.last.Processes, func(p sample.Process) bool { return p.PID == h.Holder.PID() })
-	if at < 0 {
+	holder := h.host.process(h.Holder.PID())
+	if holder.Program == nil {
 		return own
 	}
 	slot := h.slot.public()
-	stray := prior.Stray{Holder: h.host.last.Processes[at].ProcessID, GPU: slot.GPU, Instance: slot.Instance}
+	stray := prior.Stray{Holder: holder.ProcessID, GPU: slot.GPU, Instance: slot.Instance}
 	return cmp.Or(h.job.known.OpeningOf(stray), own)
 }
-
-// Since is the time of the first look.
-func (t *Tracker) Since() time.Time { return t.since }

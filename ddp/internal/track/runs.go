@@ -27,8 +27,7 @@ func (t *Tracker) rememberRun(j *job) {
 		return
 	}
 	run.Curve = prior.CurveOf(&j.Job, run.Ended)
-	// States share the old slice.
-	t.runs = slices.Concat(t.runs[max(len(t.runs)+1-maxRuns, 0):], []*state.Run{run})
+	t.runs = withLatest(t.runs, run, maxRuns)
 	t.runsChanged = true
 }
 

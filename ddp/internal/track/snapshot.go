@@ -63,3 +63,8 @@ func (r *rank) snapshot() state.Rank {
 	out.History = r.History.Snapshot()
 	return out
 }
+
+// withLatest adds an item and drops the oldest beyond maxItems. It returns a new slice, since States share the old.
+func withLatest[T any](items []T, latest T, maxItems int) []T {
+	return slices.Concat(items[max(len(items)+1-maxItems, 0):], []T{latest})
+}

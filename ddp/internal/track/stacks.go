@@ -186,8 +186,7 @@ func (s *sightings) summarise(at state.Moment, closesTally bool) *state.Whereabo
 		return nil
 	}
 	if closesTally {
-		kept := s.tallies[max(len(s.tallies)+1-threshold.MaxTallies, 0):]
-		s.tallies = append(slices.Clip(kept), s.open)
+		s.tallies = withLatest(s.tallies, s.open, threshold.MaxTallies)
 		s.open = state.Tally{}
 	}
 	const topPeriod = 5 * time.Second
@@ -208,7 +207,7 @@ func (s *sightings) summarise(at state.Moment, closesTally bool) *state.Whereabo
 
 func (s *sightings) rankSites() {
 	const maxSites = 5
-	lastMinute := s.tallies[max(len(s.tallies)-int(time.Minute/threshold.TallyLasts), 0):]
+	lastMinute := s.tallies[max(len(s.tallies)-threshold.TalliesPerMinute, 0):]
 	sum := state.SumTallies(append(slices.Clip(lastMinute), s.open))
 	sites := state.CommonestFirst(sum.Sites)
 	s.mostly = steadyLeader(s.mostly, sites, sum.Sites)

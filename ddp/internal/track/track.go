@@ -79,9 +79,8 @@ func (t *Tracker) Observe(samples []sample.Sample) *Look {
 		s := &samples[i]
 		h := t.host(s.Host.Name)
 		t.noteExits(h, s.Exits)
-		before := h.layout.Grouping
 		h.observe(s)
-		regrouped = regrouped || h.layout.Grouping != before
+		regrouped = regrouped || h.fresh && h.regrouped
 	}
 	if regrouped {
 		t.bind()
@@ -190,3 +189,6 @@ func (t *Tracker) GPU(s state.Slot) *state.GPU {
 	}
 	return &h.cards[at].GPU
 }
+
+// Since is the time of the first look.
+func (t *Tracker) Since() time.Time { return t.since }
