@@ -5,15 +5,13 @@ export CGO_CFLAGS ?= -O2 -Wno-deprecated-declarations
 export VERSION ?= $(shell git describe --tags --exact-match 2>/dev/null || \
 	TZ=UTC git log -1 --abbrev=12 --date=format-local:%Y%m%d%H%M%S --format=v0.0.0-%cd-%h 2>/dev/null)
 export LDFLAGS_VERSION = -X github.com/ddptop/ddptop/internal/cli.version=$(VERSION)
-# The metrics server speaks plain HTTP only, and the whole binary tends to be resident.
-export TAGS = nethttpomithttp2
 
 PREFIX ?= $(HOME)/.local
 
 .PHONY: build run demo install test lint bench picture release
 
 build:
-	go build -tags $(TAGS) -ldflags '$(LDFLAGS_VERSION)' -o ddptop .
+	go build -ldflags '$(LDFLAGS_VERSION)' -o ddptop .
 
 run: build
 	./ddptop
@@ -57,7 +55,7 @@ lint:
 
 # One package at a time, so that they do not disturb each other's figures.
 bench:
-	go test -p 1 -tags $(TAGS) -timeout 0 -run '^$$' -bench . -benchmem ./...
+	go test -p 1 -timeout 0 -run '^$$' -bench . -benchmem ./...
 
 picture:
 	go test ./ui -run Picture -update

@@ -10,13 +10,11 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -147,14 +145,9 @@ func fieldsOf(path string, t reflect.Type) (lines []string) {
 }
 
 func metricsOf() (lines []string) {
-	descriptions := make(chan *prometheus.Desc, 100)
-	metrics.New(time.Second).Describe(descriptions)
-	close(descriptions)
-	pattern := regexp.MustCompile(`fqName: "(\w+)".*variableLabels: \{(.*)\}\}`)
-	for d := range descriptions {
-		parts := pattern.FindStringSubmatch(d.String())
-		for label := range strings.SplitSeq(parts[2], ",") {
-			lines = append(lines, strings.TrimSpace("metric "+parts[1]+" "+label))
+	for _, gauge := range metrics.New(time.Second).Gauges() {
+		for label := range strings.SplitSeq(strings.Join(gauge.Labels, ","), ",") {
+			lines = append(lines, strings.TrimSpace("metric "+gauge.Name+" "+label))
 		}
 	}
 	return lines

@@ -1,17 +1,15 @@
 // Package metrics serves a State to Prometheus. Scripts and alerts depend on these names and labels.
+//
+// It does without net/http and Prometheus's client library. Nearly all of the binary is resident in every command,
+// and those two, with their TLS and protocol buffers, would add a fifth to the live view's memory.
 package metrics
 
 import (
-	"context"
-	"errors"
-	"net"
-	"net/http"
+	"maps"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"time"
-
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/ddptop/ddptop/internal/model/figure"
 	"github.com/ddptop/ddptop/internal/model/state"
@@ -28,18 +26,14 @@ type Exporter struct {
 	// staleAfter is the age at which figures count as unknown, and are left out.
 	staleAfter time.Duration
 
-	figures                       map[figure.ID]*prometheus.Desc
-	gpuUp, jobInfo, findings, age *prometheus.Desc
-}
-
-func describe(name, help string, labels ...string) *prometheus.Desc {
-	return prometheus.NewDesc("ddptop_"+name, help, labels, nil)
+	figures                       map[figure.ID]*Gauge
+	gpuUp, jobInfo, findings, age *Gauge
 }
 
 // New returns an Exporter of States that come once an interval.
 func New(interval time.Duration) *Exporter {
 	e := &Exporter{
-		started: time.Now(), staleAfter: interval + time.Minute, figures: map[figure.ID]*prometheus.Desc{},
+		started: time.Now(), staleAfter: interval + time.Minute, figures: map[figure.ID]*Gauge{},
 		gpuUp: describe("gpu_up", "1 if the GPU can be read, 0 if it is lost.", "gpu", "uuid"),
 		jobInfo: describe("job_info", "1 for each job that has not ended.",
 			"job_id", "user", "launcher", "script", "world_size", "slurm_job_id"),
@@ -64,38 +58,22 @@ func (e *Exporter) describeFigures(scope figure.Scope, labels ...string) {
 // Update may be called from any goroutine.
 func (e *Exporter) Update(s *state.State) { e.latest.Store(s) }
 
-// Describe is for prometheus.Collector.
-func (e *Exporter) Describe(out chan<- *prometheus.Desc) {
-	for _, d := range []*prometheus.Desc{e.gpuUp, e.jobInfo, e.findings, e.age} {
-		out <- d
-	}
-	for _, d := range e.figures {
-		out <- d
-	}
+// Gauges returns every metric that a scrape may hold.
+func (e *Exporter) Gauges() []*Gauge {
+	return slices.AppendSeq([]*Gauge{e.gpuUp, e.jobInfo, e.findings, e.age}, maps.Values(e.figures))
 }
 
-type gauges chan<- prometheus.Metric
-
-func (g gauges) set(d *prometheus.Desc, value float64, labels ...string) {
-	metric, err := prometheus.NewConstMetric(d, prometheus.GaugeValue, value, labels...)
-	if err != nil {
-		metric = prometheus.NewInvalidMetric(d, err)
-	}
-	g <- metric
-}
-
-// Collect is for prometheus.Collector.
-func (e *Exporter) Collect(metrics chan<- prometheus.Metric) {
-	out := gauges(metrics)
+func (e *Exporter) collect() gauges {
+	out := gauges{}
 	s := e.latest.Load()
 	if s == nil {
 		out.set(e.age, time.Since(e.started).Seconds())
-		return
+		return out
 	}
 	age := time.Since(s.Time)
 	out.set(e.age, age.Seconds())
 	if age > e.staleAfter {
-		return
+		return out
 	}
 	for _, h := range s.Hosts {
 		for _, f := range figure.All(figure.OfHost) {
@@ -112,6 +90,7 @@ func (e *Exporter) Collect(metrics chan<- prometheus.Metric) {
 		}
 	}
 	e.collectFindings(out, s)
+	return out
 }
 
 func (e *Exporter) collectFigure(out gauges, f *figure.Figure, field figure.Field, labels ...string) {
@@ -146,7 +125,7 @@ func (e *Exporter) collectJob(out gauges, j *state.Job) {
 	}
 	for i := range j.Ranks {
 		r := &j.Ranks[i]
-		if i > 0 && j.Ranks[i-1].Number == r.Number { // a repeated series would fail the whole scrape
+		if i > 0 && j.Ranks[i-1].Number == r.Number { // a series has one value
 			continue
 		}
 		for _, f := range figure.All(figure.OfRank) {
@@ -172,26 +151,4 @@ func (e *Exporter) collectFindings(out gauges, s *state.State) {
 	for key, count := range counts {
 		out.set(e.findings, count, key.jobID, key.kind, key.severity)
 	}
-}
-
-// Serve answers on the listener until the context ends.
-func (e *Exporter) Serve(ctx context.Context, listener net.Listener) error {
-	const maxScrapes = 16
-	registry := prometheus.NewRegistry()
-	if err := registry.Register(e); err != nil {
-		return err
-	}
-	routes := http.NewServeMux()
-	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
-	routes.Handle("GET /{$}", http.RedirectHandler("/metrics", http.StatusFound))
-	server := &http.Server{
-		Handler: routes, ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 10 * time.Second, WriteTimeout: 10 * time.Second,
-		IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 16 << 10,
-	}
-	unregister := context.AfterFunc(ctx, func() { _ = server.Close() })
-	defer unregister()
-	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-		return err
-	}
-	return nil
 }
