@@ -15,7 +15,7 @@ func (s *State) FigureOf(j *Job, r *Rank, id figure.ID) opt.Value[int64] {
 	case figure.OfRank:
 		return f.InRank(&r.RankFigures).Get()
 	case figure.OfGPU:
-		if g := s.fullestGPU(r); g != nil {
+		if g := s.FullestGPU(r); g != nil {
 			return f.InGPU(&g.GPU).Get()
 		}
 	case figure.OfHost:
@@ -34,7 +34,7 @@ func (s *State) HistoryOf(j *Job, r *Rank, id figure.ID) series.Series {
 	case figure.OfRank:
 		return r.History.Of(id)
 	case figure.OfGPU:
-		if g := s.fullestGPU(r); g != nil {
+		if g := s.FullestGPU(r); g != nil {
 			return g.History.Of(id)
 		}
 	case figure.OfHost:
@@ -45,7 +45,8 @@ func (s *State) HistoryOf(j *Job, r *Rank, id figure.ID) series.Series {
 	return series.Series{}
 }
 
-func (s *State) fullestGPU(r *Rank) *GPU {
+// FullestGPU is the card on which a rank holds most, or nil.
+func (s *State) FullestGPU(r *Rank) *GPU {
 	if len(r.GPUs) == 0 {
 		return nil
 	}

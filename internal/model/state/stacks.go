@@ -116,24 +116,14 @@ func (s *State) StacksOf(j *Job) Stacks {
 	}
 	out.Moving = 2*moving > read
 	slices.SortStableFunc(out.Groups, func(a, b StackGroup) int {
-		return cmp.Or(cmp.Compare(len(a.Ranks), len(b.Ranks)), trueFirst(a.InLoader, b.InLoader))
+		return cmp.Or(cmp.Compare(len(a.Ranks), len(b.Ranks)), list.TrueFirst(a.InLoader, b.InLoader))
 	})
 	for _, group := range out.Groups {
 		slices.SortStableFunc(group.Workers, func(a, b WorkerGroup) int {
-			return cmp.Or(trueFirst(!a.Idle, !b.Idle), cmp.Compare(len(a.PIDs), len(b.PIDs)))
+			return cmp.Or(list.TrueFirst(!a.Idle, !b.Idle), cmp.Compare(len(a.PIDs), len(b.PIDs)))
 		})
 	}
 	return out
-}
-
-func trueFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return -1
-	}
-	return 1
 }
 
 func (s *Stacks) add(r *Rank, seen *Whereabouts, stood time.Duration) {

@@ -98,7 +98,7 @@ func (p *plot) heading() *Line {
 		}
 		both.Add(Muted, p.Scale.spellRange(others))
 	}
-	if p.Title.Width()+shortestRule+both.Width() > p.Width {
+	if p.Title.Width()+MinRuleWidth+both.Width() > p.Width {
 		both = selected
 	}
 	return p.theme.Ruled(p.Title.Clone(), both, p.Width)

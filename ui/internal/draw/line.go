@@ -147,11 +147,12 @@ func Verbatim(content string, width int) []*Line {
 	return lines
 }
 
-const shortestRule = 5 // with the blanks around it
+// MinRuleWidth is the least that Ruled leaves between a title and a legend, blanks included.
+const MinRuleWidth = 5
 
 // Ruled is a section's heading: a title, a rule, and the legend if that fits.
 func (t *Theme) Ruled(title, legend *Line, width int) *Line {
-	if legend.width > 0 && title.width+shortestRule+legend.width <= width {
+	if legend.width > 0 && title.width+MinRuleWidth+legend.width <= width {
 		title.Space(1)
 		title.Repeat(Faint, t.rule, width-title.width-legend.width-1)
 		return title.Space(1).Join(legend)

@@ -9,7 +9,6 @@ import (
 
 	"github.com/ddptop/ddptop/internal/model/figure"
 	"github.com/ddptop/ddptop/internal/model/list"
-	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/series"
 	"github.com/ddptop/ddptop/internal/model/state"
@@ -47,7 +46,7 @@ func ScaleOf(s *state.State, j *state.Job, id figure.ID, window time.Duration) S
 		r := &j.Ranks[i]
 		seen = seen.Union(s.HistoryOf(j, r, id).Between(from, end))
 		var card sample.GPU
-		if g := fullestGPU(s, r); g != nil {
+		if g := s.FullestGPU(r); g != nil {
 			card = g.GPU
 		}
 		limit = max(limit, limitOf(&card, id))
@@ -68,24 +67,19 @@ func ScaleOf(s *state.State, j *state.Job, id figure.ID, window time.Duration) S
 func ScaleOfHost(h *state.Host, id figure.ID, end time.Time, window time.Duration) Scale {
 	scale := Scale{Figure: id, End: end, Window: window}
 	from := end.Add(-window)
+	var limit int64
 	if figure.Get(id).Scope() == figure.OfHost {
-		total := opt.If(h.Load.RAMTotalBytes.Or(0), id == figure.HostRAMUsed)
-		return scale.fit(h.History.Of(id).Between(from, end), total.Or(0))
+		if id == figure.HostRAMUsed {
+			limit = h.Load.RAMTotalBytes.Or(0)
+		}
+		return scale.fit(h.History.Of(id).Between(from, end), limit)
 	}
 	var seen series.Range
-	var limit int64
 	for i := range h.GPUs {
 		seen = seen.Union(h.GPUs[i].History.Of(id).Between(from, end))
 		limit = max(limit, limitOf(&h.GPUs[i].GPU, id))
 	}
 	return scale.fit(seen, limit)
-}
-
-func fullestGPU(s *state.State, r *state.Rank) *state.GPU {
-	if len(r.GPUs) == 0 {
-		return nil
-	}
-	return s.GPU(r.Host, r.GPUs[0])
 }
 
 // limitOf is the most that a card allows of a figure, or 0.

@@ -131,10 +131,15 @@ func (sc *Scene) quietLine() *draw.Line {
 	notes := sc.quietNotes()
 	l := draw.Text(draw.Muted, " i "+notes[0])
 	if len(notes) > 1 || l.Width() > sc.width {
-		more := draw.Text(draw.Faint, " "+keyHelp.label+" for more")
-		l.Cut(sc.width-more.Width(), sc.Ellipsis).Join(more)
+		return sc.endWith(l, draw.Faint, keyHelp.label+" for more")
 	}
 	return l
+}
+
+// endWith appends a phrase, and cuts what stands before it so that the whole fits the pane.
+func (sc *Scene) endWith(l *draw.Line, style draw.Style, phrase string) *draw.Line {
+	end := draw.Text(style, " "+phrase)
+	return l.Cut(sc.width-end.Width(), sc.Ellipsis).Join(end)
 }
 
 func (sc *Scene) limits() []string {

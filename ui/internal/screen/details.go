@@ -10,6 +10,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
+	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
@@ -194,9 +195,7 @@ func (d *document) gpuEntry(g *state.GPU) {
 }
 
 func (d *document) jobFindings() {
-	about := slices.DeleteFunc(slices.Clone(d.findings), func(f state.Finding) bool {
-		return f.JobID != d.job.ID && !d.isAboutSelected(f)
-	})
+	about := list.Filter(d.findings, func(f state.Finding) bool { return f.JobID == d.job.ID || d.isAboutSelected(f) })
 	if len(about) > 0 {
 		d.section("findings")
 	}
@@ -210,7 +209,7 @@ func (d *document) jobFindings() {
 func (d *document) processTree(title string) {
 	d.section(title)
 	heading := len(d.lines)
-	helpers := slices.DeleteFunc(slices.Clone(d.job.Helpers), func(h state.Helper) bool { return h.Host != d.rank.Host })
+	helpers := list.Filter(d.job.Helpers, func(h state.Helper) bool { return h.Host == d.rank.Host })
 	rankDepth := 0
 	for _, h := range helpers {
 		if h.Role == state.JobLauncher && opt.Of(h.Program.PID) == d.job.LauncherPID {

@@ -24,7 +24,7 @@ type wrappedFinding struct {
 
 func (sc *Scene) wrapFinding(f state.Finding) *wrappedFinding {
 	lead := severityGutter(f.Severity)
-	if sc.width >= 60 {
+	if sc.width >= narrowWidth {
 		lead.Space(1)
 	}
 	style := draw.Plain
@@ -59,9 +59,8 @@ func (f *wrappedFinding) abridge(sc *Scene) {
 	lines := f.advice[0]
 	maxLines := max(usualLines-len(f.summary), minAdviceCells/max(sc.width, 1), 1)
 	if len(lines) > maxLines {
-		more := draw.Text(draw.Faint, " "+keyEnter.label+" for more")
 		lines = lines[:maxLines]
-		lines[maxLines-1].Cut(sc.width-more.Width(), sc.Ellipsis).Join(more)
+		sc.endWith(lines[maxLines-1], draw.Faint, keyEnter.label+" for more")
 	}
 	f.advice = [][]*draw.Line{lines}
 }
@@ -151,9 +150,8 @@ func (p findingsPanel) addTo(out *sheet, sc *Scene) {
 		}
 	}
 	if p.hidden > 0 {
-		more := draw.Text(draw.Accent, " +"+strconv.Itoa(p.hidden)+" more")
 		last := len(out.lines) - 1
-		out.lines[last] = out.lines[last].Clone().Cut(sc.width-more.Width(), sc.Ellipsis).Join(more)
+		out.lines[last] = sc.endWith(out.lines[last].Clone(), draw.Accent, "+"+strconv.Itoa(p.hidden)+" more")
 	}
 }
 

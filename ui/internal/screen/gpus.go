@@ -54,20 +54,17 @@ const (
 // gpuColumnsFor hands out a width in order of worth.
 func gpuColumnsFor(h *state.Host, width, tenantsWidth int) gpuColumns {
 	const minBarWidth, goodBarWidth, maxBarWidth, ownerWidth = 6, 16, 80, 9
-	some := func(known func(g *state.GPU) bool) bool {
-		return slices.ContainsFunc(h.GPUs, func(g state.GPU) bool { return known(&g) })
-	}
 	room := budget(max(width-gpuIndexWidth-gpuMemoryWidth-gpuLoadWidth-gpuHeatWidth, 0))
 	var c gpuColumns
 	c.barWidth = room.upTo(minBarWidth)
 	c.tenantsWidth = room.upTo(ownerWidth)
-	if some(func(g *state.GPU) bool { return g.PowerMilliW.Known() }) {
+	if slices.ContainsFunc(h.GPUs, func(g state.GPU) bool { return g.PowerMilliW.Known() }) {
 		c.power = room.take(gpuPowerWidth)
 	}
 	c.tenantsWidth += room.upTo(min(tenantsWidth-c.tenantsWidth, ownerWidth/2))
 	c.barWidth += room.upTo(goodBarWidth - c.barWidth)
 	c.unit = room.take(len(" GiB") + 3) // and a blank more between the figures
-	if some(func(g *state.GPU) bool { return g.SMClockMHz.Known() }) {
+	if slices.ContainsFunc(h.GPUs, func(g state.GPU) bool { return g.SMClockMHz.Known() }) {
 		c.clock = room.take(gpuClockWidth)
 	}
 	c.tenantsWidth += room.upTo(tenantsWidth - c.tenantsWidth)
@@ -77,7 +74,7 @@ func gpuColumnsFor(h *state.Host, width, tenantsWidth int) gpuColumns {
 	if slices.ContainsFunc(h.GPUs, hasPCIeTraffic) {
 		c.pcie = room.take(gpuPCIeWidth)
 	}
-	if some(func(g *state.GPU) bool { return g.FanPercent.Known() }) {
+	if slices.ContainsFunc(h.GPUs, func(g state.GPU) bool { return g.FanPercent.Known() }) {
 		c.fan = room.take(gpuFanWidth)
 	}
 	c.barWidth += room.upTo(maxBarWidth - c.barWidth)
@@ -101,8 +98,7 @@ func (sc *Scene) gpuBlock(across int) []*draw.Line {
 		title.Add(draw.Muted, " of "+h.Name)
 	}
 	legend := sc.fillLegend(fills)
-	const minRuleWidth = 6
-	if traffic := trafficRanges(h, columns); title.Width()+traffic.Width()+minRuleWidth+legend.Width() <= sc.width {
+	if traffic := trafficRanges(h, columns); title.Width()+traffic.Width()+draw.MinRuleWidth+legend.Width() < sc.width {
 		title.Join(traffic)
 	}
 	lines := []*draw.Line{sc.Ruled(title, legend, sc.width)}

@@ -12,7 +12,6 @@ import (
 )
 
 const (
-	minRuleWidth = 5 // with the blanks around it
 	// minHeightForSecondLine is that of a pane in which a second line for a job costs no rank its row.
 	minHeightForSecondLine = 20
 	// usualProgressWidth stands for the real one wherever the layout must not move with the counters.
@@ -186,7 +185,7 @@ func (t *table) jobLine(j *state.Job, form jobLineForm) *draw.Line {
 	}
 	commandWidth := humanize.Width(cmp.Or(j.Title, untitled))
 	separator := draw.Text(draw.Muted, " "+t.Dot+" ")
-	room := t.width - badge.Width() - 1 - minRuleWidth + separator.Width() // the first fact has no separator
+	room := t.width - badge.Width() - 1 - draw.MinRuleWidth + separator.Width() // the first fact has no separator
 
 	facts := t.jobFacts(j, form)
 	shown := make([]*draw.Line, len(facts))

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
@@ -61,19 +62,9 @@ func (sc *Scene) inGPUOrder(a, b *state.Job) int {
 		return slices.Min(j.Ranks[0].GPUs)
 	}
 	return cmp.Or(
-		trueFirst(a.End == nil, b.End == nil),
+		list.TrueFirst(a.End == nil, b.End == nil),
 		cmp.Compare(a.Ranks[0].Host, b.Ranks[0].Host),
 		cmp.Compare(firstGPU(a), firstGPU(b)))
-}
-
-func trueFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return -1
-	}
-	return 1
 }
 
 // otherProcessesOn leaves out the lone processes that have a rank's row.
@@ -182,9 +173,10 @@ func (sc *Scene) listUnlistedMemory() {
 	}
 }
 
+// unlistedBytes is 0 where a process of unknown size may hold it.
 func unlistedBytes(g *state.GPU) int64 {
 	if g.RowsUnavailable || slices.ContainsFunc(g.Holdings, func(h state.Holding) bool { return !h.Bytes.Known() }) {
 		return 0
 	}
-	return g.UsedBytes.Or(0) - g.Bytes(state.Own) - g.Bytes(state.Stray) - g.Bytes(state.Other)
+	return g.UnlistedBytes(opt.Value[int]{})
 }

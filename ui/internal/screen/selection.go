@@ -37,7 +37,7 @@ func (sc *Scene) newRunOf(jobs []*state.Job) *state.Job {
 		return nil
 	}
 	return slices.MinFunc(runs, func(a, b *state.Job) int {
-		return cmp.Or(trueFirst(a.End == nil, b.End == nil), b.Started.Compare(a.Started))
+		return cmp.Or(list.TrueFirst(a.End == nil, b.End == nil), b.Started.Compare(a.Started))
 	})
 }
 

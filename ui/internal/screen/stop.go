@@ -9,6 +9,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/ddptop/ddptop/internal/linux/stop"
+	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
@@ -110,7 +111,7 @@ func (d *stopDialog) strikeOffEnded(s *Session) Effect {
 		return Effect{}
 	}
 	d.looksToWait = max(d.looksToWait-1, 0)
-	d.targets = slices.DeleteFunc(slices.Clone(d.targets), func(t stop.Target) bool { return !isAlive(s.latest, t.ProcessID) })
+	d.targets = list.Filter(d.targets, func(t stop.Target) bool { return isAlive(s.latest, t.ProcessID) })
 	if len(d.targets) > 0 {
 		return Effect{}
 	}

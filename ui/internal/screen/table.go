@@ -211,7 +211,7 @@ func (t *table) cellsOf(j *state.Job, r *state.Rank) (c *cells, notes []state.No
 		c.sizeStyle = draw.Muted
 		c.plotStyle = draw.Peer
 	}
-	if g := t.currentGPU(r); g != nil {
+	if g := t.FullestGPU(r); g != nil && !r.Gone {
 		c.gpu = g.GPU
 		if note, burdened := strayBurden(g); burdened {
 			notes = append(notes, note)
@@ -236,14 +236,6 @@ func (t *table) rankLine(j *state.Job, r *state.Rank) *draw.Line {
 		remarks.Add(draw.Muted, "unknown")
 	}
 	return t.ranks.addAll(mark, c).Join(remarks.Cut(t.ranks.tailWidth, t.Ellipsis))
-}
-
-// currentGPU is a living rank's fullest GPU, or nil.
-func (t *table) currentGPU(r *state.Rank) *state.GPU {
-	if len(r.GPUs) == 0 || r.Gone {
-		return nil
-	}
-	return t.GPU(r.Host, r.GPUs[0])
 }
 
 // lastBytes is what a rank holds, or held as its job ended.
