@@ -167,9 +167,6 @@ func (sc *Scene) keyBar(hints []key.Binding, withStatus bool) *draw.Line {
 	room := sc.width - end.Width()
 	l := new(draw.Line)
 	for _, hint := range hints {
-		if !hint.Enabled() {
-			continue
-		}
 		next := sc.spellHint(hint)
 		if l.Width()+next.Width() <= room {
 			l.Join(next)

@@ -55,8 +55,7 @@ func (p details) bindings() []binding {
 }
 
 func (p details) Update(s *Session, message tea.Msg) (Screen, Effect) {
-	effect := p.update(s, message, p.bindings())
-	s.reading = !effect.Close || effect.Open != nil
+	effect := p.updateHoldingSelection(s, message, p.bindings())
 	return p, effect
 }
 

@@ -64,7 +64,7 @@ func (sc *Scene) noRowsLine() *draw.Line {
 func filterBindings() []binding {
 	return []binding{
 		bind("/").explained("/", "filter by owner or command").offered(usual, "filter").
-			opens("the filter", filterPrompt{}).does(func(*Session) Effect { return Effect{Open: filterPrompt{}} }),
+			does(func(*Session) Effect { return Effect{Open: filterPrompt{}} }),
 		bind("m").explained("m", "show only your own processes, or all again").
 			offeredIf(usual, "mine", func(sc *Scene) bool { return sc.shared && !sc.filter.onlyOwn }).
 			changes(func(s *Session) { s.filter.onlyOwn = !s.filter.onlyOwn }),

@@ -1,8 +1,6 @@
 package screen
 
 import (
-	"slices"
-
 	"charm.land/bubbles/v2/key"
 	tea "charm.land/bubbletea/v2"
 
@@ -46,33 +44,23 @@ func (h help) Fit(sc *Scene) Screen {
 
 func (h help) View(sc *Scene, _ func() []string) []string { return h.view(sc, hintsOf(h, sc)) }
 
-// keySections has the keys of the overview, and then what is new in each screen that some key leads to.
+// keySections has the keys of the overview, and then those that differ in each other screen.
 func (d *document) keySections() {
-	type page struct {
-		title  string
-		screen Screen
-	}
-	pages := []page{{"keys", overview{}}}
-	explained := map[key.Help]bool{{}: true}
-	for i := 0; i < len(pages); i++ {
-		var news []key.Help
-		for _, b := range pages[i].screen.bindings() {
-			if !explained[b.Help()] {
-				explained[b.Help()] = true
-				news = append(news, b.Help())
-			}
-			title := "keys in " + b.leadsToName
-			if b.leadsTo != nil && !slices.ContainsFunc(pages, func(p page) bool { return p.title == title }) {
-				pages = append(pages, page{title, b.leadsTo})
+	explained := map[key.Help]bool{}
+	section := func(title string, screen Screen) {
+		d.section(title)
+		for _, b := range screen.bindings() {
+			line := b.Help()
+			if line.Desc != "" && !explained[line] {
+				explained[line] = true
+				d.entry(draw.Accent, line.Key, line.Desc)
 			}
 		}
-		if len(news) > 0 {
-			d.section(pages[i].title)
-		}
-		for _, line := range news {
-			d.entry(draw.Accent, line.Key, line.Desc)
-		}
 	}
+	section("keys", overview{})
+	section("keys in the details", details{})
+	section("keys in the filter", filterPrompt{})
+	section("keys in the stop dialog", stopDialog{})
 }
 
 func (d *document) notesSection(title string, notes []string) {

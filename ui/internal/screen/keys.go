@@ -19,9 +19,6 @@ type binding struct {
 	act   action
 	// offers are its entries in the key bar.
 	offers []offer
-	// leadsTo is the screen that it opens, by which the help finds that screen's keys.
-	leadsTo     Screen
-	leadsToName string
 }
 
 // offer is a word in the key bar.
@@ -69,13 +66,6 @@ func (b binding) changes(change func(*Session)) binding {
 		change(s)
 		return Effect{}
 	})
-}
-
-// opens names the screen that the binding's action opens.
-func (b binding) opens(name string, screen Screen) binding {
-	b.leadsTo = screen
-	b.leadsToName = name
-	return b
 }
 
 func (b binding) offered(w worth, word string) binding {
@@ -174,12 +164,11 @@ var (
 	keySave    = bind("s").explained("s", "save a plain-text report in the current folder").does((*Session).save).offered(spare, "save")
 	keyDismiss = bind("d").explained("d", "dismiss an ended job").does((*Session).dismiss).
 			offeredIf(timely, "dismiss", func(sc *Scene) bool { return sc.selectedJobIs(state.Ended) && !sc.replay })
-	keyStop = bind("x", "f9", "K", "T").explained("x, F9", "stop the job with its workers, after asking").
-		opens("the stop dialog", stopDialog{}).does(askToStop).
+	keyStop = bind("x", "f9", "K", "T").explained("x, F9", "stop the job with its workers, after asking").does(askToStop).
 		offeredIf(timely, "stop", func(sc *Scene) bool { return sc.selectedJobIs(state.Orphaned) && sc.canStop }).
 		offeredIf(usual, "stop", func(sc *Scene) bool { return sc.selectedJobIs(state.Running) && sc.canStop })
 
-	keyHelp    = bind("?", "h", "f1").explained("?, h", "this help").opens("the help", help{}).does(openHelp)
+	keyHelp    = bind("?", "h", "f1").explained("?, h", "this help").does(openHelp)
 	keyQuit    = bind("q", "ctrl+c", "f10").explained("q, Ctrl-C", "quit").does(quit)
 	keySuspend = bind("ctrl+z").does(func(*Session) Effect { return Effect{Cmd: tea.Suspend} })
 )

@@ -34,9 +34,8 @@ func (p logPage) bindings() []binding {
 }
 
 func (p logPage) Update(s *Session, message tea.Msg) (Screen, Effect) {
-	effect := p.update(s, message, p.bindings())
+	effect := p.updateHoldingSelection(s, message, p.bindings())
 	p.held = !p.viewport.AtBottom()
-	s.reading = !effect.Close || effect.Open != nil
 	return p, effect
 }
 

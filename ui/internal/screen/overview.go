@@ -25,7 +25,7 @@ func (overview) bindings() []binding {
 		moveBindings(keyUp.offered(first, "select"), selectBy),
 		jobBindings(),
 		[]binding{
-			keyEnter.opens("the details", details{}).does(openRow).
+			keyEnter.does(openRow).
 				offeredIf(first, "details", func(sc *Scene) bool { return !sc.selectsFoldedRow() }).
 				offeredIf(first, "unfold", (*Scene).selectsFoldedRow),
 			keyVariables, keyTree, keyStacks, keyLog,

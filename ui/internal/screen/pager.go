@@ -59,6 +59,13 @@ func (p *pager) update(s *Session, message tea.Msg, bindings []binding) Effect {
 	return effect
 }
 
+// updateHoldingSelection is update for a page about the selection, which no new run may take while it is read.
+func (p *pager) updateHoldingSelection(s *Session, message tea.Msg, bindings []binding) Effect {
+	effect := p.update(s, message, bindings)
+	s.reading = !effect.Close || effect.Open != nil
+	return effect
+}
+
 func (p *pager) scroll(rows int) { p.viewport.SetYOffset(p.viewport.YOffset() + rows) }
 
 // fill replaces the content, and keeps the place in it.

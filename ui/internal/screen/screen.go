@@ -1,12 +1,13 @@
-// Package screen has the screens of the live view: the overview, a row's details, the help, the filter's prompt and
-// the stop dialog.
+// Package screen has the screens of the live view: the overview, a row's details, a job's log and its stacks, the
+// help, the filter's prompt and the stop dialog.
 //
 // A message passes through three steps. The top Screen's Update answers it, and may change the Session, which is
 // what all screens share. Session.Settle then makes a Scene of that. Last, each Screen is fitted to the Scene.
 // So the selection and all scrolling are settled before View, which only reads.
 //
 // A new screen is a file with a type that implements Screen, and a binding that opens it. One that scrolls
-// embeds a pager, as help does. A new column is defined in columns.go, and has its place in a list in format.go.
+// embeds a pager, as help does, and one with keys of its own gets a section in help.go. A new column is defined in
+// columns.go, and has its place in a list in format.go.
 package screen
 
 import tea "charm.land/bubbletea/v2"

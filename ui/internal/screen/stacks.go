@@ -79,8 +79,7 @@ func (stacksPage) bindings() []binding {
 }
 
 func (p stacksPage) Update(s *Session, message tea.Msg) (Screen, Effect) {
-	effect := p.update(s, message, p.bindings())
-	s.reading = !effect.Close || effect.Open != nil
+	effect := p.updateHoldingSelection(s, message, p.bindings())
 	if !effect.Close {
 		effect.Cmd = tea.Batch(effect.Cmd, s.askForQuotes())
 	}

@@ -73,8 +73,10 @@ func (d stopDialog) Update(s *Session, message tea.Msg) (Screen, Effect) {
 	var effect Effect
 	switch message := message.(type) {
 	case tea.KeyPressMsg:
-		cancel := bind(message.String()).does(closeScreen)
-		effect = press(s, message, append(d.bindings(), cancel))
+		if b, bound := bindingFor(message, d.bindings()); bound {
+			return d, b.act(s)
+		}
+		effect.Close = true
 	case News:
 		effect = d.strikeOffEnded(s)
 	}
