@@ -17,7 +17,7 @@ import (
 // column is one thing that rows say. The lists in format.go give it its place.
 type column struct {
 	heading string
-	width   int // without the gap before it. A plot's is its least
+	width   int // without the gap before it. A plot's is its least. At 0 it is left out
 	left    bool
 	apart   bool // its heading fills it, and would run into the one before
 	// A column has a cell or a plot.
@@ -28,6 +28,8 @@ type column struct {
 	meaning      string // for the help; empty if the heading says it all
 	// turn is when it gets room, from 1. One with no turn is always there.
 	turn int
+	// minPaneWidth keeps it out of narrower panes, even where there would be room.
+	minPaneWidth int
 }
 
 func (c column) inTurn(turn int) column {
@@ -75,7 +77,7 @@ var (
 	peersColumn = column{heading: "PEERS", width: 6, cell: peersCell, meaning: "GiB above the median of the job's other ranks"}
 	freeColumn  = column{heading: "FREE", width: 5, meaning: "GiB still free on the rank's GPU",
 		cell: func(c *cells) (draw.Style, string) { return draw.Muted, gib(c.rank.FreeBytes) }}
-	strayColumn  = column{heading: "STRAY", width: 5, apart: true, cell: strayCell, meaning: "GiB that a rank and its workers hold on other GPUs"}
+	strayColumn  = column{heading: "STRAY", apart: true, cell: strayCell, meaning: "GiB that a rank and its workers hold on other GPUs"}
 	memoryColumn = column{heading: "MEMORY", width: len("MEMORY, 30 MIN"), plot: memoryPlot,
 		meaning: "GiB over time, up to a full card. A job's ranks share one scale"}
 	utilColumn = column{heading: "UTIL", width: 4, apart: true, ofAnyProcess: true,
@@ -88,19 +90,19 @@ var (
 		meaning: "GiB of host RAM of a rank and its workers, with shared pages counted once"}
 	siteColumn = column{heading: "MOSTLY AT", left: true, cell: siteCell,
 		meaning: "the line of Python where it spent most of the last minute"}
-	ageColumn = column{heading: "AGE", width: len("10 days"), ofAnyProcess: true,
+	ageColumn = column{heading: "AGE", width: len("10 days"), minPaneWidth: narrowWidth, ofAnyProcess: true,
 		cell: func(c *cells) (draw.Style, string) { return draw.Muted, humanize.Maybe(c.age, humanize.Span) }}
-	temperatureColumn = column{heading: "TEMP", width: 5,
+	temperatureColumn = column{heading: "TEMP", width: 5, minPaneWidth: wideWidth,
 		cell: func(c *cells) (draw.Style, string) {
 			return draw.Muted, humanize.Maybe(c.gpu.TemperatureC, c.table.Celsius)
 		}}
-	powerColumn = column{heading: "WATTS", width: 5, apart: true,
+	powerColumn = column{heading: "WATTS", width: 5, minPaneWidth: wideWidth, apart: true,
 		cell: func(c *cells) (draw.Style, string) { return draw.Muted, watts(c.gpu.PowerMilliW) }}
 )
 
 // explainedColumns are those that the help explains.
 func explainedColumns() []column {
-	all := slices.Concat([]column{sizeColumn}, rankFigures())
+	all := slices.Concat([]column{sizeColumn}, rankFigures(widths{}))
 	return slices.DeleteFunc(all, func(c column) bool { return c.meaning == "" })
 }
 
@@ -151,16 +153,6 @@ func siteWidth(r *state.Rank) int {
 		return 0
 	}
 	return min(max(humanize.Width(humanize.Line(site.Frame)), minSiteWidth), maxSiteWidth)
-}
-
-// withSiteWidth sizes the column of sites, or leaves it out if no row has one.
-func withSiteWidth(figures []column, width int) []column {
-	at := slices.IndexFunc(figures, func(c column) bool { return c.heading == siteColumn.heading })
-	if width == 0 {
-		return slices.Delete(figures, at, at+1)
-	}
-	figures[at].width = width
-	return figures
 }
 
 func ramCell(c *cells) (draw.Style, string) {

@@ -18,19 +18,19 @@ const (
 )
 
 // rankFigures follow a rank's size, in this order.
-func rankFigures() []column {
+func rankFigures(w widths) []column {
 	return []column{
-		peakColumn.inTurn(8), peersColumn.inTurn(2), freeColumn.inTurn(3), strayColumn.inTurn(9), memoryColumn.inTurn(1),
-		utilColumn, busyColumn.inTurn(5), cpuColumn.inTurn(6), ramColumn.inTurn(7),
-		temperatureColumn.inTurn(10), powerColumn.inTurn(11), siteColumn.inTurn(4),
+		peakColumn.inTurn(8), peersColumn.inTurn(2), freeColumn.inTurn(3), strayColumn.sized(w.stray).inTurn(9),
+		memoryColumn.inTurn(1), utilColumn, busyColumn.inTurn(5), cpuColumn.inTurn(6), ramColumn.inTurn(7),
+		temperatureColumn.inTurn(10), powerColumn.inTurn(11), siteColumn.sized(w.rankSite).inTurn(4),
 	}
 }
 
 // processFigures follow the size of a process that is no rank among others.
-func processFigures() []column {
+func processFigures(w widths) []column {
 	return []column{
 		peakColumn.inTurn(6), freeColumn.inTurn(7), utilColumn, ageColumn, memoryColumn.sized(8).inTurn(1),
-		busyColumn.sized(8).inTurn(2), cpuColumn.inTurn(4), ramColumn.inTurn(5), siteColumn.inTurn(3),
+		busyColumn.sized(8).inTurn(2), cpuColumn.inTurn(4), ramColumn.inTurn(5), siteColumn.sized(w.processSite).inTurn(3),
 	}
 }
 
@@ -44,6 +44,7 @@ type format struct {
 
 // fit keeps the figures that leave the tail its width. The plots share what is over.
 func (f format) fit(paneWidth int) format {
+	f.figures = slices.DeleteFunc(f.figures, func(c column) bool { return c.width == 0 || paneWidth < c.minPaneWidth })
 	free := paneWidth - gutterWidth + 1 - f.gap - f.tailWidth // the first column has no gap
 	for _, c := range slices.Concat(f.lead, f.figures) {
 		if c.turn == 0 {

@@ -36,8 +36,8 @@ type jobMemory struct {
 // widths are those of the widest cells. All rows count, so that scrolling moves no column.
 type widths struct {
 	number, host, gpus, pid, owner, command int
-	rankSite, processSite                   int
-	strays                                  bool // some rank has one
+	// These are 0 where no row has one.
+	stray, rankSite, processSite int
 }
 
 func newTable(sc *Scene) *table {
@@ -77,7 +77,9 @@ func (t *table) widenFor(w *widths, r row) {
 	w.pid = max(w.pid, len(humanize.RankPID(r.rank)))
 	if r.format == ofRanks {
 		w.number = max(w.number, len(humanize.RankNumber(r.rank)))
-		w.strays = w.strays || r.rank.StrayBytes.Or(0) > 0
+		if r.rank.StrayBytes.Or(0) > 0 {
+			w.stray = len(strayColumn.heading)
+		}
 		w.rankSite = max(w.rankSite, siteWidth(r.rank))
 		return
 	}
@@ -113,11 +115,7 @@ func (t *table) rankFormat(who []column, w widths) format {
 	} else if t.height <= len(t.rows)+barsHeight { // with no header, the clock stands above the tail
 		f.tailWidth = min(share, clockWidth)
 	}
-	for _, c := range withSiteWidth(rankFigures(), w.rankSite) {
-		ofGPU := c.heading == temperatureColumn.heading || c.heading == powerColumn.heading
-		if ofGPU && t.width < wideWidth || c.heading == strayColumn.heading && !w.strays {
-			continue
-		}
+	for _, c := range rankFigures(w) {
 		if c.plot != nil && t.width < narrowWidth {
 			c.width = len(c.heading)
 		}
@@ -127,16 +125,13 @@ func (t *table) rankFormat(who []column, w widths) format {
 }
 
 func (t *table) processFormat(who []column, w widths) format {
-	f := format{figures: withSiteWidth(processFigures(), w.processSite), tailHeading: "COMMAND", gap: t.gap}
+	f := format{figures: processFigures(w), tailHeading: "COMMAND", gap: t.gap}
 	if t.hasRowsOf(ofRanks) && t.width >= narrowWidth { // to stand in line with them
 		blank := rankColumn.sized(w.number)
 		blank.heading = ""
 		f.lead = []column{blank}
 	}
 	f.lead = slices.Concat(f.lead, who, []column{ownerColumn.sized(w.owner), sizeColumn})
-	if t.width < narrowWidth {
-		f.figures = slices.DeleteFunc(f.figures, func(c column) bool { return c.heading == ageColumn.heading })
-	}
 	// Commands tell runs apart, so they get most of what a pane has beyond the figures that are always there.
 	const essentialsWidth = 50
 	maxTailWidth := max(t.width*2/5, (t.width-essentialsWidth)*2/3)
