@@ -50,6 +50,20 @@ func (sc *Scene) figureOf(t topic) figure.ID {
 	return t.ofJob
 }
 
+// leadingTopic is the chart that the user chose, or else that of RAM where it is the selected job's trouble.
+func (sc *Scene) leadingTopic() int {
+	if sc.firstTopic.Known() || sc.job == nil {
+		return sc.firstTopic.Or(0)
+	}
+	isForecast := func(f state.Finding) bool {
+		return f.JobID == sc.job.ID && f.Traits.OfHostRAM && f.Severity > state.Info && !f.FullAt.IsZero()
+	}
+	if diedOfRAM(sc.job) || slices.ContainsFunc(sc.Findings, isForecast) {
+		return slices.IndexFunc(topics, func(t topic) bool { return t.ofJob == figure.RankHostRAM })
+	}
+	return 0
+}
+
 // chartTopics returns those that have values, as indices of topics. The user's choice is first, and spare ones last.
 func (sc *Scene) chartTopics() []int {
 	var turning, spare []int

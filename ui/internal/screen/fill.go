@@ -3,7 +3,6 @@ package screen
 import (
 	"slices"
 
-	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/ui/internal/draw"
@@ -43,16 +42,6 @@ func (sc *Scene) partLooks() [partCount]partLook {
 		strayPart:  {draw.Stray, sc.StrayCell, "strays"},
 		freePart:   {draw.Faint, sc.FreeCell, "free"},
 	}
-}
-
-func (sc *Scene) ownerOf(held state.Holding) (user string, uid opt.Value[int]) {
-	if held.Program != nil && held.Program.User != "" {
-		return held.Program.User, opt.Of(held.Program.UID)
-	}
-	if j := sc.Job(held.JobID); j != nil {
-		return j.User, j.UID
-	}
-	return "", uid
 }
 
 // fillOf tells no owners apart for root, or for a file that does not say who looked.

@@ -57,3 +57,13 @@ func (sc *Scene) spellOwner(o owner) (draw.Style, string) {
 	}
 	return draw.Accent, o.name + " (you)"
 }
+
+func (sc *Scene) ownerOf(held state.Holding) (user string, uid opt.Value[int]) {
+	if held.Program != nil && held.Program.User != "" {
+		return held.Program.User, opt.Of(held.Program.UID)
+	}
+	if j := sc.Job(held.JobID); j != nil {
+		return j.User, j.UID
+	}
+	return "", uid
+}

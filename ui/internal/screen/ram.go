@@ -31,20 +31,6 @@ func (sc *Scene) showsRAMLimit(j *state.Job) bool {
 
 func diedOfRAM(j *state.Job) bool { return j.End != nil && j.End.RAM.Known() }
 
-// leadingTopic is the chart that the user chose, or else that of RAM where it is the selected job's trouble.
-func (sc *Scene) leadingTopic() int {
-	if sc.firstTopic.Known() || sc.job == nil {
-		return sc.firstTopic.Or(0)
-	}
-	isForecast := func(f state.Finding) bool {
-		return f.JobID == sc.job.ID && f.Traits.OfHostRAM && f.Severity > state.Info && !f.FullAt.IsZero()
-	}
-	if diedOfRAM(sc.job) || slices.ContainsFunc(sc.Findings, isForecast) {
-		return slices.IndexFunc(topics, func(t topic) bool { return t.ofJob == figure.RankHostRAM })
-	}
-	return 0
-}
-
 // ramFigure gives "61.2/64.0 GiB".
 func ramFigure(ram state.RAM) string {
 	return fmt.Sprintf("%s/%s GiB", humanize.GiB(ram.UsedBytes), humanize.GiB(ram.LimitBytes))

@@ -2,8 +2,10 @@ package screen
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/text/humanize"
@@ -76,4 +78,28 @@ func headword(note string) string {
 		return parts[0] + " " + parts[1]
 	}
 	return parts[0]
+}
+
+// worstNote is the worst that is said of a rank's own figures, and false if nothing is. What it holds elsewhere
+// does not count: nearly every rank has a stray, or none has.
+func worstNote(notes []state.Note) (state.Severity, bool) {
+	at := slices.IndexFunc(notes, func(n state.Note) bool { return !n.Traits.Elsewhere })
+	if at < 0 {
+		return state.Info, false
+	}
+	return notes[at].Severity, true
+}
+
+// plotStyle is the colour of a rank's plots: that of a warning about it, or else the usual one.
+func plotStyle(notes []state.Note, usual draw.Style) draw.Style {
+	worst, _ := worstNote(notes)
+	if worst > state.Info {
+		return draw.StyleOf(worst)
+	}
+	return usual
+}
+
+// memoryStyle is plotStyle for a rank's memory, which being slow or short of RAM leaves ordinary.
+func memoryStyle(notes []state.Note, usual draw.Style) draw.Style {
+	return plotStyle(list.Filter(notes, func(n state.Note) bool { return !n.Traits.OfSpeed && !n.Traits.OfHostRAM }), usual)
 }
