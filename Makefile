@@ -1,14 +1,14 @@
 # go-nvml wraps functions that NVIDIA's header marks as deprecated, and would warn of each.
 export CGO_CFLAGS ?= -O2 -Wno-deprecated-declarations
 
-# A tag, or else the version that Go itself would give this commit.
-export VERSION ?= $(shell git describe --tags --exact-match 2>/dev/null || \
+# A version's tag, or else the version that Go itself would give this commit.
+export VERSION ?= $(shell git describe --tags --exact-match --match 'v[0-9]*' --match '[0-9]*.[0-9]*' 2>/dev/null || \
 	TZ=UTC git log -1 --abbrev=12 --date=format-local:%Y%m%d%H%M%S --format=v0.0.0-%cd-%h 2>/dev/null)
 export LDFLAGS_VERSION = -X github.com/ddptop/ddptop/internal/cli.version=$(VERSION)
 
 PREFIX ?= $(HOME)/.local
 
-.PHONY: build run demo install test lint bench picture release
+.PHONY: build run demo install test lint bench picture release version
 
 build:
 	go build -ldflags '$(LDFLAGS_VERSION)' -o ddptop .
@@ -62,3 +62,6 @@ picture:
 
 release:
 	internal/release/build
+
+version:
+	@echo $(VERSION)

@@ -1,0 +1,1 @@
+"""A terminal monitor for PyTorch DDP training. This package only starts the program: python -m ddptop."""
