@@ -59,6 +59,7 @@ func (r *recordRun) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	pointToHTML(r.path)
 	if r.untilStdinEnds {
 		crash.Go(func() {
 			_, _ = io.Copy(io.Discard, os.Stdin)

@@ -23,7 +23,7 @@ import (
 type reportRun struct {
 	inputFlags
 	json, csv, ascii bool
-	output           string
+	output, html     string
 }
 
 func reportCommand() *cobra.Command {
@@ -34,20 +34,25 @@ func reportCommand() *cobra.Command {
 			"With no file it reads ddptop's history. A file may be a recording, a pasted nvidia-smi table, a\n" +
 			"--query-gpu CSV log or a job's own log, packed or not; - is stdin. It needs no GPU.",
 		Example: "  ddptop report --since 12h\n  ddptop report --job 3f9a61c2 -o run.zst    pack one job for a colleague\n" +
+			"  ddptop report --html run.html              one page with plots, to share\n" +
 			"  ddptop report train.log                    why it died, from what it printed\n" +
 			"  ddptop report gpu_log.csv\n  nvidia-smi | ddptop report -",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			r.paths = args
+			if cmd.Flags().Changed("html") {
+				return r.writePage(cmd.Context())
+			}
 			return r.run(cmd.Context())
 		},
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&r.json, "json", false, "print JSON")
 	flags.BoolVar(&r.csv, "csv", false, "print each rank's memory over time as CSV")
+	flags.StringVar(&r.html, "html", "", "write one self-contained page with plots to this `file`; - is stdout")
 	flags.StringVarP(&r.output, "output", "o", "", "pack one job's history into this `file`: that of each --job, or else the last to fail or run")
 	r.addTo(flags)
 	addASCII(flags, &r.ascii)
-	cmd.MarkFlagsMutuallyExclusive("json", "csv", "output")
+	cmd.MarkFlagsMutuallyExclusive("json", "csv", "html", "output")
 	return cmd
 }
 
@@ -107,6 +112,7 @@ func (r *reportRun) pack(ctx context.Context) error {
 		return err
 	}
 	complain("packed " + packed)
+	pointToHTML(r.output)
 	return nil
 }
 

@@ -9,11 +9,18 @@ import (
 	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
-// energy says what the sum covers, since it is never more than was seen. The job was last seen at until.
 func (p *page) energy(j *state.Job, until time.Time) {
+	if energy := Energy(j, until); energy != "" {
+		p.line("  %s", energy)
+	}
+}
+
+// Energy says what the sum covers, since it is never more than was seen. The job was last seen at until.
+// It is empty if no power was seen.
+func Energy(j *state.Job, until time.Time) string {
 	e := j.Energy
 	if !e.Known() {
-		return
+		return ""
 	}
 	amount := wattHours(e.Joules)
 	if e.Rough {
@@ -33,7 +40,7 @@ func (p *page) energy(j *state.Job, until time.Time) {
 	if e.Shared {
 		covered += ", other processes' work included"
 	}
-	p.line("  energy %s: the whole draw of %s over %s", amount, cards, covered)
+	return fmt.Sprintf("energy %s: the whole draw of %s over %s", amount, cards, covered)
 }
 
 func wattHours(joules float64) string {

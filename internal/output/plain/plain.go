@@ -66,22 +66,32 @@ func Findings(s *state.State) string {
 	return p.String()
 }
 
+func (p *page) indented(lines []string) {
+	for _, line := range lines {
+		p.line("  %s", line)
+	}
+}
+
 func (p *page) heading(when string) {
-	s := p.state
-	parts := []string{"ddptop"}
+	p.line("ddptop  %s", strings.Join(Heading(p.state, when, "x"), "  "))
+}
+
+// Heading names the machines and the time. times is the sign in "8 x H100".
+func Heading(s *state.State, when, times string) []string {
+	var parts []string
 	if len(s.Hosts) == 1 {
-		parts = append(parts, s.Hosts[0].Name, humanize.Models(s, "x"))
+		parts = append(parts, s.Hosts[0].Name, humanize.Models(s, times))
 		if driver := s.Hosts[0].Driver; driver != "" {
 			parts = append(parts, "driver "+driver)
 		}
 	} else {
-		parts = append(parts, humanize.Count(len(s.Hosts), "host"), humanize.Models(s, "x"))
+		parts = append(parts, humanize.Count(len(s.Hosts), "host"), humanize.Models(s, times))
 	}
 	parts = append(parts, when)
 	if s.Origin == sample.FromSimulation {
 		parts = append(parts, "(simulated)")
 	}
-	p.line("%s", strings.Join(parts, "  "))
+	return parts
 }
 
 func (p *page) findings(findings []state.Finding, timed bool) {
@@ -89,19 +99,24 @@ func (p *page) findings(findings []state.Finding, timed bool) {
 		p.line("No findings.")
 	}
 	for _, f := range findings {
-		summary := f.Summary + p.hostsOf(f)
-		if timed && f.LastSeen.After(f.FirstSeen) {
-			summary += p.whenSeen(f)
-		}
-		p.wrapped(fmt.Sprintf("%-3s", f.Severity.Mark()), string(f.Kind)+": "+summary)
+		p.wrapped(fmt.Sprintf("%-3s", f.Severity.Mark()), string(f.Kind)+": "+Summary(p.state, f, timed))
 		for _, advice := range f.Advice {
 			p.wrapped("   - ", advice)
 		}
 	}
 }
 
-func (p *page) whenSeen(f state.Finding) string {
-	from, to := humanize.Clock(f.FirstSeen, p.state.Time), humanize.Clock(f.LastSeen, p.state.Time)
+// Summary is a finding's sentence, with its hosts and, if timed, with when it was seen.
+func Summary(s *state.State, f state.Finding, timed bool) string {
+	summary := f.Summary + hostsOf(s, f)
+	if timed && f.LastSeen.After(f.FirstSeen) {
+		summary += whenSeen(f, s.Time)
+	}
+	return summary
+}
+
+func whenSeen(f state.Finding, now time.Time) string {
+	from, to := humanize.Clock(f.FirstSeen, now), humanize.Clock(f.LastSeen, now)
 	const day, timeOfDay = "Jan 2", "15:04"
 	hasNoDate := from == f.FirstSeen.Format(timeOfDay)
 	switch {
@@ -118,7 +133,7 @@ func (p *page) whenSeen(f state.Finding) string {
 }
 
 // hostsOf is a sentence that says where a finding is, if there are several hosts and its summary leaves one out.
-func (p *page) hostsOf(f state.Finding) string {
+func hostsOf(s *state.State, f state.Finding) string {
 	const maxNamed = 4
 	var hosts []string
 	for _, place := range f.Where {
@@ -132,7 +147,7 @@ func (p *page) hostsOf(f state.Finding) string {
 		return !slices.ContainsFunc(said, func(word string) bool { return strings.Trim(word, "().,:;") == host })
 	}
 	switch {
-	case len(p.state.Hosts) < 2 || !slices.ContainsFunc(hosts, unsaid):
+	case len(s.Hosts) < 2 || !slices.ContainsFunc(hosts, unsaid):
 		return ""
 	case len(hosts) > maxNamed:
 		hosts = append(hosts[:maxNamed-1], strconv.Itoa(len(hosts)-maxNamed+1)+" more hosts")
@@ -142,21 +157,31 @@ func (p *page) hostsOf(f state.Finding) string {
 
 func (p *page) jobHeading(j *state.Job) {
 	p.paragraph()
+	p.line("%s", strings.TrimSpace(JobName(j)+"  "+j.Title))
+	p.indented(JobFacts(p.state, j))
+}
+
+// JobName heads a job's part of a report: "Job A", or "Process 4242".
+func JobName(j *state.Job) string {
 	if j.Lone {
-		p.line("Process %s  %s", humanize.Maybe(j.Ranks[0].PID, strconv.Itoa), j.Title)
-	} else {
-		p.line("%s", strings.TrimSpace("Job "+j.Label+"  "+j.Title))
+		return "Process " + humanize.Maybe(j.Ranks[0].PID, strconv.Itoa)
 	}
-	p.line("  %s", strings.Join(append(humanize.JobFacts(j, p.state.LastSeen(j)), "id "+j.ID), ", "))
+	return "Job " + j.Label
+}
+
+// JobFacts are the lines under a job's name.
+func JobFacts(s *state.State, j *state.Job) []string {
+	lines := []string{strings.Join(append(humanize.JobFacts(j, s.LastSeen(j)), "id "+j.ID), ", ")}
 	if progress := progressNote(j); progress != "" {
-		p.line("  %s", progress)
+		lines = append(lines, progress)
 	}
 	if r := j.NearestRAMLimit(); r != nil {
-		p.line("  %s", strings.Join(humanize.RAMFacts(r), ", "))
+		lines = append(lines, strings.Join(humanize.RAMFacts(r), ", "))
 	}
-	if against := humanize.AgainstPrevious(j, p.state.LastSeen(j)); against != "" {
-		p.line("  %s", against)
+	if against := humanize.AgainstPrevious(j, s.LastSeen(j)); against != "" {
+		lines = append(lines, against)
 	}
+	return lines
 }
 
 // progressNote is empty for a job that has printed none.
@@ -292,30 +317,35 @@ func (p *page) loneNotes() {
 	}
 }
 
-// notes ends a page with the parts of ddptop that are off, how its input was read, and what cannot be seen.
 func (p *page) notes(ofInput []string) {
-	notes := slices.Concat(p.state.Problems, ofInput)
-	for _, h := range p.state.Hosts {
-		if h.Err != "" {
-			age := ""
-			if !h.SampledAt.IsZero() {
-				age = " (last read " + humanize.Span(p.state.Time.Sub(h.SampledAt)) + " ago)"
-			}
-			notes = append(notes, h.Name+" cannot be read"+age+": "+h.Err)
-		}
-		for _, limit := range h.Limits {
-			if len(p.state.Hosts) > 1 {
-				limit = h.Name + ": " + limit
-			}
-			notes = append(notes, limit)
-		}
-	}
+	notes := Notes(p.state, ofInput)
 	if len(notes) > 0 {
 		p.paragraph()
 	}
 	for _, note := range notes {
 		p.wrapped("Note: ", note)
 	}
+}
+
+// Notes ends a page with the parts of ddptop that are off, how its input was read, and what cannot be seen.
+func Notes(s *state.State, ofInput []string) []string {
+	notes := slices.Concat(s.Problems, ofInput)
+	for _, h := range s.Hosts {
+		if h.Err != "" {
+			age := ""
+			if !h.SampledAt.IsZero() {
+				age = " (last read " + humanize.Span(s.Time.Sub(h.SampledAt)) + " ago)"
+			}
+			notes = append(notes, h.Name+" cannot be read"+age+": "+h.Err)
+		}
+		for _, limit := range h.Limits {
+			if len(s.Hosts) > 1 {
+				limit = h.Name + ": " + limit
+			}
+			notes = append(notes, limit)
+		}
+	}
+	return notes
 }
 
 func percent(value opt.Value[int]) string { return humanize.Maybe(value, humanize.Percent) }

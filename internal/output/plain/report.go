@@ -17,60 +17,81 @@ const plotWidth = 48
 // Report describes a span of time: each job with its end and its ranks' peaks, then every finding that was raised.
 func Report(s *state.State, notes []string, asciiOnly bool) string {
 	p := &page{state: s}
-	when := s.Time.Format(timeLayout)
-	if s.Since.Before(s.Time) {
-		when = s.Since.Format(timeLayout) + " to " + when
-	} else if s.Time.Unix() <= 0 {
-		when = "undated"
-	}
-	p.heading(when)
-	for i := range s.Jobs {
-		j := &s.Jobs[i]
-		switch {
-		case j.Origin == sample.FromTrainingLog:
-			p.jobFromLog(j)
-		case !j.Lone || j.End != nil || s.Since.Before(s.Time):
+	p.heading(Period(s))
+	for _, j := range ReportedJobs(s) {
+		p.jobHeading(j)
+		p.indented(Lifetime(s, j))
+		if j.Origin != sample.FromTrainingLog { // which has no ranks to list
 			p.jobHistory(j, asciiOnly)
 		}
 	}
-	if !s.Since.Before(s.Time) {
-		p.gpus()
-		p.others()
-	}
+	p.WriteString(Cards(s))
 	p.paragraph()
 	p.findings(s.EveryFinding(), true)
 	p.notes(notes)
 	return p.String()
 }
 
-// jobFromLog has no ranks to list.
-func (p *page) jobFromLog(j *state.Job) {
-	p.jobHeading(j)
-	if j.Started.Before(j.End.At) {
-		p.line("  printed from %s to %s", j.Started.Format(timeLayout), j.End.At.Format(timeLayout))
+// Period says which time a report covers.
+func Period(s *state.State) string {
+	switch {
+	case s.Since.Before(s.Time):
+		return s.Since.Format(timeLayout) + " to " + s.Time.Format(timeLayout)
+	case s.Time.Unix() <= 0:
+		return "undated"
 	}
-	p.stoppedBy(j.End)
+	return s.Time.Format(timeLayout)
 }
 
-// stoppedBy says what stopped a job, such as Slurm's time limit, since a stop has no finding to tell it.
-func (p *page) stoppedBy(end *state.End) {
-	if by := cmp.Or(end.Evidence, end.Signal); end.Cause == state.Stopped && by != "" {
-		p.line("  stopped by: %s", by)
+// ReportedJobs leaves out the lone processes of a single moment, which are in Cards.
+func ReportedJobs(s *state.State) []*state.Job {
+	var jobs []*state.Job
+	for i := range s.Jobs {
+		if j := &s.Jobs[i]; !j.Lone || j.End != nil || s.Since.Before(s.Time) {
+			jobs = append(jobs, j)
+		}
 	}
+	return jobs
+}
+
+// Cards has the tables of GPUs and of other processes. It is empty unless the report is of a single moment.
+func Cards(s *state.State) string {
+	if s.Since.Before(s.Time) {
+		return ""
+	}
+	p := &page{state: s}
+	p.gpus()
+	p.others()
+	return p.String()
+}
+
+// Lifetime says when a job ran. It adds what stopped it, such as Slurm's time limit, since a stop has no finding to tell it.
+func Lifetime(s *state.State, j *state.Job) []string {
+	lastSeen := s.LastSeen(j)
+	from, to := j.Started.Format(timeLayout), lastSeen.Format(timeLayout)
+	var lines []string
+	switch {
+	case j.Origin == sample.FromTrainingLog:
+		if j.Started.Before(lastSeen) {
+			lines = append(lines, "printed from "+from+" to "+to)
+		}
+	case j.End != nil && j.End.Cause == state.UnknownCause:
+		lines = append(lines, "started "+from+", ended "+to)
+	case j.End != nil:
+		lines = append(lines, fmt.Sprintf("started %s, ended %s (%s)", from, to, j.End.Cause))
+	case j.Started.Before(lastSeen):
+		lines = append(lines, "started "+from+", still running at "+to)
+	}
+	if j.End != nil && j.End.Cause == state.Stopped {
+		if by := cmp.Or(j.End.Evidence, j.End.Signal); by != "" {
+			lines = append(lines, "stopped by: "+by)
+		}
+	}
+	return lines
 }
 
 func (p *page) jobHistory(j *state.Job, asciiOnly bool) {
 	from, to := j.Span(p.state.LastSeen(j))
-	p.jobHeading(j)
-	switch {
-	case j.End != nil && j.End.Cause == state.UnknownCause:
-		p.line("  started %s, ended %s", j.Started.Format(timeLayout), j.End.At.Format(timeLayout))
-	case j.End != nil:
-		p.line("  started %s, ended %s (%s)", j.Started.Format(timeLayout), j.End.At.Format(timeLayout), j.End.Cause)
-		p.stoppedBy(j.End)
-	case j.Started.Before(to):
-		p.line("  started %s, still running at %s", j.Started.Format(timeLayout), to.Format(timeLayout))
-	}
 	if !from.Before(to) {
 		p.ranks(j, state.NotesOf(p.state.Findings))
 		p.energy(j, to)

@@ -20,7 +20,7 @@ func ProgressFacts(p state.Progress) []string {
 		facts = append(facts, "step "+outOf(step, p.Steps))
 	}
 	if seconds, known := p.SecondsPerStep.Get(); known {
-		facts = append(facts, rate(seconds))
+		facts = append(facts, Rate(seconds))
 	}
 	if loss, known := p.Loss.Get(); known {
 		facts = append(facts, "loss "+threeDigits(loss))
@@ -31,8 +31,8 @@ func ProgressFacts(p state.Progress) []string {
 	return facts
 }
 
-// rate gives "3.02 s/it" or "4.00 it/s", as tqdm does.
-func rate(secondsPerStep float64) string {
+// Rate gives "3.02 s/it" or "4.00 it/s", as tqdm does.
+func Rate(secondsPerStep float64) string {
 	if secondsPerStep >= 1 || secondsPerStep <= 0 {
 		return threeDigits(secondsPerStep) + " s/it"
 	}

@@ -1,0 +1,92 @@
+package page
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/ddptop/ddptop/internal/model/figure"
+	"github.com/ddptop/ddptop/internal/model/list"
+	"github.com/ddptop/ddptop/internal/model/series"
+	"github.com/ddptop/ddptop/internal/model/state"
+)
+
+// plots are those of one job, or of the machines, over one time.
+type plots struct {
+	// Memory is drawn large, above the list of Events.
+	Memory *plot
+	Events capped[event]
+	Groups []plotGroup
+	// Level are those of figures that never changed.
+	Level []*plot
+}
+
+type plotGroup struct {
+	Title string
+	Plots []*plot
+}
+
+// Any is false where no figure has values.
+func (p plots) Any() bool { return p.Memory != nil || len(p.Groups) > 0 || len(p.Level) > 0 }
+
+func jobPlots(s *state.State, j *state.Job, findings []state.Finding) plots {
+	from, to := j.Span(s.LastSeen(j))
+	t := newTimeline(from, to)
+	t.markEpochs(j.Epochs)
+	p := plots{Events: t.markEvents(list.Filter(s.Events, func(e state.Event) bool { return e.JobID == j.ID }))}
+	ranks := rankSubjects(s, j, findings)
+	hosts, gpus := machineSubjects(s, j, findings)
+	p.Memory = plotOf(t, figure.Get(figure.RankMemory), ranks, previousCurve(t, j))
+	p.addGroup("By rank", t, figure.OfRank, ranks)
+	p.addGroup("Progress", t, figure.OfJob, []subject{{name: "as printed", history: j.History}})
+	p.addGroup("By GPU, whoever used it", t, figure.OfGPU, gpus)
+	p.addGroup("By host", t, figure.OfHost, hosts)
+	return p
+}
+
+func machinePlots(s *state.State) plots {
+	if !s.Since.Before(s.Time) {
+		return plots{}
+	}
+	t := newTimeline(s.Since, s.Time)
+	p := plots{Events: t.markEvents(s.Events)}
+	hosts, gpus := machineSubjects(s, nil, s.EveryFinding())
+	p.addGroup("By GPU", t, figure.OfGPU, gpus)
+	p.addGroup("By host", t, figure.OfHost, hosts)
+	return p
+}
+
+func (p *plots) addGroup(title string, t *timeline, scope figure.Scope, subjects []subject) {
+	drawnElsewhere := append(slices.Collect(maps.Values(limitFigures)), figure.RankMemory)
+	group := plotGroup{Title: title}
+	for _, f := range figure.All(scope) {
+		if slices.Contains(drawnElsewhere, f.ID) {
+			continue
+		}
+		drawn := plotOf(t, f, subjects, nil)
+		switch {
+		case drawn == nil:
+		case drawn.isLevel:
+			p.Level = append(p.Level, drawn)
+		default:
+			group.Plots = append(group.Plots, drawn)
+		}
+	}
+	if len(group.Plots) > 0 {
+		p.Groups = append(p.Groups, group)
+	}
+}
+
+// previousCurve draws the previous run as if it had begun with this one.
+func previousCurve(t *timeline, j *state.Job) []series.Range {
+	if j.Previous == nil || len(j.Previous.Curve) == 0 {
+		return nil
+	}
+	run := j.Previous
+	curve := series.New(maxColumns)
+	for _, point := range run.Curve {
+		curve.Add(j.Started.Add(point.Age), point.Bytes)
+	}
+	last := run.Curve[len(run.Curve)-1]
+	curve.Add(j.Started.Add(max(run.Ended.Sub(run.Started), last.Age)), last.Bytes)
+	return t.columnsOf(curve)
+}
