@@ -80,7 +80,7 @@ type Options struct {
 	// CheckFirst ends the loop if it refuses the first State.
 	CheckFirst func(*state.State) error
 	Listeners  []Listener
-	// Recall says what the recorders of a source's one host know. It is called before each look, and may block.
+	// Recall says what the recorders of a source's one host know. It is called before a look, and may block.
 	Recall func(sample.Host) *prior.Knowledge
 	// Restore is called in the background with the first look, and plays the history that led up to it.
 	Restore func(first []sample.Sample, observe source.Observe)

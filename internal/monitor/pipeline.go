@@ -37,7 +37,7 @@ func newPipeline(options Options) *pipeline {
 func (p *pipeline) observe(look []sample.Sample) *state.State {
 	known := &prior.Knowledge{}
 	if len(look) == 1 && look[0].Err == "" {
-		known = p.recalling.latest(look[0].Host)
+		known = p.recalling.latest(&look[0])
 		p.tracker.Recall(known)
 	}
 	began := time.Now()

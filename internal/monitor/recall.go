@@ -2,9 +2,11 @@ package monitor
 
 import (
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/ddptop/ddptop/internal/crash"
+	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/prior"
 	"github.com/ddptop/ddptop/internal/model/sample"
 )
@@ -14,17 +16,38 @@ const (
 	firstRecallTimeout = 500 * time.Millisecond
 	// recallTimeout is short, since a later look can take up an answer that comes late.
 	recallTimeout = 20 * time.Millisecond
+
+	// recallPeriod spaces the reads once no process has come or gone for unsettledFor.
+	recallPeriod = 5 * time.Second
+	unsettledFor = 3 * time.Second
 )
 
-// recollection asks before each look what the recorders know, so that a new job has one letter in all of them.
+// recollection asks what the recorders know. It asks before each look while processes come or go, so that a new job
+// has one letter in all of them.
 // No look waits for a read that is already late, so a stalled mount holds up only one.
 type recollection struct {
 	read    func(sample.Host) *prior.Knowledge
 	pending chan *prior.Knowledge // nil while no read is under way
 	known   *prior.Knowledge      // nil before the first look
+
+	processes         []sample.ProcessID // of the last look
+	changedAt, readAt time.Time
 }
 
-func (r *recollection) latest(host sample.Host) *prior.Knowledge {
+func (r *recollection) isDue(look *sample.Sample) bool {
+	isSame := func(id sample.ProcessID, p sample.Process) bool { return id == p.ProcessID }
+	if r.known == nil || !slices.EqualFunc(r.processes, look.Processes, isSame) {
+		r.processes = list.Map(look.Processes, func(p sample.Process) sample.ProcessID { return p.ProcessID })
+		r.changedAt = look.Time
+	}
+	return r.pending != nil || look.Time.Sub(r.changedAt) < unsettledFor || look.Time.Sub(r.readAt) >= recallPeriod
+}
+
+func (r *recollection) latest(look *sample.Sample) *prior.Knowledge {
+	if !r.isDue(look) {
+		return r.known
+	}
+	r.readAt = look.Time
 	timeout := recallTimeout
 	if r.known == nil {
 		timeout = firstRecallTimeout
@@ -36,7 +59,7 @@ func (r *recollection) latest(host sample.Host) *prior.Knowledge {
 	if r.pending != nil {
 		r.known = <-r.pending
 	}
-	r.start(host)
+	r.start(look.Host)
 	select {
 	case r.known = <-r.pending:
 		r.pending = nil

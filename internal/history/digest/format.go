@@ -154,6 +154,11 @@ func findingOf(f prior.Finding) finding {
 // the sentences and figures of findings, which move with each look. The end of a long idleness is news, and so is a
 // peak that rises by a peakStepBytes.
 func news(k *prior.Knowledge) string {
+	text, _ := json.Marshal(gistOf(k)) // an error would show when it is written
+	return string(text)
+}
+
+func gistOf(k *prior.Knowledge) document {
 	d := documentOf(k, "")
 	for i := range d.Jobs {
 		isBrief := func(r reading) bool { return r.IdleSince.IsZero() || d.Jobs[i].SeenAt.Sub(r.IdleSince) < time.Minute }
@@ -168,8 +173,7 @@ func news(k *prior.Knowledge) string {
 		d.GPUs[i].watch = watch{Since: d.GPUs[i].Since}
 		d.GPUs[i].Findings = list.Map(d.GPUs[i].Findings, finding.gist)
 	}
-	text, _ := json.Marshal(d) // an error would show when it is written
-	return string(text)
+	return d
 }
 
 // gist has the peak in whole steps.

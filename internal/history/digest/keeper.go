@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"slices"
 	"time"
@@ -45,6 +46,11 @@ type Keeper struct {
 	reader   Reader
 	tidiedAt time.Time
 	last     *state.State
+	// stored is what the file held after the look at checkedAt, and told is the gist of what this recorder knew then.
+	stored    *prior.Knowledge
+	told      document
+	checkedAt time.Time
+	stamps    [2]stamp // of the digest and the runs, then
 	// storedEnds are the ended runs that need no more storing.
 	storedEnds   []*state.Run
 	runsStoredAt time.Time
@@ -126,13 +132,43 @@ func (k *Keeper) update(s *state.State) error {
 
 func (k *Keeper) store(s *state.State, closing bool) error {
 	host := s.Hosts[0].Host
+	own := knowledgeOf(s, freshFor+2*k.interval)
+	gist := gistOf(own)
+	if !closing && k.hasTold(s, gist) {
+		return nil
+	}
 	stored := k.reader.Read(host)
-	merged := merge(stored, knowledgeOf(s, freshFor+2*k.interval), s.Since, s.Time)
+	merged := merge(stored, own, s.Since, s.Time)
 	err := k.updateRuns(s, stored.Runs, closing)
 	if closing || isDue(stored, s) || news(merged) != news(stored) {
 		err = errors.Join(err, k.reader.Folder.replace(host, merged))
+		stored = merged
+	}
+	if err == nil {
+		k.stored = stored
+		k.told = gist
+		k.checkedAt = s.Time
+		k.stamps = k.reader.Folder.stamps(host)
 	}
 	return err
+}
+
+// hasTold reports whether the files can be left unread, since neither they nor this recorder have anything new.
+func (k *Keeper) hasTold(s *state.State, gist document) bool {
+	return s.Time.Sub(k.checkedAt).Abs() < heartbeat && !isDue(k.stored, s) &&
+		slices.Equal(s.Runs, k.storedEnds) && reflect.DeepEqual(gist, k.told) && k.reader.Folder.stamps(s.Hosts[0].Host) == k.stamps
+}
+
+// stamp changes with a file, though on NFS it may do so late. It is zero for a missing one.
+type stamp struct{ modifiedNanos, bytes int64 }
+
+func (f Folder) stamps(host sample.Host) (stamps [2]stamp) {
+	for i, path := range []string{f.path(host), f.runsPath(host)} {
+		if info, err := os.Stat(path); err == nil {
+			stamps[i] = stamp{info.ModTime().UnixNano(), info.Size()}
+		}
+	}
+	return stamps
 }
 
 // isDue reports whether what this recorder has stored needs a heartbeat. So it does if the clock has gone back.

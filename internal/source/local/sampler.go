@@ -37,7 +37,9 @@ type rankSubjects struct {
 
 // sampler reads stacks in rounds of its own, which no look waits for.
 type sampler struct {
-	often       atomic.Bool
+	often atomic.Bool
+	// resting is true while no rank can be read for longer than a round, as on an idle host.
+	resting     atomic.Bool
 	paceChanged chan struct{}
 
 	lock    sync.Mutex
@@ -51,9 +53,12 @@ func newSampler() *sampler {
 }
 
 func (s *sampler) setOften(often bool) {
-	if s.often.Swap(often) == often {
-		return
+	if s.often.Swap(often) != often {
+		s.wake()
 	}
+}
+
+func (s *sampler) wake() {
 	select {
 	case s.paceChanged <- struct{}{}:
 	default:
@@ -62,8 +67,26 @@ func (s *sampler) setOften(often bool) {
 
 func (s *sampler) setRanks(ranks []rankSubjects) {
 	s.lock.Lock()
-	defer s.lock.Unlock()
 	s.ranks = ranks
+	s.lock.Unlock()
+	if s.resting.Load() && s.untilDue() <= 0 {
+		s.wake()
+	}
+}
+
+// untilDue is the time until some rank is worth a read.
+func (s *sampler) untilDue() time.Duration {
+	now := time.Now()
+	soonest := maxAttachDelay
+	for _, r := range s.chosen() {
+		wait := time.Duration(0) // if a read is under way
+		if r.rank.busy.TryLock() {
+			wait = r.rank.untilDue(now)
+			r.rank.busy.Unlock()
+		}
+		soonest = min(soonest, wait)
+	}
+	return soonest
 }
 
 func (s *sampler) chosen() []rankSubjects {
@@ -90,8 +113,14 @@ func (s *sampler) run(ctx context.Context) {
 		case <-s.paceChanged:
 		case <-timer.C:
 		}
-		timer.Reset(s.nextPeriod())
+		s.resting.Store(false)
+		period := s.nextPeriod()
+		timer.Reset(period)
 		s.round(ctx, false)
+		if rest := s.untilDue(); rest > period {
+			s.resting.Store(true)
+			timer.Reset(rest)
+		}
 	}
 }
 
@@ -142,6 +171,10 @@ func (s *sampler) round(ctx context.Context, allWorkers bool) (complete bool) {
 func (s *sampler) read(ctx context.Context, process *subject) (stack *sample.Stack, answered bool) {
 	if ctx.Err() != nil || !process.busy.TryLock() {
 		return nil, false
+	}
+	if process.untilDue(time.Now()) > 0 {
+		process.busy.Unlock()
+		return nil, true
 	}
 	done := make(chan *sample.Stack, 1)
 	crash.Go(func() {

@@ -23,6 +23,8 @@ const (
 	// The wait before another attach doubles for as long as none leads to a stack.
 	minAttachDelay = 100 * time.Millisecond
 	maxAttachDelay = 5 * time.Minute
+	// notPythonBackoff multiplies that wait. Few programs load an interpreter late, and an exec is mostly seen.
+	notPythonBackoff = 4
 )
 
 type stackReader interface {
@@ -55,7 +57,7 @@ type subject struct {
 
 // read returns no frames if it fails. Those that it returns last until the next read.
 func (s *subject) read(now time.Time) []sample.Frame {
-	if s.givenUp || s.reader == nil && !s.mayAttach(now) {
+	if s.untilDue(now) > 0 {
 		return nil
 	}
 	var err error
@@ -91,11 +93,17 @@ func (s *subject) startBorrowing() {
 	s.attach = func() (stackReader, error) { return s.throughRunner, nil }
 }
 
-func (s *subject) mayAttach(now time.Time) bool {
-	if s.program.Load() != s.attachedAs {
+// untilDue is the time until a read may give something. The caller must hold busy.
+func (s *subject) untilDue(now time.Time) time.Duration {
+	switch {
+	case s.givenUp:
+		return maxAttachDelay
+	case s.reader != nil:
+		return 0
+	case s.program.Load() != s.attachedAs:
 		s.attachDelay = 0
 	}
-	return now.Sub(s.attachedAt) >= s.attachDelay
+	return s.attachedAt.Add(s.attachDelay).Sub(now)
 }
 
 func (s *subject) readFrames(now time.Time) error {
@@ -108,6 +116,9 @@ func (s *subject) readFrames(now time.Time) error {
 		s.attachDelay = min(max(2*s.attachDelay, minAttachDelay), maxAttachDelay)
 		reader, err := s.attach()
 		slog.Debug("stacks", "attach", s.pid, "took", time.Since(now), "error", err)
+		if errors.Is(err, python.ErrNotPython) {
+			s.attachDelay = min(notPythonBackoff*s.attachDelay, maxAttachDelay)
+		}
 		if err != nil {
 			return err
 		}

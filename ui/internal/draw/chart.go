@@ -110,7 +110,8 @@ func (t *Theme) Chart(c Chart) []*Line {
 	names := p.names(groups)
 	lines := []*Line{p.heading()}
 	for row := range p.canvas.height {
-		l := p.yAxis(row)
+		const usualRuns = 12
+		l := p.yAxis(row).Grow(usualRuns)
 		p.canvas.appendRow(l, row, t.ASCII)
 		if names[row] != nil && c.WithNames {
 			l.Space(1).Join(names[row])

@@ -42,6 +42,12 @@ func (l *Line) Clone() *Line {
 	return &clone
 }
 
+// Grow makes room for more pieces, which spares a long line its copies.
+func (l *Line) Grow(pieces int) *Line {
+	l.spans = slices.Grow(l.spans, pieces)
+	return l
+}
+
 // Add appends content.
 func (l *Line) Add(style Style, content string) *Line {
 	return l.AddSized(style, content, humanize.Width(content))
@@ -49,7 +55,7 @@ func (l *Line) Add(style Style, content string) *Line {
 
 // AddSized spares measuring what the caller drew cell by cell.
 func (l *Line) AddSized(style Style, content string, width int) *Line {
-	const usualSpans = 8
+	const usualSpans = 4
 	if content == "" {
 		return l
 	}

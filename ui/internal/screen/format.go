@@ -124,6 +124,8 @@ func (f format) addLead(gutter *draw.Line, row *cells) *draw.Line {
 
 // addAll appends every column, for the tail to follow.
 func (f format) addAll(gutter *draw.Line, row *cells) *draw.Line {
+	const tailPieces = 8
+	gutter.Grow(3*(len(f.lead)+len(f.figures)) + tailPieces) // a gap, padding and text for each
 	f.addCells(gutter, f.lead, row)
 	return f.addCells(gutter, f.figures, row).Space(f.gap)
 }
