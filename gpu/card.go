@@ -207,7 +207,10 @@ func (c *card) pci() (nvml.PciInfo, nvml.Return) {
 }
 
 func (c *card) busID() (string, nvml.Return) {
-	pci, code := c.pci()
+	return busIDOf(c.pci())
+}
+
+func busIDOf(pci nvml.PciInfo, code nvml.Return) (string, nvml.Return) {
 	id := make([]byte, len(pci.BusId))
 	for i, char := range pci.BusId {
 		id[i] = byte(char)

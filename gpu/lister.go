@@ -24,6 +24,7 @@ import "C"
 import (
 	"math"
 	"reflect"
+	"slices"
 	"unsafe"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
@@ -133,22 +134,28 @@ func (l *lister) rows(device nvml.Device, kind sample.Kinds) ([]sample.Row, nvml
 	return rows, code
 }
 
-// smUse returns each busy process's share of the SMs since a time stamp of the driver's, and the newest
-// stamp. The map is nil where the driver cannot tell.
-func (l *lister) smUse(device nvml.Device, sinceMicros uint64) (map[int]int, uint64) {
+// useSamples returns what the driver has noted of busy processes since a time stamp. They are good until the next call.
+func (l *lister) useSamples(device nvml.Device, sinceMicros uint64) (samples []nvml.ProcessUtilizationSample, told bool) {
 	count, code := l.fill(useSymbol, func(count *C.uint, rows unsafe.Pointer) C.int {
 		return C.list_use(l.use, handleOf(device), count, rows, C.ulonglong(sinceMicros))
 	})
-	if code != nvml.SUCCESS && code != nvml.ERROR_NOT_FOUND {
+	samples = unsafe.Slice((*nvml.ProcessUtilizationSample)(unsafe.Pointer(&l.buffer[0])), count)
+	samples = slices.DeleteFunc(samples, func(s nvml.ProcessUtilizationSample) bool { return s.TimeStamp <= sinceMicros || s.SmUtil > 100 })
+	return samples, code == nvml.SUCCESS || code == nvml.ERROR_NOT_FOUND
+}
+
+// smUse returns each busy process's share of the SMs since a time stamp of the driver's, and the newest
+// stamp. The map is nil where the driver cannot tell.
+func (l *lister) smUse(device nvml.Device, sinceMicros uint64) (map[int]int, uint64) {
+	samples, told := l.useSamples(device, sinceMicros)
+	if !told {
 		return nil, sinceMicros
 	}
 	use := map[int]int{}
 	newest := sinceMicros
-	for _, row := range unsafe.Slice((*nvml.ProcessUtilizationSample)(unsafe.Pointer(&l.buffer[0])), count) {
-		if row.TimeStamp > sinceMicros && row.SmUtil <= 100 {
-			use[int(row.Pid)] = int(row.SmUtil)
-			newest = max(newest, row.TimeStamp)
-		}
+	for _, row := range samples {
+		use[int(row.Pid)] = int(row.SmUtil)
+		newest = max(newest, row.TimeStamp)
 	}
 	return use, newest
 }

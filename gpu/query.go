@@ -3,13 +3,11 @@
 package gpu
 
 import (
-	"encoding/binary"
 	"fmt"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
 	"github.com/ddptop/ddptop/internal/model/opt"
-	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/smifield"
 )
 
@@ -42,6 +40,7 @@ func (d *Driver) Attributes(index int, ids ...smifield.ID) []smifield.Reading {
 type query struct {
 	*card
 	sizes   once[memoryInfo]
+	bar1    once[nvml.BAR1Memory]
 	rates   once[nvml.Utilization]
 	reasons once[uint64]
 }
@@ -87,7 +86,7 @@ func secondOf[T integer](l *library, symbol string, function func() (T, T, nvml.
 	}))
 }
 
-// attribute reads one fact. It passes what it does not know to health, and that to powerOrClock.
+// attribute reads one fact. What it does not know goes down a chain: health, powerOrClock, placement.
 func (q *query) attribute(id smifield.ID) reading {
 	l, device := q.library, q.device
 	switch id {
@@ -99,6 +98,8 @@ func (q *query) attribute(id smifield.ID) reading {
 		return textReading(call(l, "nvmlDeviceGetSerial", device.GetSerial))
 	case smifield.UUID:
 		return textReading(q.uuid(device))
+	case smifield.MinorNumber:
+		return numberReading(call(l, "nvmlDeviceGetMinorNumber", device.GetMinorNumber))
 	case smifield.VBIOS:
 		return textReading(call(l, "nvmlDeviceGetVbiosVersion", device.GetVbiosVersion))
 	case smifield.ComputeCap:
@@ -123,6 +124,10 @@ func (q *query) attribute(id smifield.ID) reading {
 		return numberReading(call(l, "nvmlDeviceGetCurrPcieLinkWidth", device.GetCurrPcieLinkWidth))
 	case smifield.LinkWidthMax:
 		return numberReading(call(l, "nvmlDeviceGetMaxPcieLinkWidth", device.GetMaxPcieLinkWidth))
+	case smifield.PCIeSentKBps, smifield.PCIeReceivedKBps:
+		return numberReading(call(l, "nvmlDeviceGetPcieThroughput", func() (uint32, nvml.Return) {
+			return device.GetPcieThroughput(nvml.PcieUtilCounter(id - smifield.PCIeSentKBps)) // in NVML's order
+		}))
 
 	case smifield.DisplayMode, smifield.DisplayAttached:
 		return numberReading(call(l, "nvmlDeviceGetDisplayMode", device.GetDisplayMode))
@@ -147,6 +152,16 @@ func (q *query) attribute(id smifield.ID) reading {
 		return q.size(func(m memoryInfo) opt.Value[int64] { return m.UsedBytes })
 	case smifield.MemoryFree:
 		return q.size(func(m memoryInfo) opt.Value[int64] { return m.FreeBytes })
+	case smifield.BAR1Total, smifield.BAR1Used, smifield.BAR1Free:
+		m, code := q.bar1.get(func() (nvml.BAR1Memory, nvml.Return) {
+			return call(l, "nvmlDeviceGetBAR1MemoryInfo", device.GetBAR1MemoryInfo)
+		})
+		sizes := []uint64{m.Bar1Total, m.Bar1Used, m.Bar1Free} // in the order of their IDs
+		return numberReading(sizes[id-smifield.BAR1Total], code)
+	case smifield.ProtectedTotal, smifield.ProtectedUsed, smifield.ProtectedFree:
+		m, code := call(l, "nvmlDeviceGetConfComputeProtectedMemoryUsage", device.GetConfComputeProtectedMemoryUsage)
+		sizes := []uint64{m.Total, m.Used, m.Free} // in the order of their IDs
+		return numberReading(sizes[id-smifield.ProtectedTotal], code)
 
 	case smifield.UtilGPU:
 		rates, code := q.rates.get(q.utilization)
@@ -179,7 +194,24 @@ func (q *query) health(id smifield.ID) reading {
 	case smifield.Temperature:
 		return numberReading(q.temperature())
 	case smifield.MemoryTemperature:
-		return q.fieldValue(nvml.FI_DEV_MEMORY_TEMP)
+		return q.fieldValue(nvml.FI_DEV_MEMORY_TEMP, 0)
+	case smifield.TemperatureMargin:
+		margin, code := call(l, "nvmlDeviceGetMarginTemperature", device.GetMarginTemperature)
+		return numberReading(margin.MarginTemperature, code)
+	case smifield.ShutdownMargin:
+		return q.fieldValue(nvml.FI_DEV_TEMPERATURE_SHUTDOWN_TLIMIT, 0)
+	case smifield.SlowdownMargin:
+		return q.fieldValue(nvml.FI_DEV_TEMPERATURE_SLOWDOWN_TLIMIT, 0)
+	case smifield.OperatingMargin:
+		return q.fieldValue(nvml.FI_DEV_TEMPERATURE_GPU_MAX_TLIMIT, 0)
+	case smifield.MemoryOperatingMargin:
+		return q.fieldValue(nvml.FI_DEV_TEMPERATURE_MEM_MAX_TLIMIT, 0)
+	case smifield.TargetTemperature:
+		return numberReading(call(l, "nvmlDeviceGetTemperatureThreshold", func() (uint32, nvml.Return) {
+			return device.GetTemperatureThreshold(nvml.TEMPERATURE_THRESHOLD_ACOUSTIC_CURR)
+		}))
+	case smifield.PCIeReplays:
+		return numberReading(call(l, "nvmlDeviceGetPcieReplayCounter", device.GetPcieReplayCounter))
 	case smifield.ECCMode:
 		return firstOf(l, "nvmlDeviceGetEccMode", device.GetEccMode)
 	case smifield.ECCModePending:
@@ -226,15 +258,19 @@ func (q *query) powerOrClock(id smifield.ID) reading {
 			return supported
 		}
 		return numberReading(call(l, "nvmlDeviceGetSupportedClocksThrottleReasons", device.GetSupportedClocksThrottleReasons))
+	case smifield.PowerCappedNanos:
+		return q.cappedNanos(nvml.PERF_POLICY_POWER)
+	case smifield.HeatCappedNanos:
+		return q.cappedNanos(nvml.PERF_POLICY_THERMAL)
 
 	case smifield.PowerManagement:
 		return numberReading(call(l, "nvmlDeviceGetPowerManagementMode", device.GetPowerManagementMode))
 	case smifield.PowerDraw:
 		return numberReading(q.power())
 	case smifield.PowerAverage:
-		return q.fieldValue(nvml.FI_DEV_POWER_AVERAGE)
+		return q.fieldValue(nvml.FI_DEV_POWER_AVERAGE, 0)
 	case smifield.PowerInstant:
-		return q.fieldValue(nvml.FI_DEV_POWER_INSTANT)
+		return q.fieldValue(nvml.FI_DEV_POWER_INSTANT, 0)
 	case smifield.PowerLimit:
 		return numberReading(call(l, "nvmlDeviceGetPowerManagementLimit", device.GetPowerManagementLimit))
 	case smifield.PowerEnforced:
@@ -250,12 +286,27 @@ func (q *query) powerOrClock(id smifield.ID) reading {
 		return clock("nvmlDeviceGetClockInfo", device.GetClockInfo, nvml.ClockType(id-smifield.ClockGraphics))
 	case smifield.ClockMaxGraphics, smifield.ClockMaxSM, smifield.ClockMaxMemory:
 		return clock("nvmlDeviceGetMaxClockInfo", device.GetMaxClockInfo, nvml.ClockType(id-smifield.ClockMaxGraphics))
+	case smifield.ClockMaxVideo:
+		return clock("nvmlDeviceGetMaxClockInfo", device.GetMaxClockInfo, nvml.CLOCK_VIDEO)
+	case smifield.ClockMaxBoost:
+		return clock("nvmlDeviceGetMaxCustomerBoostClock", device.GetMaxCustomerBoostClock, nvml.CLOCK_GRAPHICS)
+	case smifield.ClockDefaultGraphics:
+		return clock("nvmlDeviceGetDefaultApplicationsClock", device.GetDefaultApplicationsClock, nvml.CLOCK_GRAPHICS)
+	case smifield.ClockDefaultMemory:
+		return clock("nvmlDeviceGetDefaultApplicationsClock", device.GetDefaultApplicationsClock, nvml.CLOCK_MEM)
 	case smifield.ClockAppGraphics:
 		return clock("nvmlDeviceGetApplicationsClock", device.GetApplicationsClock, nvml.CLOCK_GRAPHICS)
 	case smifield.ClockAppMemory:
 		return clock("nvmlDeviceGetApplicationsClock", device.GetApplicationsClock, nvml.CLOCK_MEM)
 	}
-	return reading{Code: smifield.BadArgument}
+	return q.placement(id)
+}
+
+func (q *query) cappedNanos(policy nvml.PerfPolicyType) reading {
+	capped, code := call(q.library, "nvmlDeviceGetViolationStatus", func() (nvml.ViolationTime, nvml.Return) {
+		return q.device.GetViolationStatus(policy)
+	})
+	return numberReading(capped.ViolationTime, code)
 }
 
 func (q *query) size(pick func(memoryInfo) opt.Value[int64]) reading {
@@ -266,96 +317,17 @@ func (q *query) size(pick func(memoryInfo) opt.Value[int64]) reading {
 	return numberReading(pick(m).Or(0), code)
 }
 
-func (q *query) fieldValue(field uint32) reading {
-	return numberReading(call(q.library, "nvmlDeviceGetFieldValues", func() (uint64, nvml.Return) {
-		values := []nvml.FieldValue{{FieldId: field}}
-		if code := q.device.GetFieldValues(values); code != nvml.SUCCESS {
+// fieldValue reads one of NVML's numbered fields. The scope is the link, for those that have one.
+func (c *card) fieldValue(field, scope uint32) reading {
+	return numberReading(call(c.library, fieldsSymbol, func() (uint64, nvml.Return) {
+		values := []nvml.FieldValue{{FieldId: field, ScopeId: scope}}
+		if code := c.device.GetFieldValues(values); code != nvml.SUCCESS {
 			return 0, code
 		}
-		v := values[0]
-		code := nvml.Return(v.NvmlReturn)
+		value, code := wholeNumber(values[0])
 		if code == nvml.ERROR_INVALID_ARGUMENT { // a field newer than the driver
 			return 0, nvml.ERROR_NOT_SUPPORTED
 		}
-		switch nvml.ValueType(v.ValueType) {
-		case nvml.VALUE_TYPE_UNSIGNED_INT, nvml.VALUE_TYPE_SIGNED_INT:
-			return uint64(binary.NativeEndian.Uint32(v.Value[:])), code
-		default:
-			return binary.NativeEndian.Uint64(v.Value[:]), code
-		}
+		return value, code
 	}))
-}
-
-// Processes returns those of a card's processes that are in these lists, each once.
-func (d *Driver) Processes(index int, lists sample.Kinds) []smifield.Process {
-	c := d.cards[index]
-	if c.attach() != nvml.SUCCESS {
-		return nil
-	}
-	var found []smifield.Process
-	add := func(device nvml.Device, instance opt.Value[int], computeInstance reading) {
-		var merged []sample.Row
-		for _, kind := range []sample.Kinds{sample.Compute, sample.MPSClient, sample.Graphics} {
-			if lists&kind == 0 {
-				continue
-			}
-			rows, _ := d.lists.rows(device, kind)
-			for _, row := range rows {
-				merged = mergeRow(merged, row)
-			}
-		}
-		for _, row := range merged {
-			row.Instance = instance
-			found = append(found, smifield.Process{Row: row, ComputeInstance: computeInstance})
-		}
-	}
-	slices := c.findSlices()
-	if len(slices) == 0 {
-		add(c.device, opt.Value[int]{}, reading{Code: smifield.NotSupported})
-	}
-	for _, s := range slices {
-		add(s.device, opt.Of(s.instance.ID), c.computeInstance(s))
-	}
-	return found
-}
-
-func (c *card) computeInstance(s slice) reading {
-	return numberReading(call(c.library, "nvmlDeviceGetComputeInstanceId", s.device.GetComputeInstanceId))
-}
-
-// Slices returns a card's MIG devices: their names, and their figures too if asked.
-func (d *Driver) Slices(index int, withFigures bool) []smifield.Slice {
-	c := d.cards[index]
-	if c.attach() != nvml.SUCCESS {
-		return nil
-	}
-	var found []smifield.Slice
-	for number, s := range c.findSlices() {
-		out := smifield.Slice{Name: s.instance.Name, UUID: s.instance.UUID, Device: number, GPUInstance: numberReading(s.instance.ID, nvml.SUCCESS)}
-		if withFigures {
-			c.readSliceFigures(s, &out)
-		}
-		found = append(found, out)
-	}
-	return found
-}
-
-func (c *card) readSliceFigures(s slice, out *smifield.Slice) {
-	q := query{card: &card{library: c.library, device: s.device}}
-	out.ComputeInstance = c.computeInstance(s)
-	out.UncorrectedECC = q.attribute(smifield.ECCUncorrected)
-	out.UsedBytes = q.attribute(smifield.MemoryUsed)
-	out.TotalBytes = q.attribute(smifield.MemoryTotal)
-
-	bar, code := call(c.library, "nvmlDeviceGetBAR1MemoryInfo", s.device.GetBAR1MemoryInfo)
-	out.BAR1UsedBytes = numberReading(bar.Bar1Used, code)
-	out.BAR1TotalBytes = numberReading(bar.Bar1Total, code)
-
-	engines, code := call(c.library, "nvmlDeviceGetAttributes_v2", s.device.GetAttributes)
-	out.SMs = numberReading(engines.MultiprocessorCount, code)
-	out.CopyEngines = numberReading(engines.SharedCopyEngineCount, code)
-	out.Encoders = numberReading(engines.SharedEncoderCount, code)
-	out.Decoders = numberReading(engines.SharedDecoderCount, code)
-	out.OFA = numberReading(engines.SharedOfaCount, code)
-	out.JPEG = numberReading(engines.SharedJpegCount, code)
 }

@@ -19,11 +19,12 @@ func routed(args []string) []string {
 
 func smiCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "smi [ARGS]", Short: "Stand in for nvidia-smi: its table, -L and --query-* flags",
+		Use: "smi [ARGS]", Short: "Stand in for nvidia-smi: its table, -L, -q, --query-*, dmon and more",
 		Long:               "Stand in for the read-only part of nvidia-smi. ddptop smi --help lists what is covered.",
 		DisableFlagParsing: true, // -lms is one flag, not three
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return exitStatus(smi.Command{Stdout: os.Stdout, Stderr: os.Stderr, Timeout: monitor.CallTimeout}.Run(cmd.Context(), args))
+			command := smi.Command{Stdout: os.Stdout, Stderr: os.Stderr, Timeout: monitor.CallTimeout}
+			return exitStatus(command.Run(cmd.Context(), args))
 		},
 	}
 }

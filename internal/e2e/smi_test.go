@@ -134,7 +134,16 @@ func TestSMIFailsAsNvidiaSMIDoes(t *testing.T) {
 		stdout string
 	}{
 		{"--query-gpu=index,nonsense --format=csv", nil, 2, "Field \"nonsense\" is not a valid field to query.\n\n"},
-		{"--query-gpu=index", nil, 2, `"--format=" switch is missing.`},
+		{"-q -d WEATHER", nil, 2, `Section "WEATHER"`},
+		{"-d MEMORY", nil, 2, "Invalid combination"},
+		{"dmon -s pz", nil, 2, "The value for -s"},
+		{"pmon -s p", nil, 2, "The value for -s"},
+		{"dmon -c 0", nil, 2, "The value for -c"},
+		{"dmon -q", nil, 2, "ERROR: Option -q is not recognized."},
+		{"pmon -i 7", nil, 6, "No devices were found\n"},
+		{"dmon -c 1", func(n *testnode.Node) { n.GPUs[0].State = testnode.Lost }, 15, "# gpu"},
+		{"pmon -c 1", func(n *testnode.Node) { n.GPUs[0].Error = 15 }, 15, "# gpu"},
+		{"topo -m", func(n *testnode.Node) { n.GPUs[0].State = testnode.Lost }, 15, "Unable to determine the device handle for GPU0"},
 		{"--query-gpu=index --format=json", nil, 2, `Format modifier "json"`},
 		{"-L " + query, nil, 2, "Invalid combination"},
 		{"smi -l soon", nil, 2, "The value for -l"},
@@ -176,10 +185,26 @@ func TestSMIHandsOnWhatItCannotDo(t *testing.T) {
 		t.Errorf("with no real one: %+v", got)
 	}
 	node.Env = []string{selves + ":" + script(`echo "real: $*"; exit 7`)}
-	for _, args := range []string{"-q -x", "dmon -c 1", "-L -pm 1", "--query-gpu=name,inforom.img --format=csv"} {
-		expectRun(t, node, args, testnode.Result{Code: 7, Stdout: "real: " + args + "\n"})
+	expectHandedOn := func(lines ...string) {
+		t.Helper()
+		for _, args := range lines {
+			expectRun(t, node, args, testnode.Result{Code: 7, Stdout: "real: " + args + "\n"})
+		}
+	}
+	expectHandedOn("-q -x", "-L -pm 1", "--query-gpu=name,inforom.img --format=csv", "--query-gpu=name --format=json", "-L -i 0:1")
+	expectHandedOn("-q", "-a", "-q -d MEMORY", "dmon -c 1", "dmon -h", "pmon -c 1", "topo -m", "nvlink -s", "nvlink -e")
+	expectHandedOn("--help-query-gpu", "--help-query-compute-apps", "--help-query-retired-pages")
+	if got := node.Run("--query-compute-apps=rank,nonsense"); got.Code != 2 {
+		t.Errorf("a field that only ddptop has was handed on: %+v", got)
+	}
+	if got := node.Run("smi", "-h"); got.Code != 0 || !strings.Contains(got.Stdout, "NVIDIA System Management") {
+		t.Errorf("ddptop's own help: %+v", got)
 	}
 	expectRun(t, node, "--query-gpu=count --format=csv", testnode.Result{Stdout: "count\n1\n"})
+	node.Binary = filepath.Join(linkDir(t), "nvidia-smi")
+	expectHandedOn("-h")
+	node.Library = testnode.NoLibrary
+	expectHandedOn("-L")
 }
 
 func TestSMILoopFlushesAndEndsQuietly(t *testing.T) {
@@ -216,10 +241,18 @@ func TestSMILoopFlushesAndEndsQuietly(t *testing.T) {
 
 func TestSMIGivesUpOnAHungDriver(t *testing.T) {
 	t.Parallel()
-	node := testnode.New(t, 1)
-	node.GPUs[0].State = testnode.Hung
-	if got := node.Run("-L"); got.Code != 255 || !strings.Contains(got.Stderr, "did not answer") {
-		t.Errorf("%+v", got)
+	for _, args := range []string{"-L", "nvlink -s"} {
+		t.Run(args, func(t *testing.T) {
+			t.Parallel()
+			node := alone(testnode.New(t, 1))
+			if args == "-L" {
+				node.GPUs[0].State = testnode.Hung
+			}
+			node.GPUs[0].Links.Blocked = true
+			if got := node.Run(strings.Fields(args)...); got.Code != 255 || !strings.Contains(got.Stderr, "did not answer") {
+				t.Errorf("%+v", got)
+			}
+		})
 	}
 }
 

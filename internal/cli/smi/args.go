@@ -1,7 +1,6 @@
 package smi
 
 import (
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -29,6 +28,11 @@ const (
 	showHelp
 	helpGPUs
 	helpProcesses
+	showLog
+	monitorGPUs
+	monitorProcesses
+	showTopology
+	showNVLinks
 )
 
 // request is a command line that can be answered in full.
@@ -39,6 +43,15 @@ type request struct {
 	file              string
 	fields            []smifield.Field
 	noHeader, noUnits bool
+	// isPartial is set where the real nvidia-smi has more to say.
+	isPartial bool
+	// sections are those of -q; none means all.
+	sections []string
+	monitorOptions
+}
+
+func (r *request) hasOwnField() bool {
+	return slices.ContainsFunc(r.fields, func(f smifield.Field) bool { return f.Own })
 }
 
 func actionOf(flag string) (action, bool) {
@@ -57,45 +70,18 @@ func actionOf(flag string) (action, bool) {
 		return helpGPUs, true
 	case "--help-query-compute-apps":
 		return helpProcesses, true
+	case "-q", "--query", "-a":
+		return showLog, true
+	case "dmon":
+		return monitorGPUs, true
+	case "pmon":
+		return monitorProcesses, true
+	case "topo":
+		return showTopology, true
+	case "nvlink":
+		return showNVLinks, true
 	}
 	return showTable, false
-}
-
-// leftToNVIDIA knows the commands and flags that only the real nvidia-smi carries out.
-func leftToNVIDIA(word string) bool {
-	const words = `dmon pmon topo nvlink mig vgpu drain c2c clocks daemon replay stats encodersessions fbcsessions compute-policy
-		boost-slider conf-compute gpm pci power-hint power-smoothing power-profiles rusd prm soc
-		-q --query -x --xml-format --dtd -u --unit -d --display -B --list-excluded-gpus -col --columns --debug
-		-pm --persistence-mode -e --ecc-config -p --reset-ecc-errors -c --compute-mode --gom -r --gpu-reset -vm --virt-mode
-		-lgc --lock-gpu-clocks -m --mode -rgc --reset-gpu-clocks -lmc --lock-memory-clocks -rmc --reset-memory-clocks
-		-lmcd --lock-memory-clocks-deferred -rmcd --reset-memory-clocks-deferred -ac --applications-clocks
-		-rac --reset-applications-clocks -pl --power-limit -sc --scope -cc --cuda-clocks -am --accounting-mode
-		-caa --clear-accounted-apps --auto-boost-default --auto-boost-permission -mig --multi-instance-gpu -gtt --gpu-target-temp
-		-den --dram-encryption --set-hostname --get-hostname -eow --error-on-warning -t --toggle-led`
-	return strings.HasPrefix(word, "--query-") || strings.HasPrefix(word, "--help-query-") || slices.Contains(strings.Fields(words), word)
-}
-
-// Claims reports whether a whole command line is meant for nvidia-smi: by the program's name, or by a flag or
-// command that ddptop lacks, with nothing before it but the flags that both have.
-func Claims(args []string) bool {
-	if filepath.Base(args[0]) == programName {
-		return true
-	}
-	for rest := args[1:]; len(rest) > 0; {
-		flag, _, attached := strings.Cut(rest[0], "=")
-		switch flag {
-		case "-i", "--id", "-l", "--loop", "--debug": // both have these, so what follows decides
-			rest = rest[1:]
-			if !attached && startsWithValue(rest) {
-				rest = rest[1:]
-			}
-		case "replay": // both have one
-			return false
-		default:
-			return slices.Contains([]string{"-L", "--list-gpus", "--format", "-f", "--filename", "-lms", "--loop-ms"}, flag) || leftToNVIDIA(flag)
-		}
-	}
-	return false
 }
 
 func startsWithValue(args []string) bool { return len(args) > 0 && !strings.HasPrefix(args[0], "-") }
@@ -107,6 +93,10 @@ func badUsage(message string) *failure {
 func badCombination() *failure { return badUsage("Invalid combination of input arguments.") }
 
 func (a action) isQuery() bool { return a == queryGPUs || a == queryProcesses }
+
+func (a action) isMonitor() bool { return a == monitorGPUs || a == monitorProcesses }
+
+func (a action) isSubcommand() bool { return a.isMonitor() || a == showTopology || a == showNVLinks }
 
 // parser reads a command line, one flag at a time.
 type parser struct {
@@ -120,6 +110,9 @@ type parser struct {
 	fieldList string
 	format    string
 	hasFormat bool
+	// subcommand is its word, such as dmon, and hasMode whether topo has had its -m or nvlink its -s.
+	subcommand string
+	hasMode    bool
 	// mistake is reported last, since a flag further on may be the real nvidia-smi's to judge.
 	mistake *failure
 }
@@ -138,6 +131,9 @@ func parse(args []string) (request, *failure) {
 func (p *parser) readFlag() *failure {
 	p.flag, p.value, p.hasValue = strings.Cut(p.rest[0], "=")
 	p.rest = p.rest[1:]
+	if p.action.isSubcommand() {
+		return p.readSubcommandFlag()
+	}
 	if asked, ok := actionOf(p.flag); ok {
 		p.setAction(asked)
 		return nil
@@ -146,6 +142,8 @@ func (p *parser) readFlag() *failure {
 	case "--format":
 		p.format = p.needValue()
 		p.hasFormat = true
+	case "-d", "--display":
+		return p.setSections(p.needValue())
 	case "-i", "--id":
 		p.ids = strings.Split(p.needValue(), ",")
 	case "-f", "--filename":
@@ -157,7 +155,6 @@ func (p *parser) readFlag() *failure {
 			p.setLoop(time.Second)
 		}
 	case "-lms", "--loop-ms":
-		p.takeValue()
 		p.setLoop(time.Millisecond)
 	default:
 		return unknownFlag(p.flag)
@@ -187,48 +184,64 @@ func (p *parser) setAction(asked action) {
 		p.mistake = badCombination()
 	}
 	p.action = asked
-	if asked.isQuery() {
+	p.isPartial = asked.isSubcommand() || asked == showLog || asked == helpGPUs || asked == helpProcesses
+	switch {
+	case asked.isQuery():
 		p.fieldList = p.needValue()
+	case asked.isSubcommand():
+		p.startSubcommand()
 	}
 }
 
-func (p *parser) setLoop(unit time.Duration) {
+func (p *parser) setLoop(unit time.Duration) { p.loop = time.Duration(p.needCount()) * unit }
+
+func (p *parser) needCount() int {
+	p.takeValue()
 	count, err := strconv.ParseUint(p.value, 10, 31)
 	if err != nil || count == 0 {
 		p.mistake = badUsage("The value for " + p.flag + " must be a whole number above 0.")
 	}
-	p.loop = time.Duration(count) * unit
+	return int(count)
 }
 
 // finish checks that the flags go together.
 func (p *parser) finish() *failure {
+	var badField *failure
+	if p.action.isQuery() {
+		badField = p.setFields(p.fieldList)
+	}
 	switch {
 	case p.mistake != nil:
 		return p.mistake
-	case !p.action.isQuery() && p.hasFormat:
+	case badField != nil:
+		return badField
+	case p.hasFormat && !p.action.isQuery(), p.sections != nil && p.action != showLog:
 		return badCombination()
-	case !p.action.isQuery():
-		return nil
-	case !p.hasFormat:
-		return badUsage(`"--format=" switch is missing.`)
+	case p.hasFormat:
+		return p.setFormat(p.format)
+	case p.action == showTopology && !p.hasMode:
+		return unsupported("topo without -m")
+	case p.action == showNVLinks && !p.hasMode:
+		return unsupported("nvlink without -s")
 	}
-	if failed := p.setFields(p.fieldList); failed != nil {
-		return failed
-	}
-	return p.setFormat(p.format)
+	return nil
 }
 
 func unknownFlag(flag string) *failure {
 	if leftToNVIDIA(flag) {
 		return unsupported(flag)
 	}
+	return unrecognised(flag)
+}
+
+func unrecognised(flag string) *failure {
 	message := "ERROR: Option " + sanitize.Clean(flag) + " is not recognized. Please run 'nvidia-smi -h'.\n\n"
-	return &failure{code: smifield.BadArgument, stdout: message, handOn: true}
+	return &failure{code: smifield.BadArgument, stdout: message}
 }
 
 func unsupported(what string) *failure {
 	return &failure{
-		code: smifield.NotSupported, handOn: true,
+		code:   smifield.NotSupported,
 		stderr: what + " is not supported: it takes the real nvidia-smi, and there is none on PATH. See ddptop smi --help",
 	}
 }
@@ -247,20 +260,30 @@ func (r *request) setFields(list string) *failure {
 			unknown = &failure{code: smifield.BadArgument, stdout: "Field " + strconv.Quote(name) + " is not a valid field to query.\n\n"}
 		}
 	}
-	if unknown != nil {
-		// The real one knows more fields, but not ours.
-		unknown.handOn = !slices.ContainsFunc(r.fields, func(f smifield.Field) bool { return f.Own })
-	}
 	return unknown
 }
 
+func (r *request) setSections(list string) *failure {
+	const others = `ECC SUPPORTED_CLOCKS PAGE_RETIREMENT ACCOUNTING ENCODER_STATS SUPPORTED_GPU_TARGET_TEMP VOLTAGE FBC_STATS
+		ROW_REMAPPER RESET_STATUS GSP_FIRMWARE_VERSION POWER_SMOOTHING POWER_PROFILES`
+	for name := range strings.SplitSeq(strings.TrimSuffix(list, ","), ",") {
+		name = strings.ToUpper(strings.TrimSpace(name))
+		switch {
+		case slices.Contains(strings.Fields(others), name):
+			return unsupported("-d " + name)
+		case !isSection(name):
+			return badUsage("Section " + strconv.Quote(name) + " of -d is not recognized.")
+		}
+		r.sections = append(r.sections, name)
+	}
+	return nil
+}
+
 func (r *request) setFormat(list string) *failure {
-	csv := false
 	for option := range strings.SplitSeq(strings.TrimSuffix(list, ","), ",") {
 		option = strings.TrimSpace(option)
 		switch option {
-		case "csv":
-			csv = true
+		case "csv": // the only format
 		case "noheader":
 			r.noHeader = true
 		case "nounits":
@@ -268,9 +291,6 @@ func (r *request) setFormat(list string) *failure {
 		default:
 			return badUsage("Format modifier " + strconv.Quote(option) + " is not recognized.")
 		}
-	}
-	if !csv {
-		return badUsage(`"--format=" must include csv.`)
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package smi
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -16,6 +17,14 @@ import (
 // brings it back here, and is then passed over.
 const triedVariable = "DDPTOP_SMI_TRIED"
 
+// defaultPath is searched for a caller that has cleared the environment.
+const defaultPath = "/usr/bin:/bin"
+
+// viaLink reports whether the caller asked for nvidia-smi by name, and so knows nothing of ddptop.
+func viaLink() bool {
+	return filepath.Base(os.Args[0]) == programName || os.Getenv(triedVariable) != ""
+}
+
 // handOn turns this process into the real nvidia-smi. It returns nil if there is none.
 func handOn(args []string) error {
 	path, env := Real()
@@ -29,7 +38,7 @@ func handOn(args []string) error {
 // Real returns the first nvidia-smi on PATH that is not ddptop, or "", and the variables to run it with.
 func Real() (path string, env []string) {
 	tried := filepath.SplitList(os.Getenv(triedVariable))
-	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+	for _, dir := range filepath.SplitList(cmp.Or(os.Getenv("PATH"), defaultPath)) {
 		if !filepath.IsAbs(dir) {
 			continue
 		}

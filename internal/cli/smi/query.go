@@ -23,6 +23,9 @@ const (
 
 // header returns what stands above the first look only.
 func (s *session) header() string {
+	if s.action.isMonitor() {
+		return s.monitorHeader()
+	}
 	if len(s.fields) == 0 || s.noHeader {
 		return ""
 	}
@@ -34,17 +37,20 @@ func (s *session) header() string {
 }
 
 // ofCard returns a reading for each field. Those of a process are left empty.
-func (s *session) ofCard(index int) []smifield.Reading {
-	ids := make([]smifield.ID, len(s.fields))
-	for i, f := range s.fields {
+func (s *session) ofCard(index int, fields []smifield.Field) []smifield.Reading {
+	ids := make([]smifield.ID, len(fields))
+	for i, f := range fields {
 		ids[i] = f.ID
 	}
 	stamp := s.now().Format(stampLayout)
 	readings := s.driver.Attributes(index, ids...)
-	for i, f := range s.fields {
-		if f.ID == smifield.Timestamp {
+	for i, f := range fields {
+		switch {
+		case f.ID == smifield.None:
+			readings[i].Code = smifield.NotSupported
+		case f.ID == smifield.Timestamp:
 			readings[i].Text = stamp
-		} else if f.Retired && s.release() >= retiringDriver {
+		case f.Retired && s.release() >= retiringDriver:
 			readings[i].Code = smifield.Deprecated
 		}
 	}
@@ -69,7 +75,7 @@ func (s *session) writeRow(out *strings.Builder, readings []smifield.Reading) {
 
 func (s *session) queryGPUs(out *strings.Builder) {
 	for _, index := range s.reachable(out) {
-		s.writeRow(out, s.ofCard(index))
+		s.writeRow(out, s.ofCard(index, s.fields))
 	}
 }
 
@@ -96,7 +102,7 @@ func (s *session) queryProcesses(out *strings.Builder) *failure {
 		if len(apps) == 0 {
 			continue
 		}
-		readings := s.ofCard(index)
+		readings := s.ofCard(index, s.fields)
 		for _, a := range apps {
 			for i, f := range s.fields {
 				if f.ID.OfProcess() {
@@ -111,7 +117,8 @@ func (s *session) queryProcesses(out *strings.Builder) *failure {
 
 func (s *session) listedApps(index int) []app {
 	var apps []app
-	for _, p := range s.driver.Processes(index, sample.Compute|sample.MPSClient) {
+	processes, _ := s.driver.ListProcesses(index, sample.Compute|sample.MPSClient)
+	for _, p := range processes {
 		apps = append(apps, app{pid: p.PID, bytes: p.Bytes})
 	}
 	return apps

@@ -1,5 +1,5 @@
-// Package smi is nvidia-smi's read-only command line: its table, its list and its CSV queries, with its
-// messages and exit codes. Whatever else is asked goes to the real nvidia-smi, whole.
+// Package smi is nvidia-smi's read-only command line: its table, its list, its CSV queries, -q, dmon, pmon, topo and
+// nvlink, with its messages and exit codes. Whatever the real nvidia-smi would answer better goes to that, whole.
 package smi
 
 import (
@@ -31,7 +31,10 @@ const exitInterrupted = 130
 type driver interface {
 	local.Driver
 	Attributes(index int, ids ...smifield.ID) []smifield.Reading
-	Processes(index int, lists sample.Kinds) []smifield.Process
+	ListProcesses(index int, lists sample.Kinds) ([]smifield.Process, smifield.Code)
+	ProcessUse(index int, since time.Time) map[int]smifield.Use
+	NVLinks(index int) ([]smifield.NVLink, smifield.Code)
+	PCIePath(from, to int) smifield.Reading
 	Slices(index int, withFigures bool) []smifield.Slice
 }
 
@@ -53,13 +56,18 @@ type Command struct {
 // Run takes nvidia-smi's arguments and returns its exit code. It does not return if it hands them on.
 func (c Command) Run(ctx context.Context, args []string) int {
 	r, failed := parse(args)
-	if failed == nil {
+	if failed != nil {
+		failed.handOn = true // its releases differ in what they accept
+	} else {
+		if r.isPartial || r.action == showHelp && viaLink() {
+			_ = handOn(args) // if it cannot be run, a part of the answer beats none
+		}
 		failed = c.untilCancelled(ctx, r)
 	}
 	if failed == nil {
 		return 0
 	}
-	if failed.handOn {
+	if failed.handOn && !r.hasOwnField() {
 		if err := handOn(args); err != nil {
 			failed = ownFailure(err)
 		}
@@ -96,6 +104,7 @@ func (c Command) answer(ctx context.Context, r request) *failure {
 	pulse := &source.Pulse{}
 	s, failed := within(pulse, c.Timeout, func() (*session, *failure) { return open(r, pulse) })
 	if failed != nil {
+		failed.handOn = failed.handOn || viaLink() // the real one waits for a driver that is slow to start
 		return failed
 	}
 	out := c.Stdout
@@ -109,7 +118,7 @@ func (c Command) answer(ctx context.Context, r request) *failure {
 	}
 	header := s.header()
 	due := time.Now()
-	for {
+	for round := 1; ; round++ {
 		text, failed := within(pulse, c.Timeout, s.look)
 		if failed != nil {
 			return failed
@@ -119,7 +128,7 @@ func (c Command) answer(ctx context.Context, r request) *failure {
 			return failed
 		}
 		header = ""
-		if r.loop == 0 {
+		if r.loop == 0 || round == r.rounds {
 			return s.outcome()
 		}
 		due = due.Add(r.loop)
@@ -170,6 +179,8 @@ type session struct {
 	indexes []int
 	jobs    *jobWatch
 	fs      *proc.FS // opened when first needed
+	// counted holds the last reading of each counter whose rise dmon shows.
+	counted map[counter]count
 	// fault is the code of a card that could not be read.
 	fault smifield.Code
 }
@@ -177,7 +188,9 @@ type session struct {
 func open(r request, pulse *source.Pulse) (*session, *failure) {
 	d, err := gpu.OpenTraced(pulse.Begin)
 	if err != nil {
-		return nil, noDriver(err)
+		failed := noDriver(err)
+		failed.handOn = true // it may look for the library elsewhere
+		return nil, failed
 	}
 	s := &session{request: r, driver: d, now: time.Now}
 	s.nameOf = s.processName
@@ -210,7 +223,7 @@ func (s *session) choose() *failure {
 	if s.action == showVersion {
 		return nil
 	}
-	none := &failure{code: smifield.NotFound, stdout: "No devices were found\n"}
+	none := &failure{code: smifield.NotFound, stdout: "No devices were found\n", handOn: true} // it has more ways to name one
 	count := int(s.attribute(0, smifield.Count).Number)
 	if count == 0 {
 		return none
@@ -228,7 +241,6 @@ func (s *session) choose() *failure {
 			index++
 		}
 		if index == count {
-			none.handOn = strings.HasPrefix(id, "MIG-")
 			return none
 		}
 		s.indexes = append(s.indexes, index)
@@ -267,6 +279,16 @@ func (s *session) look() (string, *failure) {
 		s.queryGPUs(&out)
 	case queryProcesses:
 		failed = s.queryProcesses(&out)
+	case showLog:
+		s.log(&out)
+	case monitorGPUs:
+		s.dmon(&out)
+	case monitorProcesses:
+		s.pmon(&out)
+	case showTopology:
+		s.topology(&out)
+	case showNVLinks:
+		s.nvlinkStatus(&out)
 	default:
 		s.table(&out)
 	}
@@ -305,10 +327,14 @@ func (s *session) version(out *strings.Builder) {
 		orNA(release), orNA(library), orNA(cuda))
 }
 
+func (s *session) writeIdentity(out *strings.Builder, index int) {
+	r := s.driver.Attributes(index, smifield.Name, smifield.UUID)
+	fmt.Fprintf(out, "GPU %d: %s (UUID: %s)\n", index, orNA(r[0].Text), orNA(r[1].Text))
+}
+
 func (s *session) list(out *strings.Builder) {
 	for _, index := range s.reachable(out) {
-		r := s.driver.Attributes(index, smifield.Name, smifield.UUID)
-		fmt.Fprintf(out, "GPU %d: %s (UUID: %s)\n", index, orNA(r[0].Text), orNA(r[1].Text))
+		s.writeIdentity(out, index)
 		for _, slice := range s.driver.Slices(index, false) {
 			_, profile, _ := strings.Cut(slice.Name, "MIG ")
 			fmt.Fprintf(out, "  MIG %-11s Device %2d: (UUID: %s)\n", orNA(profile), slice.Device, orNA(slice.UUID))

@@ -18,6 +18,7 @@ import (
 type fakeDriver struct {
 	facts     map[smifield.ID]smifield.Reading
 	processes []smifield.Process
+	refusal   smifield.Code
 	slices    []smifield.Slice
 	asked     []smifield.ID
 	lists     sample.Kinds
@@ -27,10 +28,17 @@ func (d *fakeDriver) Versions() (string, string)        { return d.facts[smifiel
 func (d *fakeDriver) Read() []sample.GPU                { panic("a whole look was not asked for") }
 func (d *fakeDriver) Slices(int, bool) []smifield.Slice { return d.slices }
 
-func (d *fakeDriver) Processes(_ int, lists sample.Kinds) []smifield.Process {
+func (d *fakeDriver) ListProcesses(_ int, lists sample.Kinds) ([]smifield.Process, smifield.Code) {
 	d.lists |= lists
-	return d.processes
+	return d.processes, d.refusal
 }
+
+func (d *fakeDriver) ProcessUse(int, time.Time) map[int]smifield.Use {
+	return map[int]smifield.Use{4100: {SM: 93, Decoder: 4}}
+}
+
+func (d *fakeDriver) NVLinks(int) ([]smifield.NVLink, smifield.Code) { return nil, smifield.OK }
+func (d *fakeDriver) PCIePath(int, int) smifield.Reading             { panic("there is one card") }
 
 func (d *fakeDriver) Attributes(_ int, ids ...smifield.ID) []smifield.Reading {
 	readings := make([]smifield.Reading, len(ids))
@@ -91,6 +99,8 @@ func TestQueries(t *testing.T) {
 	for args, want := range map[string]string{
 		"--query-gpu=timestamp,gpu_uuid,memory.used,power.draw,clocks.mem --format=csv": "timestamp, uuid, memory.used [MiB], power.draw [W], " +
 			"clocks.current.memory [MHz]\n2026/03/02 22:00:01.005, GPU-aa, 9001 MiB, 99.95 W, [N/A]\n",
+		"--query-gpu=fan.speed":                                                              "fan.speed [%]\n100 %\n",
+		"--query-gpu=fan.speed --format=noheader":                                            "100 %\n",
 		"--query-gpu fan.speed,PState --format csv,nounits":                                  "fan.speed [%], pstate\n100, P2\n",
 		"--query-gpu=pci.domain,pci.bus,pci.device_id" + bare:                                "0x0000, 0x3B, 0x2BB110DE\n",
 		"--query-gpu=compute_mode,display_active,remapped_rows.pending" + bare:               "Exclusive_Process, Enabled, No\n",
@@ -189,6 +199,7 @@ func TestClaims(t *testing.T) {
 	for line, want := range map[string]bool{
 		"/usr/local/bin/nvidia-smi": true, "nvidia-smi --version": true, "ddptop -L": true, "ddptop -i 0 -l 1 --query-gpu=name": true,
 		"ddptop --format=csv --query-gpu=name": true, "ddptop -l -q": true, "ddptop --id=0 -lms 100": true, "ddptop topo -m": true,
+		"ddptop -q": true, "ddptop -a": true, "ddptop dmon": true, "ddptop pmon -c 1": true, "ddptop nvlink -s": true, "ddptop -d MEMORY -q": true,
 		"ddptop": false, "ddptop -i 0": false, "ddptop -l 1": false, "ddptop --version": false, "ddptop --json": false, "ddptop -h": false,
 		"ddptop replay": false, "ddptop --job -q": false, "ddptop report -L": false, "ddptop -i 0 --once": false,
 	} {

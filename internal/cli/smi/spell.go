@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/ddptop/ddptop/internal/model/smifield"
 	"github.com/ddptop/ddptop/internal/text/humanize"
@@ -12,6 +13,11 @@ import (
 const notAvailable = "N/A"
 
 func orNA(text string) string { return cmp.Or(text, notAvailable) }
+
+// isFault is false of the codes that a sound card gives for want of a feature or a permission.
+func isFault(code smifield.Code) bool {
+	return code != smifield.OK && code != smifield.NotSupported && code != smifield.NoFunction && code != smifield.NoPermission
+}
 
 // meaning words a code as nvidia-smi does.
 func meaning(code smifield.Code) string {
@@ -52,6 +58,11 @@ func cell(f smifield.Field, r smifield.Reading, withUnit bool) string {
 	return spell(f, r)
 }
 
+// bareCell spells a reading as cell does, but with no brackets around the reason for a missing one.
+func bareCell(f smifield.Field, r smifield.Reading) string {
+	return strings.Trim(cell(f, r, true), "[]")
+}
+
 func spell(f smifield.Field, r smifield.Reading) string {
 	either := func(set uint64, yes, no string) string {
 		if set != 0 {
@@ -82,6 +93,10 @@ func spell(f smifield.Field, r smifield.Reading) string {
 		return either(r.Number&f.Bit, "Active", "Not Active")
 	case smifield.Level:
 		return "P" + strconv.FormatUint(r.Number, 10)
+	case smifield.Celsius:
+		return strconv.Itoa(int(int32(r.Number)))
+	case smifield.Lanes:
+		return strconv.FormatUint(r.Number, 10) + "x"
 	case smifield.Sharing:
 		return oneOf(r, "Default", "Exclusive_Thread", "Prohibited", "Exclusive_Process")
 	}

@@ -40,6 +40,8 @@ const (
 	cardNameWidth    = 30
 	processNameWidth = 36
 	ellipsis         = "..."
+
+	allLists = sample.Compute | sample.MPSClient | sample.Graphics
 )
 
 func (s *session) table(out *strings.Builder) {
@@ -78,10 +80,10 @@ func (s *session) table(out *strings.Builder) {
 // figure spells a number for the table, which has no room for why one is missing.
 func figure(r smifield.Reading, unit string) string {
 	switch {
-	case r.Code == smifield.NotSupported || r.Code == smifield.NoFunction || r.Code == smifield.NoPermission:
-		return notAvailable
-	case r.Code != smifield.OK:
+	case isFault(r.Code):
 		return "ERR!"
+	case r.Code != smifield.OK:
+		return notAvailable
 	case unit == "MiB":
 		return humanize.MiB(int64(r.Number)) + unit
 	case unit == "W":
@@ -116,7 +118,7 @@ func (s *session) writeCard(out *strings.Builder, index int) (sliced bool) {
 	if of(smifield.MemoryTotal).Code == smifield.NotSupported {
 		memory = "Not Supported"
 	}
-	level := strings.Trim(cell(smifield.Field{Form: smifield.Level}, of(smifield.PState), false), "[]")
+	level := bareCell(smifield.Field{Form: smifield.Level}, of(smifield.PState))
 	if of(smifield.PState).Code != smifield.OK {
 		level = figure(of(smifield.PState), "")
 	}
@@ -139,7 +141,8 @@ func (s *session) writeSlices(out *strings.Builder, index int) {
 }
 
 func (s *session) writeProcesses(out *strings.Builder, index int) {
-	for _, p := range s.driver.Processes(index, sample.Compute|sample.MPSClient|sample.Graphics) {
+	processes, _ := s.driver.ListProcesses(index, allLists)
+	for _, p := range processes {
 		text, found := s.nameOf(p.PID)
 		if !found {
 			text = "[" + meaning(smifield.NotFound) + "]"

@@ -151,7 +151,8 @@ const (
 func (l Library) lacks() *regexp.Regexp {
 	switch l {
 	case Driver440:
-		return regexp.MustCompile(`Processes_v[23]|MPSCompute|MemoryInfo_v2|ClocksEventReasons|TemperatureV|FanSpeed_v2|Mig|Instance|` +
+		return regexp.MustCompile(`RemoteDeviceType|MemoryAffinity|NumaNodeId|MarginTemperature|` +
+			`Processes_v[23]|MPSCompute|MemoryInfo_v2|ClocksEventReasons|TemperatureV|FanSpeed_v2|Mig|Instance|` +
 			`Gpm|RemappedRows|ProcessesUtilizationInfo|ProcessDetailList|EventSetWait_v[23]|Architecture|ConfCompute|GetFieldValues`)
 	case Early535:
 		return regexp.MustCompile(`ProcessDetailList|ProcessesUtilizationInfo|EventSetWait_v3`)

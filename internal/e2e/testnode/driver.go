@@ -30,6 +30,7 @@ type GPU struct {
 type Links struct {
 	PCIeGeneration, PCIeWidth int // at present; 0 for the most
 	NVLinks, NVLinksDown      int
+	FarEnd                    FarEnd
 	// Traffic is in MB/s each way. A card with none has no such counters.
 	PCIeMBps, NVLinkMBps int
 	WidePCIeCounters     bool // of 64 bits, not 32
@@ -39,10 +40,20 @@ type Links struct {
 }
 
 func (l Links) String() string {
-	return fmt.Sprintf("gen=%d width=%d nvlinks=%d down=%d pcie=%d nvlink=%d wide=%t nvlink5=%t field=%d blocked=%t",
+	return fmt.Sprintf("gen=%d width=%d nvlinks=%d down=%d pcie=%d nvlink=%d wide=%t nvlink5=%t field=%d blocked=%t end=%d",
 		cmp.Or(l.PCIeGeneration, 5), cmp.Or(l.PCIeWidth, 16), l.NVLinks, l.NVLinksDown, l.PCIeMBps, l.NVLinkMBps,
-		l.WidePCIeCounters, l.NVLink5, l.FieldError, l.Blocked)
+		l.WidePCIeCounters, l.NVLink5, l.FieldError, l.Blocked, l.FarEnd)
 }
+
+// FarEnd is where a card's NVLinks go.
+type FarEnd int
+
+// The far ends.
+const (
+	Switch    FarEnd = iota
+	Neighbour        // GPU 0 is joined to 1, 2 to 3, and so on
+	Untold
+)
 
 // State is how a GPU misbehaves.
 type State string

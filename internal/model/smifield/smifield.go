@@ -92,6 +92,33 @@ const (
 	MIGMode
 	MIGModePending
 
+	// No query field shows these: they are for -q, dmon and topo.
+	MinorNumber
+	BAR1Total
+	BAR1Used
+	BAR1Free
+	ProtectedTotal
+	ProtectedUsed
+	ProtectedFree
+	TemperatureMargin
+	ShutdownMargin
+	SlowdownMargin
+	OperatingMargin
+	MemoryOperatingMargin
+	TargetTemperature
+	ClockMaxVideo
+	ClockMaxBoost
+	ClockDefaultGraphics
+	ClockDefaultMemory
+	PowerCappedNanos
+	HeatCappedNanos
+	PCIeReplays
+	PCIeSentKBps
+	PCIeReceivedKBps
+	CPUAffinity
+	NUMAAffinity
+	NUMANode
+
 	PID
 	ProcessName
 	ProcessMemory
@@ -131,6 +158,8 @@ const (
 	Active // whether Field.Bit is set
 	Level  // a performance state
 	Sharing
+	Celsius // may be below zero
+	Lanes
 )
 
 // Unit is what follows a value of this form, and its name in a header.
@@ -144,6 +173,8 @@ func (f Form) Unit() string {
 		return "W"
 	case MHz:
 		return "MHz"
+	case Celsius:
+		return "C"
 	}
 	return ""
 }
@@ -215,6 +246,18 @@ type Reading struct {
 type Process struct {
 	sample.Row
 	ComputeInstance Reading
+}
+
+// Use is the share of the time, in per cent, in which a process kept each part of a card busy.
+type Use struct{ SM, Memory, Encoder, Decoder int }
+
+// NVLink is one of a card's links. Only one that is up has a speed and a far end.
+type NVLink struct {
+	Up        bool
+	SpeedMBps Reading
+	// The far end is a switch, or the device at a bus id. With neither it is unknown.
+	ToSwitch  bool
+	PeerBusID string
 }
 
 // Slice is a MIG device.

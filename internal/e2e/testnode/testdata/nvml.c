@@ -27,7 +27,7 @@
 #define OK NVML_SUCCESS
 enum { MAX_GPUS = 128, MAX_PROCS = 8192, RESERVED_MIB = 480 };
 
-typedef struct { long gen, width, nvlinks, down, pcie_mbps, nvlink_mbps, wide, nvlink5, field_error, blocked; } Links;
+typedef struct { long gen, width, nvlinks, down, pcie_mbps, nvlink_mbps, wide, nvlink5, field_error, blocked, far_end; } Links;
 typedef struct { long total, util, watts, extra, ecc, reasons, xid, mig, clock, error, id; char state[16], name[96]; Links links; } Gpu;
 typedef struct { long gpu, pid, mib, sm, instance; char type; } Proc;
 
@@ -73,7 +73,8 @@ static int refresh(void) {
                                atol(field(line, " nvlinks=")), atol(field(line, " down=")),
                                atol(field(line, " pcie=")), atol(field(line, " nvlink=")),
                                *field(line, " wide=") == 't', *field(line, " nvlink5=") == 't',
-                               atol(field(line, " field=")), *field(line, " blocked=") == 't'};
+                               atol(field(line, " field=")), *field(line, " blocked=") == 't',
+                               atol(field(line, " end="))};
             sscanf(field(line, " state="), "%15s", g->state);
             sscanf(field(line, " name="), "%95[^\n]", g->name);
         }
@@ -214,8 +215,13 @@ nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t d, nvmlClockType_t t, unsigned 
 }
 nvmlReturn_t nvmlDeviceGetCudaComputeCapability(nvmlDevice_t d, int *major, int *minor) { DEVICE(d); *major = 9, *minor = 0; return OK; }
 nvmlReturn_t nvmlDeviceGetTotalEccErrors(nvmlDevice_t d, nvmlMemoryErrorType_t t, nvmlEccCounterType_t c, unsigned long long *v) { DEVICE(d); *v = t == NVML_MEMORY_ERROR_TYPE_UNCORRECTED ? g->ecc : 7; return OK; }
+nvmlReturn_t nvmlDeviceGetBAR1MemoryInfo(nvmlDevice_t d, nvmlBAR1Memory_t *m) {
+    DEVICE(d);
+    *m = (nvmlBAR1Memory_t){.bar1Total = 256 * MIB, .bar1Used = 6 * MIB, .bar1Free = 250 * MIB};
+    return OK;
+}
 // nvml.h: this call samples a counter over 20 ms.
-nvmlReturn_t nvmlDeviceGetPcieThroughput(nvmlDevice_t d, nvmlPcieUtilCounter_t c, unsigned *v) { usleep(20000); DEVICE(d); *v = 1000 * g->util; return OK; }
+nvmlReturn_t nvmlDeviceGetPcieThroughput(nvmlDevice_t d, nvmlPcieUtilCounter_t c, unsigned *v) { usleep(20000); DEVICE(d); *v = (c == NVML_PCIE_UTIL_RX_BYTES ? 3000 : 1000) * g->util; return OK; }
 
 #define SCALAR(fn, type, value) nvmlReturn_t nvmlDevice##fn(nvmlDevice_t d, type *v) { DEVICE(d); *v = value; return OK; }
 SCALAR(GetIndex, unsigned, i)
@@ -272,7 +278,38 @@ nvmlReturn_t nvmlDeviceGetNvLinkState(nvmlDevice_t d, unsigned link, nvmlEnableS
     return OK;
 }
 
+enum { TO_SWITCH, TO_NEIGHBOUR, UNTOLD };
+
+nvmlReturn_t nvmlDeviceGetNvLinkRemotePciInfo_v2(nvmlDevice_t d, unsigned link, nvmlPciInfo_t *pci) {
+    DEVICE(d);
+    snprintf(pci->busId, sizeof pci->busId, "00000000:%02X:00.0", g->links.far_end == TO_NEIGHBOUR ? 0x18 + (i ^ 1) : 0x05);
+    return g->links.far_end == UNTOLD ? NVML_ERROR_NOT_SUPPORTED : OK;
+}
+
+// Each two cards share a PCIe bridge, and a NUMA node of 48 cores with two threads each.
+nvmlReturn_t nvmlDeviceGetTopologyCommonAncestor(nvmlDevice_t d, nvmlDevice_t other, nvmlGpuTopologyLevel_t *level) {
+    DEVICE(d);
+    *level = i / 2 == position(other) / 2 ? NVML_TOPOLOGY_SINGLE : NVML_TOPOLOGY_SYSTEM;
+    return OK;
+}
+nvmlReturn_t nvmlDeviceGetCpuAffinity(nvmlDevice_t d, unsigned words, unsigned long *set) {
+    DEVICE(d);
+    for (unsigned cpu = 0; cpu < 192; cpu++) set[cpu / 64] |= (unsigned long)(cpu / 48 % 2 == i / 2 % 2) << cpu % 64;
+    return OK;
+}
+
 #ifndef DRIVER_440
+nvmlReturn_t nvmlDeviceGetMemoryAffinity(nvmlDevice_t d, unsigned words, unsigned long *set, nvmlAffinityScope_t scope) {
+    DEVICE(d);
+    set[0] = 1UL << i / 2 % 2;
+    return OK;
+}
+nvmlReturn_t nvmlDeviceGetNvLinkRemoteDeviceType(nvmlDevice_t d, unsigned link, nvmlIntNvLinkDeviceType_t *type) {
+    DEVICE(d);
+    *type = g->links.far_end == TO_SWITCH ? NVML_NVLINK_DEVICE_TYPE_SWITCH : NVML_NVLINK_DEVICE_TYPE_GPU;
+    return g->links.far_end == UNTOLD ? NVML_ERROR_NOT_SUPPORTED : OK;
+}
+
 // What a counter has come to at a steady rate. Like a real one, it is far from zero.
 static unsigned long long bytes_at(double mbps) {
     struct timespec now;
@@ -288,6 +325,13 @@ static nvmlReturn_t answer_field(const Links *l, nvmlFieldValue_t *f) {
         f->valueType = NVML_VALUE_TYPE_UNSIGNED_INT;
         f->value.ullVal = ~0ULL;  // the rest of the union is undefined
         f->value.uiVal = l->nvlinks;
+        return OK;
+    case NVML_FI_DEV_NVLINK_GET_SPEED:
+        f->value.ullVal = 26562;
+        return OK;
+    case NVML_FI_DEV_TEMPERATURE_SHUTDOWN_TLIMIT:
+        f->valueType = NVML_VALUE_TYPE_SIGNED_INT;
+        f->value.siVal = -8;
         return OK;
     case NVML_FI_DEV_PCIE_COUNT_TX_BYTES:
     case NVML_FI_DEV_PCIE_COUNT_RX_BYTES:
