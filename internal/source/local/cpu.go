@@ -15,9 +15,7 @@ const (
 // cpuLimitWatch follows the affinity and the CPU quota of GPU holders and their workers.
 type cpuLimitWatch struct {
 	fs     *proc.FS
-	reader *slowReader[struct{}, cpuLimits]
-	// workers is by holder. It is replaced and never changed, since a read may be using it.
-	workers map[sample.ProcessID][]sample.ProcessID
+	reader *slowReader[soleTask, cpuLimits]
 }
 
 type cpuLimits map[sample.ProcessID]sample.CPULimit
@@ -25,26 +23,7 @@ type cpuLimits map[sample.ProcessID]sample.CPULimit
 // WatchCPULimits makes later Samples say how much CPU each holder and worker may use.
 func (c *Collector) WatchCPULimits() {
 	budget := cpuBudget{perSecond: 100 * time.Microsecond, allowance: 50 * time.Millisecond}
-	c.cpuLimits = &cpuLimitWatch{fs: c.fs, reader: newSlowReader[struct{}, cpuLimits]("cpu limits", budget)}
-}
-
-// findWorkers is called whenever the process tree has been read.
-func (w *cpuLimitWatch) findWorkers(all map[int]*followed) {
-	if w == nil {
-		return
-	}
-	w.workers = map[sample.ProcessID][]sample.ProcessID{}
-	for _, f := range all {
-		holder := holderOf(f, all)
-		if holder == nil {
-			continue
-		}
-		workers := w.workers[holder.ProcessID]
-		if f != holder {
-			workers = append(workers, f.ProcessID)
-		}
-		w.workers[holder.ProcessID] = workers
-	}
+	c.cpuLimits = &cpuLimitWatch{fs: c.fs, reader: newSlowReader[soleTask, cpuLimits]("cpu limits", budget)}
 }
 
 // fillIn gives processes the latest reading.
@@ -53,38 +32,40 @@ func (w *cpuLimitWatch) fillIn(processes []sample.Process) {
 		return
 	}
 	w.reader.awaitFirst(firstLimitsTimeout)
-	latest := w.reader.latest(struct{}{}).value
+	latest := w.reader.latest(soleTask{}).value
 	for i := range processes {
 		processes[i].CPULimit = latest[processes[i].ProcessID]
 	}
 }
 
 // schedule has the next reading made.
-func (w *cpuLimitWatch) schedule(now time.Time) {
+func (w *cpuLimitWatch) schedule(all families, now time.Time) {
 	if w == nil {
 		return
 	}
-	workers := w.workers
-	read := func() cpuLimits { return readCPULimits(w.fs, workers) }
-	latest := w.reader.latest(struct{}{}).value
+	read := func() cpuLimits { return readCPULimits(w.fs, all) }
+	latest := w.reader.latest(soleTask{}).value
 	task := slowTask[cpuLimits]{period: cpuLimitPeriod, read: read}
-	for holder := range workers {
+	for holder := range all {
 		if _, isRead := latest[holder]; !isRead {
 			task.period = cpuLimitRetryPeriod
 			task.urgent = true
 		}
 	}
-	w.reader.schedule(now, map[struct{}]slowTask[cpuLimits]{{}: task})
+	w.reader.schedule(now, map[soleTask]slowTask[cpuLimits]{{}: task})
 }
 
 // readCPULimits takes it that workers stay in their holder's cgroup.
-func readCPULimits(fs *proc.FS, workers map[sample.ProcessID][]sample.ProcessID) cpuLimits {
+func readCPULimits(fs *proc.FS, all families) cpuLimits {
 	limits := cpuLimits{}
-	for holder, own := range workers {
+	for holder, f := range all {
 		limit := sample.CPULimit{Affinity: fs.Affinity(holder.PID)}
 		limit.QuotaPercent, limit.QuotaID = fs.CPUQuota(holder.PID)
 		limits[holder] = limit
-		for _, worker := range own {
+		for _, worker := range f.members {
+			if worker == holder {
+				continue
+			}
 			limit.Affinity = fs.Affinity(worker.PID)
 			if limit.Affinity.Count() > 0 { // or else it has ended
 				limits[worker] = limit

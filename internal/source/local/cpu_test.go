@@ -96,10 +96,10 @@ func BenchmarkCPULimits(b *testing.B) {
 	collector := New(&holders{}, fs)
 	collector.WatchCPULimits()
 	watch := collector.cpuLimits
-	watch.workers = map[sample.ProcessID][]sample.ProcessID{}
+	all := families{}
 	self := sample.ProcessID{PID: os.Getpid()}
 	for rank := range uint64(8) {
-		watch.workers[sample.ProcessID{PID: self.PID, StartTicks: rank}] = slices.Repeat([]sample.ProcessID{self}, 8)
+		all[sample.ProcessID{PID: self.PID, StartTicks: rank + 1}] = family{members: slices.Repeat([]sample.ProcessID{self}, 8)}
 	}
 	processes := slices.Repeat([]sample.Process{{Program: &sample.Program{ProcessID: self}}}, 72)
 	now := time.Now()
@@ -107,7 +107,7 @@ func BenchmarkCPULimits(b *testing.B) {
 	for b.Loop() {
 		for range cpuLimitPeriod / time.Second {
 			now = now.Add(time.Second)
-			watch.schedule(now)
+			watch.schedule(all, now)
 			watch.fillIn(processes)
 			for !watch.reader.rests() {
 				time.Sleep(5 * time.Millisecond)

@@ -29,14 +29,11 @@ type nvlinkReading struct {
 	bytesPerSecond opt.Value[int64]
 }
 
-// allCards is the key of the one task that reads PCIe traffic.
-type allCards struct{}
-
 // linkWatch adds to a driver's figures those whose calls can block.
 type linkWatch struct {
 	LinkDriver
 	nvlinks *slowReader[int, nvlinkReading] // by the card's position
-	pcie    *slowReader[allCards, []opt.Value[int64]]
+	pcie    *slowReader[soleTask, []opt.Value[int64]]
 	clock   func() time.Time
 
 	firstLook time.Time
@@ -47,7 +44,7 @@ func WithLinks(driver LinkDriver) Driver {
 	budget := cpuBudget{perSecond: time.Millisecond, allowance: time.Second}
 	return &linkWatch{
 		LinkDriver: driver, clock: time.Now,
-		nvlinks: newSlowReader[int, nvlinkReading]("nvlink", budget), pcie: newSlowReader[allCards, []opt.Value[int64]]("pcie", budget),
+		nvlinks: newSlowReader[int, nvlinkReading]("nvlink", budget), pcie: newSlowReader[soleTask, []opt.Value[int64]]("pcie", budget),
 	}
 }
 
@@ -65,14 +62,14 @@ func (w *linkWatch) Read() []sample.GPU {
 	w.scheduleNVLinks(now, period)
 	w.nvlinks.awaitFirst(firstLinksTimeout)
 	if !isFirst { // no rate could come in time for a single look
-		w.pcie.schedule(now, map[allCards]slowTask[[]opt.Value[int64]]{{}: {period: period, urgent: true, read: w.PCIeTrafficReader(nil)}})
+		w.pcie.schedule(now, map[soleTask]slowTask[[]opt.Value[int64]]{{}: {period: period, urgent: true, read: w.PCIeTrafficReader(nil)}})
 	}
 	w.fillIn(gpus)
 	return gpus
 }
 
 func (w *linkWatch) fillIn(gpus []sample.GPU) {
-	pcie := w.pcie.recent(allCards{}, linksLast)
+	pcie := w.pcie.recent(soleTask{}, linksLast)
 	for i := range gpus {
 		g := &gpus[i]
 		nvlinks := w.nvlinks.recent(i, linksLast)

@@ -43,6 +43,7 @@ type Collector struct {
 	load      sample.Load
 	lastGPUs  []sample.GPU
 	followed  map[int]*followed
+	families  families      // as of the last reading of the process tree
 	owners    map[int]owner // by the driver's pid
 	exits     *exitWatch    // nil where nobody would see an exit
 	outputs   *outputWatch
@@ -104,7 +105,7 @@ func (c *Collector) Sample(clock func() time.Time) sample.Sample {
 	}
 	slog.Debug("proc", "took", took, "processes", len(s.Processes))
 	c.quotas.schedule(&s, c.followed)
-	c.cpuLimits.schedule(s.Time)
+	c.cpuLimits.schedule(c.families, s.Time)
 	c.stacks.choose(c.followed)
 	if c.stacks.await() {
 		stacks = append(stacks, c.stacks.take()...)
@@ -147,8 +148,7 @@ func (c *Collector) readProcesses(gpus []sample.GPU, now time.Time) sample.Sampl
 	}
 	if slow || unsettled {
 		c.findKin(now)
-		c.ram.findFamilies(c.followed)
-		c.cpuLimits.findWorkers(c.followed)
+		c.families = familiesOf(c.followed)
 		c.exits.watch(c.followed, now)
 		c.outputs.find(c.followed, now)
 	}
@@ -167,7 +167,7 @@ func (c *Collector) readProcesses(gpus []sample.GPU, now time.Time) sample.Sampl
 		processes = append(processes, f.Process)
 	}
 	slices.SortFunc(processes, func(a, b sample.Process) int { return cmp.Compare(a.PID, b.PID) })
-	c.ram.attach(processes, now)
+	c.ram.attach(processes, c.families, now)
 	return sample.Sample{
 		Time: now, Host: c.host, Load: c.load, GPUs: gpus, Processes: processes, Outputs: c.outputs.look(now), Exits: exits,
 		Blocked: c.blocked(),

@@ -7,8 +7,6 @@ import (
 	"github.com/ddptop/ddptop/internal/linux/proc"
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
-	"github.com/ddptop/ddptop/internal/model/state"
-	"github.com/ddptop/ddptop/internal/pytorch/launcher"
 )
 
 // These are the shortest times between reads of one family. The budget stretches them for large ones.
@@ -22,23 +20,12 @@ const ramCostPerGiB = 15 * time.Millisecond
 
 // ramWatch follows the proportional memory (PSS) of GPU holders and their workers.
 type ramWatch struct {
-	fs       *proc.FS
-	reader   *slowReader[sample.ProcessID, ownBytes]
-	families map[sample.ProcessID]family
+	fs     *proc.FS
+	reader *slowReader[sample.ProcessID, ownBytes]
 }
 
-// family is a holder with its workers. Each one's share of a page depends on who else maps it, so their figures
-// add up only if they were read together, and only while the same ones live.
-type family struct {
-	holder  int
-	members []sample.ProcessID // the holder among them
-	// children counts the holder's, followed or not.
-	children opt.Value[int]
-	// residentBytes counts a page once for each member that maps it, as a read walks it.
-	residentBytes int64
-}
-
-// ownBytes is one reading of a whole family. It is nil if any member could not be read.
+// ownBytes is one reading of a whole family, or nil if any member could not be read. Each one's share of a page depends
+// on who else maps it, so their figures add up only if they were read together, and only while the same ones live.
 type ownBytes map[sample.ProcessID]int64
 
 // WatchRAM makes later Samples say how much RAM each holder and worker has to itself.
@@ -47,45 +34,13 @@ func (c *Collector) WatchRAM() {
 	c.ram = &ramWatch{fs: c.fs, reader: newSlowReader[sample.ProcessID, ownBytes]("ram", budget)}
 }
 
-// findFamilies is called whenever the process tree has been read.
-func (w *ramWatch) findFamilies(all map[int]*followed) {
-	if w == nil {
-		return
-	}
-	w.families = map[sample.ProcessID]family{}
-	for _, f := range all {
-		if holder := holderOf(f, all); holder != nil {
-			own := w.families[holder.ProcessID]
-			own.holder = holder.PID
-			own.children = holder.Children
-			own.members = append(own.members, f.ProcessID)
-			own.residentBytes += f.Usage.RSSBytes
-			w.families[holder.ProcessID] = own
-		}
-	}
-}
-
-// holderOf returns the nearest of a process and its ancestors that holds a GPU and is no worker, or nil.
-func holderOf(f *followed, all map[int]*followed) *followed {
-	for range maxAncestors {
-		if f == nil {
-			return nil
-		}
-		if f.holds && launcher.HelperRole(f.Program) == state.NoRole {
-			return f
-		}
-		f = all[f.Parent]
-	}
-	return nil
-}
-
 // attach fills in the latest readings that still hold, and has the next ones made. The processes are in pid order.
-func (w *ramWatch) attach(processes []sample.Process, now time.Time) {
+func (w *ramWatch) attach(processes []sample.Process, all families, now time.Time) {
 	if w == nil {
 		return
 	}
-	tasks := make(map[sample.ProcessID]slowTask[ownBytes], len(w.families))
-	for holder, f := range w.families {
+	tasks := make(map[sample.ProcessID]slowTask[ownBytes], len(all))
+	for holder, f := range all {
 		task := slowTask[ownBytes]{period: ramRetryPeriod, urgent: true, cost: f.cost(), read: func() ownBytes { return f.read(w.fs) }}
 		if reading := w.reader.latest(holder).value; reading.isOf(f) {
 			task.period = ramPeriod

@@ -102,15 +102,15 @@ func BenchmarkRAM(b *testing.B) {
 	collector := New(&holders{}, fs)
 	collector.WatchRAM()
 	watch := collector.ram
-	watch.families = map[sample.ProcessID]family{}
+	all := families{}
 	for holder := range 8 {
 		members := slices.Repeat([]sample.ProcessID{{PID: os.Getpid()}}, 9)
-		watch.families[sample.ProcessID{PID: holder}] = family{members: members, residentBytes: 9 * sample.GiB}
+		all[sample.ProcessID{PID: holder}] = family{members: members, residentBytes: 9 * sample.GiB}
 	}
 	now := time.Now()
 	before = cpuTime()
 	for second := range seconds {
-		watch.attach(nil, now.Add(time.Duration(second)*time.Second))
+		watch.attach(nil, all, now.Add(time.Duration(second)*time.Second))
 		for !watch.reader.rests() {
 			time.Sleep(20 * time.Millisecond) // a brisker wait would be most of the figure
 		}

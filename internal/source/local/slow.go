@@ -33,6 +33,9 @@ type slowTask[T any] struct {
 	read func() T
 }
 
+// soleTask is the key of a slowReader that has one task.
+type soleTask struct{}
+
 // slowResult is what a task last gave.
 type slowResult[T any] struct {
 	value T
