@@ -9,10 +9,13 @@ import (
 	"github.com/ddptop/ddptop/internal/model/state"
 )
 
+// LoaderName is the process name that PyTorch gives a DataLoader's workers.
+const LoaderName = "pt_data_worker"
+
 // HelperRole recognises the processes that carry their rank's variables, and often its command line.
 func HelperRole(p *sample.Program) state.Role {
 	switch {
-	case p.Name == "pt_data_worker":
+	case p.Name == LoaderName:
 		return state.LoaderWorker
 	case mentions(p, "_inductor/compile_worker", "_inductor.compile_worker", "_inductor/__autotune_main__"):
 		return state.CompileWorker

@@ -20,8 +20,8 @@ const (
 
 // kinSearch remembers what is not worth reading again.
 type kinSearch struct {
-	strangers map[int]bool // children of listed parents that belong to no job
-	crowded   map[sample.ProcessID]bool
+	strangers map[int]bool              // children of listed parents that belong to no job
+	crowded   map[sample.ProcessID]bool // parents whose children are too many, or cannot be listed
 }
 
 // findKin follows the ancestors of every job process, and the other processes of their jobs.
@@ -47,7 +47,7 @@ func (c *Collector) findKin(now time.Time) {
 		}
 	}
 	before := c.kin
-	c.kin = kinSearch{map[int]bool{}, map[sample.ProcessID]bool{}}
+	c.kin = kinSearch{strangers: map[int]bool{}, crowded: map[sample.ProcessID]bool{}}
 	listed := map[int]bool{}
 	for _, parent := range parents {
 		c.followChildren(parent, before, listed, now)

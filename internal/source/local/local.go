@@ -252,6 +252,12 @@ func (c *Collector) reread(f *followed, stat proc.Stat) {
 	}
 }
 
+// follows reports whether this very process is followed, and not another that has its pid.
+func (c *Collector) follows(id sample.ProcessID) bool {
+	f := c.followed[id.PID]
+	return f != nil && f.ProcessID == id
+}
+
 // read returns a process that is followed already, or reads it without following it yet.
 func (c *Collector) read(pid int) (*followed, error) {
 	if f, ok := c.followed[pid]; ok {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ddptop/ddptop/internal/linux/proc"
 	"github.com/ddptop/ddptop/internal/model/sample"
+	"github.com/ddptop/ddptop/internal/pytorch/launcher"
 )
 
 // owner is what one of the driver's pids turned out to name.
@@ -60,17 +61,17 @@ func (c *Collector) resolveOwners(gpus []sample.GPU, now time.Time) (changed boo
 // resolveAgain keeps an owner while it lives. A pid that has none may come to name a new holder, but also a
 // bystander, while the workers of the dead process keep its row alive.
 func (c *Collector) resolveAgain(driverPID int, before owner) owner {
-	if f := c.followed[before.process.PID]; f != nil && f.ProcessID == before.process {
+	if c.follows(before.process) {
 		return before
 	}
-	var now owner
+	var after owner
 	if c.fs.Exists(driverPID) {
-		now = c.resolve(driverPID, true)
+		after = c.resolve(driverPID, true)
 	}
-	if now.process.PID == 0 {
-		now.dead = now.dead || before.dead || before.process.PID != 0
+	if after.process.PID == 0 {
+		after.dead = after.dead || before.dead || before.process.PID != 0
 	}
-	return now
+	return after
 }
 
 // keepsGPU reports whether the driver still lists a process. Where it gives host pids, the open device is the sign.
@@ -91,7 +92,7 @@ func (c *Collector) resolve(driverPID int, inDoubt bool) owner {
 		return owner{dead: errors.Is(err, proc.ErrZombie)}
 	}
 	f := c.followed[pid]
-	if f != nil && f.ProcessID == stat.ProcessID {
+	if c.follows(stat.ProcessID) {
 		c.reread(f, stat) // it may have been read between its fork and its exec
 	} else {
 		f = c.describe(stat)
@@ -154,7 +155,7 @@ func (c *Collector) scanForOpeners() (found bool) {
 // opensGPU takes a loader worker's name as the sign where open files cannot be seen. On the host only
 // Python is looked at, which spares listing the files of every process.
 func (c *Collector) opensGPU(stat proc.Stat) bool {
-	isLoader := stat.Name == "pt_data_worker"
+	isLoader := stat.Name == launcher.LoaderName
 	mayBeWorker := isLoader || strings.HasPrefix(stat.Name, "python") || stat.Name == "pt_main_thread"
 	return (mayBeWorker || c.host.InContainer) && c.fs.OpensGPU(stat.PID).Or(isLoader)
 }

@@ -13,8 +13,7 @@ func (c *Collector) keepHolders(gpus []sample.GPU) {
 			continue
 		}
 		for _, row := range c.lastGPUs[i].Rows {
-			holder := c.owners[row.PID].process
-			if f := c.followed[holder.PID]; f != nil && f.ProcessID == holder {
+			if c.follows(c.owners[row.PID].process) {
 				g.Rows = append(g.Rows, sample.Row{PID: row.PID, Kinds: row.Kinds, Instance: row.Instance})
 			}
 		}
