@@ -15,7 +15,6 @@ import (
 	"github.com/ddptop/ddptop/internal/history"
 	"github.com/ddptop/ddptop/internal/history/digest"
 	"github.com/ddptop/ddptop/internal/linux/deadline"
-	"github.com/ddptop/ddptop/internal/linux/proc"
 	"github.com/ddptop/ddptop/internal/linux/runner"
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
@@ -104,6 +103,7 @@ func (r *jobRun) run(command []string) (exitCode int) {
 		return runner.EndLike(job.Status)
 	}
 	r.job = job
+	r.stops = &local.Stops{}
 	r.alerts = alert.New(state.Filter{}, r.commands)
 	r.own = newOwnJobs(command, job, r.alerts)
 	closings := make(chan []string, 2)
@@ -200,16 +200,10 @@ func (r *jobRun) look(ctx context.Context, observe source.Observe) error {
 	if err != nil {
 		return err
 	}
-	fs, err := proc.Open("/")
+	collector, err := r.newCollector(ctx, driver)
 	if err != nil {
 		return err
 	}
-	collector := local.New(driver, fs)
-	collector.ReadOutputs(false)
-	collector.WatchExits(&local.Stops{})
-	collector.WatchRAM()
-	collector.WatchCPULimits()
-	r.watchStacks(ctx, collector)
 	collector.LendStacks(ctx)
 	withStatus := func(look ...sample.Sample) {
 		r.addStatus(look[0].Exits)

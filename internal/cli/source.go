@@ -80,16 +80,6 @@ func (s *sourceFlags) addNoStacks(flags *pflag.FlagSet) {
 	flags.BoolVar(&s.noStacks, "no-stacks", false, "do not read the ranks' Python stacks")
 }
 
-func (s *sourceFlags) watchStacks(ctx context.Context, collector *local.Collector) {
-	if s.noStacks {
-		return
-	}
-	collector.WatchStacks(ctx)
-	if s.awaitsStacks {
-		collector.AwaitStacks()
-	}
-}
-
 func (s *sourceFlags) isLocal() bool { return s.scene == nil && s.hub == nil }
 
 func (s *sourceFlags) open() source.Source {
@@ -118,23 +108,36 @@ func (s *sourceFlags) watchThisHost(ctx context.Context, pulse *source.Pulse, ob
 	if err != nil {
 		return err
 	}
-	fs, err := proc.Open("/")
+	collector, err := s.newCollector(ctx, local.WithLinks(driver))
 	if err != nil {
 		return err
-	}
-	collector := local.New(local.WithLinks(driver), fs)
-	collector.ReadOutputs(s.showsOutput)
-	collector.WatchCPULimits()
-	if s.stops != nil {
-		collector.WatchExits(s.stops)
-		collector.WatchRAM()
-	}
-	if s.stops != nil || s.awaitsStacks {
-		s.watchStacks(ctx, collector)
 	}
 	collector.Watch(ctx, s.interval.value(), func(look ...sample.Sample) {
 		look[0].SlowDriver = pulse.EndLook()
 		observe(look...)
 	})
 	return nil
+}
+
+// newCollector reads as much of this host as the command has a use for.
+func (s *sourceFlags) newCollector(ctx context.Context, driver local.Driver) (*local.Collector, error) {
+	fs, err := proc.Open("/")
+	if err != nil {
+		return nil, err
+	}
+	collector := local.New(driver, fs)
+	collector.ReadOutputs(s.showsOutput)
+	collector.WatchCPULimits()
+	keepsWatching := s.stops != nil
+	if keepsWatching {
+		collector.WatchExits(s.stops)
+		collector.WatchRAM()
+	}
+	if !s.noStacks && (keepsWatching || s.awaitsStacks) {
+		collector.WatchStacks(ctx)
+	}
+	if s.awaitsStacks {
+		collector.AwaitStacks()
+	}
+	return collector, nil
 }
