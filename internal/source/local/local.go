@@ -35,7 +35,7 @@ type Driver interface {
 	Read() []sample.GPU
 }
 
-// Collector makes the Samples of one host. Only its Stops and ReadStacksOften may be used concurrently.
+// Collector makes the Samples of one host. Only its Stops may be used concurrently.
 type Collector struct {
 	driver    Driver
 	fs        *proc.FS

@@ -52,6 +52,7 @@ func newSampler() *sampler {
 	return &sampler{paceChanged: make(chan struct{}, 1), shared: stackTable{seed: maphash.MakeSeed()}}
 }
 
+// setOften switches to five evenly spaced rounds a second, or back.
 func (s *sampler) setOften(often bool) {
 	if s.often.Swap(often) != often {
 		s.wake()

@@ -48,14 +48,6 @@ func (c *Collector) AwaitStacks() {
 	}
 }
 
-// ReadStacksOften switches to five evenly spaced reads a second, or back. Any goroutine may call it. It does
-// nothing without WatchStacks.
-func (c *Collector) ReadStacksOften(often bool) {
-	if c.stacks != nil {
-		c.stacks.sampler.setOften(often)
-	}
-}
-
 // take returns the reads since it was last called.
 func (w *stackWatch) take() []sample.StackRead {
 	if w == nil {

@@ -70,7 +70,7 @@ else:
     os.execv(sys.executable, [sys.executable, __file__, "again"])
 `)
 	c := watchStacksOf(t, pid)
-	c.ReadStacksOften(true)
+	c.stacks.sampler.setOften(true)
 	lookUntil(t, c, "the first program", func(s sample.Sample) bool { return isIn(s, "before") })
 	_, _ = input.Write([]byte{0})
 	lookUntil(t, c, "the second program", func(s sample.Sample) bool { return isIn(s, "after") })

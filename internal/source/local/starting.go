@@ -23,8 +23,8 @@ func (c *Collector) WatchStart(ctx context.Context, commandPID int, interval tim
 	if c.stacks == nil {
 		return
 	}
-	c.ReadStacksOften(true)
-	defer c.ReadStacksOften(false)
+	c.stacks.sampler.setOften(true)
+	defer c.stacks.sampler.setOften(false)
 	ctx, finish := context.WithCancel(ctx)
 	defer finish()
 	var search rankSearch
