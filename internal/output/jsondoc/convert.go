@@ -5,19 +5,20 @@ import (
 	"io"
 	"time"
 
+	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 )
 
 // Look describes one moment, with the findings that stand.
-func Look(s *state.State) Document { return describe(s, presentUsage) }
+func Look(s *state.State) Document { return describe(s, s.Findings, presentUsage) }
 
-func describe(s *state.State, usageOf func(*state.Rank) usage) Document {
+func describe(s *state.State, findings []state.Finding, usageOf func(*state.Rank) usage) Document {
 	d := Document{
 		Schema: schemaVersion, Time: stamp(s.Time), Simulated: s.Origin == sample.FromSimulation,
-		GPUs: []gpu{}, Jobs: []job{}, OtherProcesses: []otherProcess{}, Notes: append([]string{}, s.Problems...),
-		Hosts: each(s.Hosts, hostOf), Findings: each(s.Findings, func(f state.Finding) Finding { return FindingOf(s, f) }),
+		GPUs: []gpu{}, Jobs: []Job{}, OtherProcesses: []otherProcess{}, Notes: append([]string{}, s.Problems...),
+		Hosts: list.Map(s.Hosts, hostOf), Findings: list.Map(findings, func(f state.Finding) Finding { return FindingOf(s, f) }),
 	}
 	for _, h := range s.Hosts {
 		for _, g := range h.GPUs {
@@ -39,26 +40,17 @@ func describe(s *state.State, usageOf func(*state.Rank) usage) Document {
 
 // Report describes a span of time, with every finding that was raised and the lone processes that have ended.
 func Report(s *state.State, notes []string) Document {
-	d := describe(s, lastUsage)
-	d.Findings = each(s.EveryFinding(), func(f state.Finding) Finding { return FindingOf(s, f) })
+	d := describe(s, s.EveryFinding(), lastUsage)
 	d.Notes = append(d.Notes, notes...)
 	for _, j := range s.Jobs {
 		for _, r := range j.Ranks {
 			if j.Lone && r.Gone && len(r.GPUs) > 0 {
-				d.OtherProcesses = append(d.OtherProcesses, otherProcess{
-					Host: r.Host, PID: r.PID.Pointer(), GPU: r.GPUs[0], PeakBytes: r.PeakBytes.Pointer(),
-					Type: sample.Compute.String(), User: text(j.User), Command: text(j.Command),
-					StartedAt: startOf(r.Program), Previous: runOf(j.Previous), Progress: progressOf(&j), End: endOf(j.End), usage: lastUsage(&r),
-					Energy: energyOf(&j),
-				})
+				d.OtherProcesses = append(d.OtherProcesses, endedProcessOf(&j, &r))
 			}
 		}
 	}
 	return d
 }
-
-// Job is one of a Document's jobs, or a lone process in the same form.
-type Job = job
 
 // JobOf describes a job as a Report does.
 func JobOf(j state.Job) Job { return jobOf(j, lastUsage) }
@@ -122,6 +114,15 @@ func otherProcessOf(s *state.State, g state.GPU, held state.Holding) otherProces
 	return p
 }
 
+// endedProcessOf describes a lone process that no GPU lists any more.
+func endedProcessOf(j *state.Job, r *state.Rank) otherProcess {
+	return otherProcess{
+		Host: r.Host, PID: r.PID.Pointer(), GPU: r.GPUs[0], PeakBytes: r.PeakBytes.Pointer(),
+		Type: sample.Compute.String(), User: text(j.User), Command: text(j.Command), StartedAt: startOf(r.Program),
+		Previous: runOf(j.Previous), Progress: progressOf(j), End: endOf(j.End), Energy: energyOf(j), usage: lastUsage(r),
+	}
+}
+
 func startOf(p *sample.Program) *time.Time {
 	if p == nil {
 		return nil
@@ -163,14 +164,14 @@ func runOf(r *state.Run) *run {
 	return &run{ID: r.ID, PeakBytes: r.PeakBytes, PeakStrayBytes: r.StrayBytes.Pointer(), SecondsPerStep: finite(r.SecondsPerStep)}
 }
 
-func jobOf(j state.Job, usageOf func(*state.Rank) usage) job {
-	out := job{
+func jobOf(j state.Job, usageOf func(*state.Rank) usage) Job {
+	return Job{
 		ID: j.ID, Label: j.Label, Launcher: j.Launcher, LauncherPID: j.LauncherPID.Pointer(),
 		User: text(j.User), Command: text(j.Command), Container: text(j.Container), SlurmJobID: text(j.SlurmJob),
-		WorldSize: j.WorldSize.Pointer(), Attempt: j.Attempt, State: string(j.Phase), StartedAt: stamp(j.Started),
+		WorldSize: j.WorldSize.Pointer(), Attempt: j.Attempt, State: string(j.Phase), StartedAt: stamp(j.Started), End: endOf(j.End),
 		PeakStrayBytes: j.PeakStrayBytes.Pointer(), Previous: runOf(j.Previous), Energy: energyOf(&j),
-		Progress: progressOf(&j), Output: outputOf(&j), Epochs: each(j.Epochs, epochOf),
-		Ranks: each(j.Ranks, func(r state.Rank) rank {
+		Progress: progressOf(&j), Output: outputOf(&j), Epochs: list.Map(j.Epochs, epochOf),
+		Ranks: list.Map(j.Ranks, func(r state.Rank) rank {
 			return rank{
 				Host: r.Host, Rank: r.Number, LocalRank: r.Local.Pointer(), PID: r.PID.Pointer(),
 				RankInferred: r.Inferred, PIDInferred: r.PIDInferred, Gone: r.Gone, GPUs: r.SortedGPUs(),
@@ -179,8 +180,6 @@ func jobOf(j state.Job, usageOf func(*state.Rank) usage) job {
 			}
 		}),
 	}
-	out.End = endOf(j.End)
-	return out
 }
 
 // FindingOf converts one finding. A lone process is no job, so its findings name none.
@@ -188,7 +187,7 @@ func FindingOf(s *state.State, f state.Finding) Finding {
 	out := Finding{
 		Kind: string(f.Kind), Severity: f.Severity.String(), Summary: f.Summary, Advice: append([]string{}, f.Advice...),
 		Bytes: f.Bytes().Pointer(), FirstSeen: stamp(f.FirstSeen), LastSeen: stamp(f.LastSeen), FullAt: moment(f.FullAt),
-		Where: each(f.Where, func(p state.Place) place {
+		Where: list.Map(f.Where, func(p state.Place) place {
 			return place{Host: p.Host, GPU: p.GPU.Pointer(), PID: p.PID.Pointer(), Rank: p.Rank.Pointer(), Bytes: p.Bytes.Pointer(), Site: siteOf(p.Site)}
 		}),
 	}
@@ -199,15 +198,6 @@ func FindingOf(s *state.State, f state.Finding) Finding {
 }
 
 func isListed(j *state.Job) bool { return !j.Lone && !j.MayBeAnother }
-
-// each never returns nil, so that an empty list is [].
-func each[T, U any](items []T, convert func(T) U) []U {
-	converted := make([]U, len(items))
-	for i, item := range items {
-		converted[i] = convert(item)
-	}
-	return converted
-}
 
 func text(value string) *string { return opt.If(value, value != "").Pointer() }
 

@@ -14,7 +14,7 @@ type Document struct {
 	Simulated      bool           `json:"simulated"`
 	Hosts          []host         `json:"hosts"`
 	GPUs           []gpu          `json:"gpus"`
-	Jobs           []job          `json:"jobs"`
+	Jobs           []Job          `json:"jobs"`
 	OtherProcesses []otherProcess `json:"other_processes"`
 	Findings       []Finding      `json:"findings"`
 	// Notes says which parts of ddptop have failed, and what a report assumed or skipped.
@@ -49,7 +49,8 @@ type gpu struct {
 	Error *string `json:"error"`
 }
 
-type job struct {
+// Job is one of a Document's jobs. --on-end's command also gets a lone process in this form.
+type Job struct {
 	ID             string    `json:"id"`
 	Label          string    `json:"label"`
 	Launcher       string    `json:"launcher"`

@@ -1,6 +1,7 @@
 package jsondoc
 
 import (
+	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 )
@@ -19,7 +20,7 @@ type worker struct {
 
 // Stacks is Look, with the stack of each rank and lone process, and those of their loader workers.
 func Stacks(s *state.State) Document {
-	return describe(s, func(r *state.Rank) usage {
+	return describe(s, s.Findings, func(r *state.Rank) usage {
 		u := presentUsage(r)
 		u.stacks = stacksOf(r.Whereabouts)
 		return u
@@ -31,7 +32,7 @@ func stacksOf(seen *state.Whereabouts) stacks {
 		return stacks{Stack: new([]site), Workers: []worker{}}
 	}
 	stack := sitesOf(seen.Reads)
-	return stacks{Stack: &stack, Workers: each(seen.Workers, func(w state.WorkerStack) worker {
+	return stacks{Stack: &stack, Workers: list.Map(seen.Workers, func(w state.WorkerStack) worker {
 		return worker{PID: w.PID, Stack: sitesOf(w.Reads)}
 	})}
 }
@@ -41,5 +42,5 @@ func sitesOf(reads state.Reads) []site {
 	if quoted == nil {
 		return nil
 	}
-	return each(quoted.Whole.Frames, func(f sample.Frame) site { return site{frame: frameOf(f)} })
+	return list.Map(quoted.Whole.Frames, func(f sample.Frame) site { return site{frame: frameOf(f)} })
 }
