@@ -102,11 +102,11 @@ func strayHolders(strays []state.Context) (names string, count int) {
 				pids = append(pids, strays[i].PID)
 			}
 		}
-		processes := len(humanize.Distinct(pids))
+		processes := len(list.Distinct(pids))
 		switch {
 		case processes == 0:
 		case role == state.NoRole:
-			processes = len(humanize.Distinct(ranks)) // pids may repeat between hosts
+			processes = len(list.Distinct(ranks)) // pids may repeat between hosts
 			holders = append(holders, humanize.Numbered("rank", ranks))
 		case role == state.JobLauncher && processes == 1:
 			holders = append(holders, "the launcher")

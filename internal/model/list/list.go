@@ -48,3 +48,8 @@ func TrueFirst(a, b bool) int {
 	}
 	return 1
 }
+
+// Distinct returns the items in order, each once, in a new slice.
+func Distinct[T cmp.Ordered](items []T) []T {
+	return slices.Compact(slices.Sorted(slices.Values(items)))
+}

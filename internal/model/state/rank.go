@@ -1,10 +1,10 @@
 package state
 
 import (
-	"slices"
 	"time"
 
 	"github.com/ddptop/ddptop/internal/model/figure"
+	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
 )
@@ -103,5 +103,5 @@ func (j *Job) PlaceOf(r *Rank) Place {
 
 // SortedGPUs returns the rank's own GPUs in NVML's order. It is never nil.
 func (r *Rank) SortedGPUs() []int {
-	return slices.Compact(append([]int{}, slices.Sorted(slices.Values(r.GPUs))...))
+	return append([]int{}, list.Distinct(r.GPUs)...)
 }

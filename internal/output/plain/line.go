@@ -75,7 +75,7 @@ func subjectOf(s *state.State, f state.Finding) string {
 	case len(ranks) == 0 || f.Traits.TellsOfEnd: // a death may name only the fullest rank, which takes a sentence
 		return humanize.JobName(j)
 	case len(named) > maxRanksWidth:
-		return humanize.JobName(j) + ", " + humanize.Count(len(humanize.Distinct(ranks)), "rank")
+		return humanize.JobName(j) + ", " + humanize.Count(len(list.Distinct(ranks)), "rank")
 	}
 	return humanize.JobName(j) + " " + named
 }

@@ -219,7 +219,7 @@ func NameAbsentRank(v state.Verdict, waiting []int, worldSize int) state.Verdict
 	if len(waiting) == 0 {
 		return v
 	}
-	distinct := slices.Compact(slices.Sorted(slices.Values(waiting)))
+	distinct := list.Distinct(waiting)
 	v.Absent = len(distinct) == worldSize-1 && distinct[len(distinct)-1] < worldSize
 	v.Rank = opt.Of(waiting[0])
 	if !v.Absent {

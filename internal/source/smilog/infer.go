@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/smifield"
 )
 
@@ -172,7 +173,7 @@ func (s series) isCeiling(columns []series, gpus int) bool {
 			}
 		}
 	}
-	return above <= len(s.values)/20 && len(slices.Compact(slices.Sorted(slices.Values(s.values)))) <= gpus
+	return above <= len(s.values)/20 && len(list.Distinct(s.values)) <= gpus
 }
 
 // underLoad is 1 if the values are a tenth higher on busy GPUs than on idle ones, -1 if lower, and otherwise 0.

@@ -3,11 +3,11 @@ package humanize
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
 )
@@ -90,12 +90,9 @@ func Verb(n int, verb string) string {
 
 // Numbered gives "rank 3" or "ranks 1-5, 7".
 func Numbered(noun string, numbers []int) string {
-	numbers = Distinct(numbers)
+	numbers = list.Distinct(numbers)
 	return Plural(len(numbers), noun) + " " + Ranges(numbers)
 }
-
-// Distinct returns the numbers in order, each once.
-func Distinct(numbers []int) []int { return slices.Compact(slices.Sorted(slices.Values(numbers))) }
 
 // Ranges gives "1-5, 7" for numbers in order. A long list is cut short.
 func Ranges(numbers []int) string {

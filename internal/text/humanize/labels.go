@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 )
@@ -30,7 +31,7 @@ func RankPID(r *state.Rank) string { return marked(Maybe(r.PID, strconv.Itoa), r
 
 // GPUList gives "0-2,5".
 func GPUList(indices []int) string {
-	return cmp.Or(strings.ReplaceAll(Ranges(Distinct(indices)), " ", ""), Unknown)
+	return cmp.Or(strings.ReplaceAll(Ranges(list.Distinct(indices)), " ", ""), Unknown)
 }
 
 // JobName is how a sentence refers to a job: "job A", or "pid 4242 (train.py)" for a lone process.

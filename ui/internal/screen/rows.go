@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
@@ -172,7 +173,7 @@ func (sc *Scene) strayHelpersOf(j *state.Job) []*strayHelpers {
 }
 
 func (h *strayHelpers) line(t *table, f format, of owner) *draw.Line {
-	pids := humanize.Distinct(h.pids)
+	pids := list.Distinct(h.pids)
 	c := &cells{
 		table: t, gpus: humanize.GPUList(h.gpus), pid: strconv.Itoa(pids[0]), owner: of, bytes: h.bytes,
 		textStyle: draw.Muted, sizeStyle: draw.Stray,
