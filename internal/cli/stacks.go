@@ -54,7 +54,7 @@ func (c *stacksRun) run(ctx context.Context) error {
 		return err
 	}
 	pythons := withPythonsOnly(s)
-	allAnswered := !slices.ContainsFunc(s.Hosts, func(h state.Host) bool { return h.Err != "" })
+	allAnswered := len(s.LostHosts()) == 0
 	switch {
 	case c.json:
 		err = jsondoc.Write(os.Stdout, jsondoc.Stacks(s), true)

@@ -4,16 +4,15 @@ import (
 	"fmt"
 	"hash/crc32"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/pytorch/launcher"
+	"github.com/ddptop/ddptop/internal/text/lazy"
 )
 
 // Redactor keeps command lines, folders, logs' paths and stacks out of a recording: other people's, and those of a job's ancestors.
@@ -109,9 +108,7 @@ func redactedProgram(p *sample.Program) []string {
 }
 
 var (
-	layoutFlag = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^--((local.|node.|global.)?rank|world.size|n.gpus|num.gpus|nproc.per.node|nnodes)$`)
-	})
+	layoutFlag = lazy.Regexp(`^--((local.|node.|global.)?rank|world.size|n.gpus|num.gpus|nproc.per.node|nnodes)$`)
 	// roleMarks are the arguments by which helpers are known.
 	roleMarks = map[state.Role]string{
 		state.CompileWorker: "_inductor.compile_worker",

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/opt"
 )
 
@@ -28,6 +29,11 @@ func (s *State) Unreadable() bool {
 	return slices.ContainsFunc(s.Hosts, func(h Host) bool {
 		return h.Err != "" || slices.ContainsFunc(h.GPUs, func(g GPU) bool { return g.Err != "" })
 	})
+}
+
+// LostHosts returns the hosts that could not be read.
+func (s *State) LostHosts() []Host {
+	return list.Filter(s.Hosts, func(h Host) bool { return h.Err != "" })
 }
 
 // IsFree reports whether a job could have a card to itself. One that cannot be read is never free.

@@ -62,7 +62,7 @@ func subjectOf(s *state.State, f state.Finding) string {
 	case j == nil:
 		return ""
 	case j.Lone:
-		return "pid " + humanize.Maybe(j.Ranks[0].PID, strconv.Itoa)
+		return safeName(j)
 	}
 	var ranks []int
 	for _, place := range f.Where {
@@ -80,6 +80,14 @@ func subjectOf(s *state.State, f state.Finding) string {
 	return humanize.JobName(j) + " " + named
 }
 
+// safeName calls a lone process by its pid alone, since it chose its own name.
+func safeName(j *state.Job) string {
+	if j.Lone {
+		return "pid " + humanize.Maybe(j.Ranks[0].PID, strconv.Itoa)
+	}
+	return humanize.JobName(j)
+}
+
 // latestProgress gives "job A epoch 19/90", for the viewer's latest job that prints any.
 func latestProgress(s *state.State) []string {
 	for i := len(s.Jobs) - 1; i >= 0; i-- {
@@ -88,7 +96,7 @@ func latestProgress(s *state.State) []string {
 		facts := humanize.ProgressFacts(progress)
 		isViewer := func(h state.Host) bool { return h.ViewerUID == 0 || j.UID == opt.Of(h.ViewerUID) }
 		if j.End == nil && len(facts) > 0 && slices.ContainsFunc(s.Hosts, isViewer) {
-			return []string{subjectOf(s, state.Finding{JobID: j.ID}) + " " + facts[0]}
+			return []string{safeName(j) + " " + facts[0]}
 		}
 	}
 	return nil
@@ -97,7 +105,7 @@ func latestProgress(s *state.State) []string {
 // blindSpots keeps "no findings" from passing for good news.
 func blindSpots(s *state.State) []string {
 	var spots []string
-	lostHosts := list.Filter(s.Hosts, func(h state.Host) bool { return h.Err != "" })
+	lostHosts := s.LostHosts()
 	if len(lostHosts) > 0 {
 		spots = append(spots, humanize.Count(len(lostHosts), "host")+" unread")
 	}

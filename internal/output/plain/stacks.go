@@ -3,7 +3,6 @@ package plain
 import (
 	"strings"
 
-	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/text/humanize"
 )
@@ -17,7 +16,7 @@ func Stacks(s *state.State, readSource state.ReadSource) string {
 		}
 		p.stacks(&s.Jobs[i], readSource)
 	}
-	lostHosts := list.Filter(s.Hosts, func(h state.Host) bool { return h.Err != "" })
+	lostHosts := s.LostHosts()
 	switch {
 	case len(s.Jobs) > 0:
 	case len(lostHosts) > 0:
