@@ -44,7 +44,30 @@ func (e Exam) compare(ctx context.Context, slowDriver bool, look func() (sample.
 		e.fact("result", "the driver is too slow to give both the same moment, so nothing was compared")
 		return nil
 	}
-	theirs := func(args ...string) string {
+	nvidiaSMI := e.realProgram(ctx, path, env)
+	ddptop := e.ownProgram(ctx)
+	fields := sharedFields(nvidiaSMI)
+	ours, theirs := answers{}, answers{}
+	for range rounds {
+		theirs.addQueries(nvidiaSMI, fields)
+		theirs.addFiguresOfView(nvidiaSMI)
+		ours.addQueries(ddptop, fields)
+		s, answered := look()
+		if !answered {
+			return monitor.ErrNoAnswer
+		}
+		ours.addView(s)
+	}
+	if len(theirs) == 0 {
+		e.fact("result", "it gave no figures, so nothing was compared")
+		return ctx.Err()
+	}
+	e.tellDifferences(ours, theirs)
+	return ctx.Err()
+}
+
+func (e Exam) realProgram(ctx context.Context, path string, env []string) program {
+	return func(args ...string) string {
 		ctx, cancel := context.WithTimeout(ctx, e.Timeout)
 		defer cancel()
 		cmd := exec.CommandContext(ctx, path, args...)
@@ -53,41 +76,30 @@ func (e Exam) compare(ctx context.Context, slowDriver bool, look func() (sample.
 		said, _ := cmd.Output()
 		return string(said)
 	}
-	ours := func(args ...string) string {
+}
+
+func (e Exam) ownProgram(ctx context.Context) program {
+	return func(args ...string) string {
 		var said strings.Builder
 		smi.Command{Stdout: &said, Stderr: io.Discard, Timeout: e.Timeout}.Run(ctx, args)
 		return said.String()
 	}
-	fields := sharedFields(theirs)
-	our, their := answers{}, answers{}
-	for range rounds {
-		their.addQueries(theirs, fields)
-		their.addFiguresOfView(theirs)
-		our.addQueries(ours, fields)
-		s, answered := look()
-		if !answered {
-			return monitor.ErrNoAnswer
-		}
-		our.addView(s)
-	}
-	if len(their) == 0 {
-		e.fact("result", "it gave no figures, so nothing was compared")
-		return ctx.Err()
-	}
-	all := maps.Clone(their)
-	maps.Copy(all, our)
+}
+
+func (e Exam) tellDifferences(ours, theirs answers) {
+	all := maps.Clone(theirs)
+	maps.Copy(all, ours)
 	var differing []string
 	for _, about := range slices.Sorted(maps.Keys(all)) {
-		if !agree(our[about], their[about]) {
+		if !agree(ours[about], theirs[about]) {
 			differing = append(differing, about)
 		}
 	}
 	e.fact("result", fmt.Sprintf("%d of %s differ", len(differing), humanize.Count(len(all), "figure")))
 	for _, about := range differing {
-		line := fmt.Sprintf("  %s: ddptop %s, nvidia-smi %s", about, spell(our[about]), spell(their[about]))
+		line := fmt.Sprintf("  %s: ddptop %s, nvidia-smi %s", about, spell(ours[about]), spell(theirs[about]))
 		_, _ = fmt.Fprintln(e.Out, sanitize.Clean(line))
 	}
-	return ctx.Err()
 }
 
 func spell(values []string) string {
@@ -100,7 +112,7 @@ func spell(values []string) string {
 const csvFormat = "--format=csv,noheader"
 
 // sharedFields leaves out what an older nvidia-smi refuses.
-func sharedFields(theirs program) []string {
+func sharedFields(nvidiaSMI program) []string {
 	var fields []string
 	for _, f := range smifield.OfGPU() {
 		if name := f.Spellings()[0]; !f.Own && name != "timestamp" {
@@ -109,7 +121,7 @@ func sharedFields(theirs program) []string {
 	}
 	refusal := regexp.MustCompile(`Field "([^"]+)" is not a valid field`)
 	for {
-		refused := refusal.FindStringSubmatch(theirs("--query-gpu="+strings.Join(fields, ","), csvFormat))
+		refused := refusal.FindStringSubmatch(nvidiaSMI("--query-gpu="+strings.Join(fields, ","), csvFormat))
 		if refused == nil || !slices.Contains(fields, refused[1]) {
 			return fields
 		}
