@@ -169,11 +169,6 @@ func smClockMHz(utilPercent, percentOfCap int) int {
 // Kill ends processes and frees their memory. Their children pass to init.
 func (n *Node) Kill(pids ...int) { n.Crash(sample.Exit{}, pids...) }
 
-// End is Kill, with the status that the kernel gives.
-func (n *Node) End(status sample.ExitStatus, pids ...int) {
-	n.Crash(sample.Exit{Status: opt.Of(status)}, pids...)
-}
-
 // Crash is Kill, with what each process leaves behind.
 func (n *Node) Crash(exit sample.Exit, pids ...int) {
 	for _, pid := range pids {
