@@ -21,7 +21,7 @@ func (s *State) At(t time.Time) *State {
 	}
 	for _, j := range s.Jobs {
 		if !j.Started.After(t) {
-			past.Jobs = append(past.Jobs, j.at(t))
+			past.Jobs = append(past.Jobs, j.at(s, t))
 		}
 	}
 	stillStood := list.Filter(s.Cleared, func(f Finding) bool { return !f.LastSeen.Before(t) })
@@ -69,7 +69,7 @@ func (g GPU) at(t time.Time) GPU {
 	return past
 }
 
-func (j Job) at(t time.Time) Job {
+func (j Job) at(s *State, t time.Time) Job {
 	if j.End != nil && !j.End.At.After(t) {
 		return j
 	}
@@ -77,10 +77,13 @@ func (j Job) at(t time.Time) Job {
 	j.Phase = Running
 	j.WarmedUp = j.WarmedUp && t.Sub(j.Started) >= WarmUp
 	j.Helpers = nil
+	if j.PeakStrayBytes.Or(0) > 0 { // history does not say when it came to that
+		j.PeakStrayBytes = opt.Value[int64]{}
+	}
 	j.rewindProgress(t)
 	j.Ranks = slices.Clone(j.Ranks)
 	for i := range j.Ranks {
-		j.Ranks[i] = j.Ranks[i].at(j.Started, t)
+		j.Ranks[i] = j.Ranks[i].at(s.FullestGPU(&j.Ranks[i]), j.Started, t)
 	}
 	ComparePeers(slices.Collect(j.PresentRanks))
 	return j
@@ -119,7 +122,8 @@ func (j *Job) rewindProgress(t time.Time) {
 	j.Progress = opt.If(then, j.Epoch.Known() || j.Step.Known())
 }
 
-func (r Rank) at(jobStarted, t time.Time) Rank {
+// at takes the rank's fullest GPU as it is today, or nil.
+func (r Rank) at(card *GPU, jobStarted, t time.Time) Rank {
 	past := r
 	past.Reading = Reading{}
 	past.FreeBytes = opt.Value[int64]{}
@@ -135,7 +139,17 @@ func (r Rank) at(jobStarted, t time.Time) Rank {
 	}
 	peak := r.History.Of(figure.RankMemory).Between(jobStarted, t)
 	past.PeakBytes = opt.If(peak.High, peak.Known)
-	if past.Bytes.Known() && past.CeilingBytes.Known() {
+	strays := r.History.Of(figure.RankStray).Between(jobStarted, t)
+	past.PeakStrayBytes = opt.If(strays.High, strays.Known)
+	var free series.Range
+	if card != nil && len(card.Instances) == 0 {
+		free = card.History.Of(figure.GPUMemoryFree).At(t)
+	}
+	switch {
+	case !past.Bytes.Known():
+	case free.Known:
+		past.FreeBytes = opt.Of(free.Low)
+	case past.CeilingBytes.Known(): // as if its neighbours held what they do today
 		past.FreeBytes = opt.Of(max(past.CeilingBytes.Or(0)-past.Bytes.Or(0), 0))
 	}
 	return past
