@@ -11,7 +11,6 @@ import (
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/source/sim"
-	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
 func TestRowsAndDetailsSayWhereRanksMostlyAre(t *testing.T) {
@@ -52,15 +51,14 @@ func TestASiteThatOnlyARecorderKnowsIsShown(t *testing.T) {
 	wantOnScreen(t, viewOf(Options{First: s}, 120, 40, "w"), "No stack could be read.")
 }
 
-func TestBeingSlowDoesNotColourMemory(t *testing.T) {
-	for _, scene := range []string{"straggler", "starved"} {
+func TestBeingSlowOrStuckDoesNotColourMemory(t *testing.T) {
+	for _, scene := range []string{"straggler", "starved", "hang"} {
 		s := played(t, scene)
 		sound := *s
 		sound.Findings = nil
-		wholeGiB, _, _ := strings.Cut(humanize.GiB(s.Jobs[0].Ranks[0].Bytes.Or(0)), ".")
-		styledSize := regexp.MustCompile(`\x1b\[[\d;]+m *` + wholeGiB + `\.\d`)
+		styledSize := regexp.MustCompile(`\d{4} +\x1b\[[\d;]+m *\d+\.\d`) // after the pid
 		sizesOf := func(s *state.State) []string {
-			return styledSize.FindAllString(viewOf(Options{First: s}, 120, 12).frame(), len(s.Jobs[0].Ranks))
+			return styledSize.FindAllString(viewOf(Options{First: s}, 120, 24).frame(), -1)
 		}
 		if got, want := sizesOf(s), sizesOf(&sound); len(want) != len(s.Jobs[0].Ranks) || !slices.Equal(got, want) {
 			t.Errorf("%s has the sizes %q, want %q", scene, got, want)

@@ -46,7 +46,7 @@ type Traits struct {
 	Episodic bool
 	// Elsewhere is true of one about what ranks hold outside their own GPUs, which leaves their own figures ordinary.
 	Elsewhere bool
-	// OfSpeed is true of one about where ranks lose time, which says nothing of their memory.
+	// OfSpeed is true of one about where ranks lose time or stand still, which says nothing of their memory.
 	OfSpeed bool
 	// OfHostRAM is true of one whose bytes and forecast are of the host's memory, and not of a card's.
 	OfHostRAM bool
