@@ -1,6 +1,7 @@
 package humanize
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -25,6 +26,23 @@ func TestSpelling(t *testing.T) {
 	} {
 		if c.got != c.want {
 			t.Errorf("got %q, want %q", c.got, c.want)
+		}
+	}
+}
+
+func TestWrapKeepsANumberWithItsUnit(t *testing.T) {
+	for _, c := range []struct {
+		text  string
+		width int
+		want  []string
+	}{
+		{"draws 300 of 700 W.", 17, []string{"draws 300 of", "700 W."}},
+		{"it holds (2.2 GiB) more", 14, []string{"it holds", "(2.2 GiB) more"}},
+		{"is at rank 3 so far", 12, []string{"is at rank 3", "so far"}},
+		{"at 1980 MHz", 7, []string{"at 1980", "MHz"}}, // the two fit no line
+	} {
+		if got := Wrap(c.text, c.width); !slices.Equal(got, c.want) {
+			t.Errorf("%q wraps as %q, want %q", c.text, got, c.want)
 		}
 	}
 }
