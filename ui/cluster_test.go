@@ -9,7 +9,9 @@ import (
 
 	"github.com/ddptop/ddptop/ddp"
 	"github.com/ddptop/ddptop/internal/history/recording"
+	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/source/demo"
+	"github.com/ddptop/ddptop/internal/source/sim"
 )
 
 func TestALargeJobFoldsAroundItsOutliers(t *testing.T) {
@@ -17,6 +19,14 @@ func TestALargeJobFoldsAroundItsOutliers(t *testing.T) {
 	wantOnScreen(t, m, "38 node05", "89 node12", "no findings on 13 of 16 hosts", "node16 ????????", "node16 stale for 2 min", "118 ranks")
 	m.typeKeys("end", "enter", "end")
 	wantOnScreen(t, m, "127 node16")
+}
+
+func TestAProcessOutsideAnyJobShowsTheGPUsOfItsOwnHost(t *testing.T) {
+	first, second := sim.NewNode("node1", opening, 2, sim.H100()), sim.NewNode("node2", opening, 2, sim.H100())
+	second.Hold(second.Start(1, sim.Process{}), 1, 300).Kinds = sample.Graphics
+	tracker := ddp.NewTracker()
+	tracker.Observe(first.Sample(), second.Sample())
+	wantOnScreen(t, viewOf(Options{First: tracker.State()}, 120, 40), "GPUs of node2")
 }
 
 // BenchmarkCluster times one second of watching many hosts: decoding each host's line, tracking, and a frame.

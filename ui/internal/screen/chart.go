@@ -157,22 +157,13 @@ func (sc *Scene) machineTraces(id figure.ID) []draw.Trace {
 	if f.Scope() == figure.OfHost {
 		return []draw.Trace{{Number: draw.Unnumbered, History: h.History.Of(id), Now: f.InHost(&h.Load).Get(), Selected: true}}
 	}
-	selected := sc.selectedGPU()
 	traces := make([]draw.Trace, len(h.GPUs))
 	for i := range h.GPUs {
 		g := &h.GPUs[i]
-		isSelected := g.Index == selected || len(h.GPUs) == 1
+		isSelected := len(h.GPUs) == 1 || sc.other != nil && sc.other.gpus[0] == g.Index
 		traces[i] = draw.Trace{Number: g.Index, History: g.History.Of(id), Now: f.InGPU(&g.GPU).Get(), Selected: isSelected}
 	}
 	return traces
-}
-
-// selectedGPU is that of a selected process which is in no job, or -1.
-func (sc *Scene) selectedGPU() int {
-	if sc.selected < 0 || sc.rows[sc.selected].other == nil {
-		return -1
-	}
-	return sc.rows[sc.selected].other.gpus[0]
 }
 
 // jobTraces has one for each rank, or one for the whole job.

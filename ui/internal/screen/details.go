@@ -64,10 +64,9 @@ func (p details) Fit(sc *Scene) Screen {
 		return p
 	}
 	d := newDocument(sc)
-	other := sc.rows[sc.selected].other
 	switch {
-	case other != nil:
-		d.otherDetails(other, p.shown)
+	case sc.other != nil:
+		d.otherDetails(sc.other, p.shown)
 	case sc.rank == nil:
 		d.add(newTable(sc).jobLine(sc.job, jobLineForm{folded: true}))
 	case p.shown == processesSection:

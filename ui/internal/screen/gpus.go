@@ -19,15 +19,18 @@ const (
 	gpuIndexWidth      = 4
 )
 
-// shownHost is the host whose GPUs are shown: the selected rank's, or else the first.
+// shownHost is the host whose GPUs are shown: that of the selected rank or process, or else the first.
 func (sc *Scene) shownHost() *state.Host {
-	if len(sc.Hosts) == 0 {
+	var selected *state.Host
+	switch {
+	case len(sc.Hosts) == 0:
 		return &state.Host{}
+	case sc.rank != nil:
+		selected = sc.Host(sc.rank.Host)
+	case sc.other != nil:
+		selected = sc.Host(sc.other.host)
 	}
-	if sc.rank == nil {
-		return &sc.Hosts[0]
-	}
-	return cmp.Or(sc.Host(sc.rank.Host), &sc.Hosts[0])
+	return cmp.Or(selected, &sc.Hosts[0])
 }
 
 func (sc *Scene) gpuBlockHeight(across int) int {

@@ -29,9 +29,10 @@ type Scene struct {
 	notes    state.Notes
 	rows     []row
 	tagged   map[rowKey]bool
-	selected int         // in rows, or -1
-	job      *state.Job  // of the selected row, or nil
-	rank     *state.Rank // likewise
+	selected int           // in rows, or -1
+	job      *state.Job    // of the selected row, or nil
+	rank     *state.Rank   // likewise
+	other    *otherProcess // likewise
 	window   time.Duration
 	// roomForProgress gives the progress of each job a line of its own.
 	roomForProgress bool
@@ -77,6 +78,7 @@ func (s *Session) Settle() *Scene {
 		s.selection = selected.key
 		sc.job = selected.job
 		sc.rank = selected.rank
+		sc.other = selected.other
 	}
 	switch {
 	case s.zoom != 0:
