@@ -18,3 +18,54 @@ tests:
         eval_time: 6m
         exp_samples:
           - {labels: "{}", value: 1}
+  # Each of these kinds raises its own alert and no other, and none while it is only info.
+  - interval: 1m
+    input_series:
+      - series: 'ddptop_findings{instance="node7",job_id="3f9a61c2",kind="straggler",severity="warning"}'
+        values: "1x10"
+      - series: 'ddptop_findings{instance="node7",job_id="77aa01bc",kind="straggler",severity="info"}'
+        values: "1x10"
+      - series: 'ddptop_findings{instance="node7",job_id="3f9a61c2",kind="starved",severity="warning"}'
+        values: "1x10"
+      - series: 'ddptop_findings{instance="node7",job_id="77aa01bc",kind="starved",severity="info"}'
+        values: "1x10"
+      - series: 'ddptop_findings{instance="node7",job_id="3f9a61c2",kind="cpu_limit",severity="warning"}'
+        values: "1x10"
+      - series: 'ddptop_findings{instance="node7",job_id="77aa01bc",kind="cpu_limit",severity="info"}'
+        values: "1x10"
+      - series: 'ddptop_findings{instance="node7",job_id="3f9a61c2",kind="slow_gpu",severity="warning"}'
+        values: "1x10"
+      - series: 'ddptop_findings{instance="node7",job_id="77aa01bc",kind="slow_gpu",severity="info"}'
+        values: "1x10"
+      - series: 'ddptop_findings{instance="node7",job_id="3f9a61c2",kind="host_memory",severity="warning"}'
+        values: "1x10"
+      - series: 'ddptop_findings{instance="node7",job_id="77aa01bc",kind="host_memory",severity="info"}'
+        values: "1x10"
+      - series: 'ddptop_findings{instance="node7",job_id="3f9a61c2",kind="stall",severity="warning"}'
+        values: "1x10"
+      - series: 'ddptop_findings{instance="node7",job_id="c0ffee12",kind="host_memory",severity="critical"}'
+        values: "1x10"
+    promql_expr_test:
+      - expr: count by (alertname, severity) (ALERTS{alertstate="firing"})
+        eval_time: 4m
+        exp_samples:
+          - {labels: '{alertname="TrainingHostMemory",severity="critical"}', value: 1}
+          - {labels: '{alertname="TrainingHostMemory",severity="warning"}', value: 1}
+      - expr: count by (alertname, severity) (ALERTS{alertstate="firing"})
+        eval_time: 6m
+        exp_samples:
+          - {labels: '{alertname="TrainingHostMemory",severity="critical"}', value: 1}
+          - {labels: '{alertname="TrainingStraggler",severity="warning"}', value: 1}
+          - {labels: '{alertname="TrainingStarved",severity="warning"}', value: 1}
+          - {labels: '{alertname="TrainingCPULimit",severity="warning"}', value: 1}
+          - {labels: '{alertname="TrainingSlowGPU",severity="warning"}', value: 1}
+          - {labels: '{alertname="TrainingHostMemory",severity="warning"}', value: 1}
+          - {labels: '{alertname="TrainingWarning",severity="warning"}', value: 1}
+    alert_rule_test:
+      - alertname: TrainingStarved
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {instance: node7, job_id: 3f9a61c2, kind: starved, severity: warning}
+            exp_annotations:
+              summary: Job 3f9a61c2 on node7 waits for data
+              description: "`ddptop stacks` on the node shows where its loader workers are."

@@ -63,6 +63,20 @@ func TestMetricsFollowJobsAndNeverWaitForTheDriver(t *testing.T) {
 	awaitPage(t, metrics, "\nddptop_sample_age_seconds 0", false)
 }
 
+const alertRules = "../../docs/prometheus/alerts.yml"
+
+// startPrometheus returns the address of a real one that scrapes a target and has the alert rules.
+func startPrometheus(t *testing.T, target string) string {
+	t.Helper()
+	rules, _ := filepath.Abs(alertRules)
+	dir, address := t.TempDir(), fmt.Sprint("127.0.0.1:", freePort(t))
+	config := write(t, filepath.Join(dir, "prometheus.yml"), fmt.Sprintf("global: {scrape_interval: 2s, evaluation_interval: 1s}\n"+
+		"rule_files: [%s]\nscrape_configs: [{job_name: ddptop, static_configs: [{targets: [%q]}]}]\n", rules, target), 0o600)
+	background(t, exec.Command(testnode.Need(t, "prometheus"),
+		"--config.file="+config, "--storage.tsdb.path="+dir, "--web.listen-address="+address))
+	return address
+}
+
 func TestRealPrometheus(t *testing.T) {
 	t.Parallel()
 	promtool := testnode.Need(t, "promtool")
@@ -72,15 +86,10 @@ func TestRealPrometheus(t *testing.T) {
 	lint := exec.Command(promtool, "check", "metrics")
 	lint.Stdin = strings.NewReader(awaitPage(t, "http://"+target+"/metrics", "ddptop_findings", true))
 	output(t, lint)
-	rules, _ := filepath.Abs("../../docs/prometheus/alerts.yml")
-	output(t, exec.Command(promtool, "check", "rules", rules))
+	output(t, exec.Command(promtool, "check", "rules", alertRules))
 	output(t, exec.Command(promtool, "test", "rules", "../../docs/prometheus/alerts_test.yml"))
 
-	dir, address := t.TempDir(), fmt.Sprint("127.0.0.1:", freePort(t))
-	config := write(t, filepath.Join(dir, "prometheus.yml"), fmt.Sprintf("global: {scrape_interval: 1s, evaluation_interval: 1s}\n"+
-		"rule_files: [%s]\nscrape_configs: [{job_name: ddptop, static_configs: [{targets: [%q]}]}]\n", rules, target), 0o600)
-	background(t, exec.Command(testnode.Need(t, "prometheus"),
-		"--config.file="+config, "--storage.tsdb.path="+dir, "--web.listen-address="+address))
+	address := startPrometheus(t, target)
 	query := "http://" + address + "/api/v1/query?query="
 	awaitPage(t, query+url.QueryEscape("sum(ddptop_rank_memory_bytes) / 2^20"), `"40000"`, true)
 	awaitPage(t, query+url.QueryEscape(`ALERTS{kind="stray"}`), "TrainingWarning", true)

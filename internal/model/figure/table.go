@@ -117,15 +117,18 @@ var table = [...]Figure{
 	},
 	GPUPCIeGeneration: {
 		Title: "PCIe generation", Unit: Count, Recalled: Peak, RecordingColumn: opt.Of(9), Detail: coarse, thinBy: load,
-		gpu: func(g *sample.GPU) Field { return narrow(&g.PCIe.Generation) },
+		Metric: Metric{"gpu_pcie_generation", "Generation of the PCIe link. An idle card lowers it."},
+		gpu:    func(g *sample.GPU) Field { return narrow(&g.PCIe.Generation) },
 	},
 	GPUPCIeWidth: {
 		Title: "PCIe width", Unit: Count, Recalled: Peak, RecordingColumn: opt.Of(10), Detail: coarse, thinBy: load,
-		gpu: func(g *sample.GPU) Field { return narrow(&g.PCIe.Width) },
+		Metric: Metric{"gpu_pcie_width", "Lanes of the PCIe link."},
+		gpu:    func(g *sample.GPU) Field { return narrow(&g.PCIe.Width) },
 	},
 	GPUNVLinksUp: {
 		Title: "NVLinks up", Unit: Count, Recalled: Trough, RecordingColumn: opt.Of(11), Detail: coarse,
-		gpu: func(g *sample.GPU) Field { return narrow(&g.NVLinks.Up) },
+		Metric: Metric{"gpu_nvlinks_up", "NVLinks that are up."},
+		gpu:    func(g *sample.GPU) Field { return narrow(&g.NVLinks.Up) },
 	},
 	RankMemory: {
 		Title: "GPU memory", Unit: Bytes, Recalled: Peak, Detail: fine,
