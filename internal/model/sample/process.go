@@ -1,8 +1,7 @@
 package sample
 
 import (
-	"cmp"
-	"slices"
+	"sort"
 	"time"
 
 	"github.com/ddptop/ddptop/internal/model/opt"
@@ -96,5 +95,6 @@ type ExitStatus struct {
 
 // FindProcess returns the place of a pid among processes that are in pid order, as a Sample's are.
 func FindProcess(processes []Process, pid int) (at int, found bool) {
-	return slices.BinarySearchFunc(processes, pid, func(p Process, pid int) int { return cmp.Compare(p.PID, pid) })
+	at = sort.Search(len(processes), func(i int) bool { return processes[i].PID >= pid }) // by index, as a Process is large
+	return at, at < len(processes) && processes[at].PID == pid
 }

@@ -4,6 +4,7 @@ package series
 
 import (
 	"math"
+	"math/bits"
 	"sort"
 	"time"
 )
@@ -95,11 +96,12 @@ func (s *Series) close(now uint32) {
 
 // coarsen merges old neighbours into a new slice with room to grow.
 func (s *Series) coarsen(now uint32) {
-	merged := make([]bucket, 0, len(s.closed))
+	var scratch [512]bucket // on the stack, and enough for most
+	merged := scratch[:0]
 	for _, b := range s.closed {
 		if len(merged) > 0 {
 			last := &merged[len(merged)-1]
-			if width := s.widthAt(now - b.to); last.from/width == b.to/width {
+			if shift := s.log2WidthAt(now - b.to); last.from>>shift == b.to>>shift {
 				*last = bucket{last.from, b.to, min(last.low, b.low), max(last.high, b.high)}
 				continue
 			}
@@ -109,13 +111,9 @@ func (s *Series) coarsen(now uint32) {
 	s.closed = append(make([]bucket, 0, len(merged)+len(merged)/8+8), merged...)
 }
 
-// widthAt is a power of two, so that the buckets of one age nest inside those of the next.
-func (s *Series) widthAt(ageSeconds uint32) uint32 {
-	width := uint32(1)
-	for int64(width)*2*max(s.detail, 1) <= int64(ageSeconds) {
-		width *= 2
-	}
-	return width
+// log2WidthAt makes each width a power of two, so that the buckets of one age nest inside those of the next.
+func (s *Series) log2WidthAt(ageSeconds uint32) int {
+	return bits.Len32(ageSeconds / uint32(max(s.detail, 1)) / 2)
 }
 
 // Columns returns the range within each of count steps that begin at from.
@@ -131,20 +129,19 @@ func (s Series) Widen(columns []Range, from time.Time, step time.Duration) []Ran
 	}
 	startMillis := from.UnixMilli()
 	stepMillis := max(step.Milliseconds(), 1)
-	firstColumn := func(b bucket) int64 { return max(int64(b.from)*1000-startMillis, 0) / stepMillis }
 	spread := func(b bucket) {
 		endMillis := int64(b.to)*1000 + 999 - startMillis
 		if endMillis < 0 {
 			return
 		}
+		firstColumn := max(int64(b.from)*1000-startMillis, 0) / stepMillis
 		lastColumn := min(endMillis/stepMillis, count-1)
-		for i := firstColumn(b); i <= lastColumn; i++ {
+		for i := firstColumn; i <= lastColumn; i++ {
 			columns[i] = columns[i].Union(Range{b.low, b.high, true})
 		}
 	}
-	first := sort.Search(len(s.closed), func(i int) bool { return int64(s.closed[i].to) >= from.Unix() })
-	for _, b := range s.closed[first:] {
-		if firstColumn(b) >= count {
+	for _, b := range s.closedFrom(from.Unix()) {
+		if int64(b.from)*1000 >= startMillis+count*stepMillis {
 			return columns
 		}
 		spread(b)
@@ -155,8 +152,26 @@ func (s Series) Widen(columns []Range, from time.Time, step time.Duration) []Ran
 
 // Between returns the range from one time to another, both included.
 func (s Series) Between(from, to time.Time) Range {
-	from = from.Truncate(time.Second)
-	return s.Columns(from, to.Truncate(time.Second).Sub(from)+time.Second, 1)[0]
+	firstSecond, lastSecond := from.Unix(), to.Unix()
+	var seen Range
+	if !s.started || lastSecond < firstSecond {
+		return seen
+	}
+	for _, b := range s.closedFrom(firstSecond) {
+		if int64(b.from) > lastSecond {
+			return seen
+		}
+		seen = seen.Union(Range{b.low, b.high, true})
+	}
+	if int64(s.open.to) >= firstSecond && int64(s.open.from) <= lastSecond {
+		seen = seen.Union(Range{s.open.low, s.open.high, true})
+	}
+	return seen
+}
+
+// closedFrom leaves out the buckets that end before a Unix second.
+func (s Series) closedFrom(second int64) []bucket {
+	return s.closed[sort.Search(len(s.closed), func(i int) bool { return int64(s.closed[i].to) >= second }):]
 }
 
 // At returns the range of the bucket that holds a moment.

@@ -82,6 +82,17 @@ func (sc *Scene) chartTopics() []int {
 	return append(turning, spare...)
 }
 
+// shownTopics are the chartTopics that may be drawn together. A chart reads the history of every rank, so in a very
+// large job more than one would slow the keys. The chart key still reaches the others.
+func (sc *Scene) shownTopics() []int {
+	const maxRanksForGrid = 256
+	order := sc.chartTopics()
+	if sc.job != nil && len(sc.job.Ranks) > maxRanksForGrid {
+		return order[:min(len(order), 1)]
+	}
+	return order
+}
+
 func (sc *Scene) hasValues(id figure.ID) bool {
 	hasBegun := func(history series.Series) bool {
 		_, begun := history.Start()

@@ -56,7 +56,7 @@ func (g grid) height() int { return g.down*g.pitch() - g.blanks + 1 }
 
 // charts draws the selected job, or else the machine, in at most a height.
 func (sc *Scene) charts(height int) []*draw.Line {
-	order := sc.chartTopics()
+	order := sc.shownTopics()
 	g := gridFor(len(order), sc.width, height)
 	if g.count() == 0 {
 		return nil

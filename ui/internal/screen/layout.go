@@ -46,7 +46,7 @@ type planner struct {
 }
 
 func planOf(sc *Scene) plan {
-	p := planner{scene: sc, room: budget(sc.height), topics: len(sc.chartTopics())}
+	p := planner{scene: sc, room: budget(sc.height), topics: len(sc.shownTopics())}
 	p.takeEssentials()
 	p.takeFigures()
 	p.takeComforts()
