@@ -68,9 +68,10 @@ func jobOf(s *state.State, j *state.Job, findings []state.Finding, maxRows int) 
 		Stacks:   capList(stackLines(s, j), maxRows, "line"),
 		Previous: besidePrevious(s, j),
 	}
-	if j.Origin != sample.FromTrainingLog {
-		part.addRanks(s, j, findings, maxRows)
+	if j.Origin == sample.FromTrainingLog { // which has no ranks and no memory
+		return part
 	}
+	part.addRanks(s, j, findings, maxRows)
 	for _, r := range plain.EpochRanges(j.Epochs) {
 		part.Epochs = append(part.Epochs, epochCell{r.Name(), humanize.Maybe(r.PeakBytes, humanize.MiB)})
 	}

@@ -88,7 +88,7 @@ type document struct {
 	Findings capped[finding]
 	// Unplotted says which jobs have no plots for want of room.
 	Unplotted string
-	// Machines has the plots of the hosts, where there is no job to have them. Cards is for a single moment.
+	// Machines has the plots of the hosts, where no job has any. Cards is for a single moment.
 	Machines plots
 	Cards    capped[string]
 	Notes    capped[string]
@@ -125,12 +125,13 @@ func documentOf(s *state.State, notes []string, b budget) document {
 		d.Cards = capList(strings.Split(cards, "\n"), b.rows, "line")
 	}
 	if len(jobs.Items) > 0 {
-		d.Lead = leadOf(s, jobs.Items[0])
-	} else if b.plottedJobs > 0 {
+		d.Lead = leadOf(s, jobs.Items[0], byJob[jobs.Items[0].ID])
+	}
+	d.addJobs(s, jobs.Items, byJob, b)
+	if !d.HasPlots && b.plottedJobs > 0 {
 		d.Machines = machinePlots(s)
 		d.HasPlots = d.Machines.Any()
 	}
-	d.addJobs(s, jobs.Items, byJob, b)
 	d.addFindings(s, capList(findings, b.rows, "finding"))
 	return d
 }
@@ -150,7 +151,7 @@ func byInterest(jobs []*state.Job, findings map[string][]state.Finding) []*state
 	interest := func(j *state.Job) int {
 		worst := worstOf(findings[j.ID])
 		switch {
-		case j.End != nil && j.End.Cause.Failed():
+		case hasFailed(j):
 			return 4
 		case worst > state.Info:
 			return 1 + int(worst)
@@ -164,6 +165,8 @@ func byInterest(jobs []*state.Job, findings map[string][]state.Finding) []*state
 	return jobs
 }
 
+func hasFailed(j *state.Job) bool { return j.End != nil && j.End.Cause.Failed() }
+
 // worstOf takes findings with the worst first.
 func worstOf(findings []state.Finding) state.Severity {
 	if len(findings) == 0 {
@@ -172,7 +175,7 @@ func worstOf(findings []state.Finding) state.Severity {
 	return findings[0].Severity
 }
 
-func leadOf(s *state.State, j *state.Job) lead {
+func leadOf(s *state.State, j *state.Job, findings []state.Finding) lead {
 	l := lead{Headline: strings.TrimSpace(plain.JobName(j)), Title: j.Title}
 	status := humanize.JobStatus(j, s.LastSeen(j))
 	switch {
@@ -181,9 +184,20 @@ func leadOf(s *state.State, j *state.Job) lead {
 	case status != "":
 		l.Headline += ": " + status
 	}
+	warnings := list.Filter(findings, func(f state.Finding) bool { return f.Severity > state.Info })
+	critical := list.Filter(findings, func(f state.Finding) bool { return f.Severity == state.Critical })
+	switch {
+	case hasFailed(j):
+	case len(critical) > 0:
+		l.Headline += ", with " + humanize.Count(len(critical), "critical finding")
+	case len(warnings) > 0:
+		l.Headline += ", with " + humanize.Count(len(warnings), "warning")
+	}
 	l.Facts = []string{humanize.JobSize(j), humanize.Position(j.Position())}
 	if end := j.End; end != nil {
-		l.Evidence = end.Evidence
+		if !hasFailed(j) { // a failure's finding quotes it
+			l.Evidence = end.Evidence
+		}
 		l.Facts = []string{humanize.JobSize(j), humanize.Position(end.Position), end.Signal}
 		if code := end.ExitCode.Or(0); code != 0 {
 			l.Facts = append(l.Facts, fmt.Sprintf("exit code %d", code))
@@ -212,7 +226,7 @@ func (d *document) addJobs(s *state.State, jobs []*state.Job, findings map[strin
 		}
 		d.Jobs.Items = append(d.Jobs.Items, part)
 	}
-	d.HasPlots = d.HasPlots || plotted > 0
+	d.HasPlots = plotted > 0
 	if unplotted > 0 {
 		d.Unplotted = fmt.Sprintf("This page leaves out the plots of %s.", humanize.Count(unplotted, "job"))
 	}

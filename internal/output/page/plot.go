@@ -2,11 +2,13 @@ package page
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/ddptop/ddptop/internal/model/figure"
 	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/series"
+	"github.com/ddptop/ddptop/internal/text/humanize"
 )
 
 const (
@@ -24,7 +26,7 @@ type plot struct {
 	Limits            []label
 	// FarLimit is a limit so far above the values that drawing it would flatten them.
 	FarLimit string
-	// Crowd is the band of all subjects, where they are too many for a line each.
+	// Crowd is the band of the subjects that have no line, where they are too many for one each.
 	Crowd    *trace
 	Lines    []trace
 	Previous *trace
@@ -70,24 +72,30 @@ func plotOf(t *timeline, f *figure.Figure, subjects []subject, previous []series
 		Title: f.Title, Unit: y.symbol, Noun: nouns[f.Scope()], Time: t, Ticks: y.ticks(),
 		isLevel: !slices.ContainsFunc(readings, func(r reading) bool { return r.whole.Low != r.whole.High || r.whole != seen }),
 	}
+	if f.ID == figure.RankUtilization {
+		p.Unit += ", mean over a minute"
+	}
 	p.addLimits(y, limitNames[f.ID], limits)
 	if before := unionOf(previous); before.Known {
 		p.Previous = &trace{Name: "previous run, fullest rank", Range: y.spellRange(before), Path: y.line(previous)}
 	}
-	all := nameOfAll(list.Map(readings, func(r reading) subject { return r.subject }), p.Noun)
 	switch {
 	case !slices.ContainsFunc(readings, func(r reading) bool { return !slices.Equal(r.columns, readings[0].columns) }):
+		readings[0].name = nameOfAll(list.Map(readings, func(r reading) subject { return r.subject }), p.Noun)
 		readings = readings[:1]
-		readings[0].name = all
 		readings[0].tag = ""
 		readings[0].colour = 0
 	case len(subjects) > maxLines:
-		p.Crowd = &trace{Name: all, Range: y.spellRange(seen), Shade: y.band(bandOf(readings))}
-		readings = standouts(readings)
+		var others []reading
+		readings, others = standouts(readings)
+		if len(others) > 0 {
+			band := bandOf(others)
+			p.Crowd = &trace{Name: humanize.Count(len(others), "other "+p.Noun), Range: y.spellRange(unionOf(band)), Shade: y.band(band)}
+		}
 	}
 	for i, r := range readings {
 		line := trace{Name: r.name, Range: y.spellRange(r.whole), Colour: r.colour, Path: y.line(r.columns), Shade: y.shade(r.columns), Tag: r.tag}
-		column := tagColumn(r.columns, i, len(readings))
+		column := tagColumn(y, readings, i)
 		line.TagX = percent(float64(column)+0.5, float64(len(r.columns)))
 		line.TagY = y.percentOf(y.drawn(r.columns[column]))
 		p.Lines = append(p.Lines, line)
@@ -154,22 +162,28 @@ func bandOf(readings []reading) []series.Range {
 	return band
 }
 
-// standouts are the few to draw over a band: the highest, the lowest, and some that warnings name.
-func standouts(readings []reading) []reading {
+// standouts picks the few to draw over a band: some that warnings name, the highest and the lowest.
+// The first keep their colours from plot to plot.
+func standouts(readings []reading) (chosen, others []reading) {
 	highest := slices.MaxFunc(readings, func(a, b reading) int { return cmp.Compare(a.whole.High, b.whole.High) })
 	lowest := slices.MinFunc(readings, func(a, b reading) int { return cmp.Compare(meanOf(a.columns), meanOf(b.columns)) })
-	var chosen []reading
 	flagged := 0
 	for _, r := range readings {
-		if r.flagged {
+		switch {
+		case r.flagged && flagged < maxFlaggedLines:
+			r.colour = flagged
 			flagged++
+		case r.tag == highest.tag:
+			r.colour = maxFlaggedLines
+		case r.tag == lowest.tag:
+			r.colour = maxFlaggedLines + 1
+		default:
+			others = append(others, r)
+			continue
 		}
-		if r.tag == highest.tag || r.tag == lowest.tag || r.flagged && flagged <= maxFlaggedLines {
-			r.colour = len(chosen)
-			chosen = append(chosen, r)
-		}
+		chosen = append(chosen, r)
 	}
-	return chosen
+	return chosen, others
 }
 
 func meanOf(columns []series.Range) float64 {
@@ -183,13 +197,29 @@ func meanOf(columns []series.Range) float64 {
 	return sum / count
 }
 
-// tagColumn spreads the tags of count lines along the plot, so that lines which run together can still be told apart.
-func tagColumn(columns []series.Range, line, count int) int {
-	var known []int
-	for i, column := range columns {
-		if column.Known {
-			known = append(known, i)
+// tagColumn is where a line runs apart from the others, if it does for long enough. Otherwise the tags are spread
+// along the plot, so that those of lines which run together can all be read.
+func tagColumn(y scale, readings []reading, line int) int {
+	const minPercentApart, minShareApart = 8, 0.03
+	var known, apart []int
+	for i, column := range readings[line].columns {
+		if !column.Known {
+			continue
+		}
+		known = append(known, i)
+		near := 0
+		for _, r := range readings {
+			if r.columns[i].Known && math.Abs(y.percentOf(y.drawn(r.columns[i]))-y.percentOf(y.drawn(column))) < minPercentApart {
+				near++
+			}
+		}
+		if near == 1 { // itself
+			apart = append(apart, i)
 		}
 	}
-	return known[len(known)*(line+2)/(count+2)]
+	places := known
+	if float64(len(apart)) > minShareApart*float64(len(known)) {
+		places = apart
+	}
+	return places[len(places)*(line+2)/(len(readings)+2)]
 }

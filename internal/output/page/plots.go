@@ -8,6 +8,7 @@ import (
 	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/series"
 	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/output/plain"
 )
 
 // plots are those of one job, or of the machines, over one time.
@@ -32,15 +33,32 @@ func jobPlots(s *state.State, j *state.Job, findings []state.Finding) plots {
 	from, to := j.Span(s.LastSeen(j))
 	t := newTimeline(from, to)
 	t.markEpochs(j.Epochs)
-	p := plots{Events: t.markEvents(list.Filter(s.Events, func(e state.Event) bool { return e.JobID == j.ID }))}
+	p := plots{Events: t.markEvents(eventsOf(s, j))}
 	ranks := rankSubjects(s, j, findings)
 	hosts, gpus := machineSubjects(s, j, findings)
 	p.Memory = plotOf(t, figure.Get(figure.RankMemory), ranks, previousCurve(t, j))
 	p.addGroup("By rank", t, figure.OfRank, ranks)
-	p.addGroup("Progress", t, figure.OfJob, []subject{{name: "as printed", history: j.History}})
+	p.addGroup("Progress", t, figure.OfJob, []subject{{name: plain.JobName(j), history: j.History}})
 	p.addGroup("By GPU, whoever used it", t, figure.OfGPU, gpus)
 	p.addGroup("By host", t, figure.OfHost, hosts)
 	return p
+}
+
+// eventsOf has a job's own events, and those of its cards while it ran.
+func eventsOf(s *state.State, j *state.Job) []state.Event {
+	isOnItsCard := func(p state.Place) bool {
+		return slices.ContainsFunc(j.Ranks, func(r state.Rank) bool { return r.Host == p.Host && slices.Contains(r.GPUs, p.GPU.Or(-1)) })
+	}
+	ofItsCards := map[string]bool{}
+	for _, f := range s.EveryFinding() {
+		if f.Traits.OfGPU && slices.ContainsFunc(f.Where, isOnItsCard) {
+			ofItsCards[f.Key] = true
+		}
+	}
+	lastSeen := s.LastSeen(j)
+	return list.Filter(s.Events, func(e state.Event) bool {
+		return e.JobID == j.ID || ofItsCards[e.FindingKey] && !e.At.Before(j.Started) && !e.At.After(lastSeen)
+	})
 }
 
 func machinePlots(s *state.State) plots {

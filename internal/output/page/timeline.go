@@ -16,6 +16,8 @@ const (
 	maxColumns = 400
 	// maxLabels is how many times, or epochs, a wide plot names.
 	maxLabels = 8
+	// minPercentApart keeps the labels of epochs, and of events, from covering each other.
+	minPercentApart = 7
 	// eventLetters name the events, on the plots and in their list.
 	eventLetters = "abcdefghijklmnopqrstuvwxyz"
 	day          = 24 * time.Hour
@@ -99,7 +101,6 @@ func (t *timeline) markTimes(span time.Duration) {
 
 // markEpochs names round numbers. The first that was watched is never among them, since it may have begun earlier.
 func (t *timeline) markEpochs(epochs []state.Epoch) {
-	const minPercentApart = 7
 	stride := int(roundUp(max(float64(len(epochs))/maxLabels, 1)))
 	for i := 1; i < len(epochs); i++ {
 		e := epochs[i]
@@ -113,7 +114,6 @@ func (t *timeline) markEpochs(epochs []state.Epoch) {
 
 // markEvents keeps the gravest and the latest, if there are more than letters.
 func (t *timeline) markEvents(events []state.Event) capped[event] {
-	const minPercentApart = 7
 	all := list.Map(events, func(e state.Event) event { return event{Event: e, Clock: humanize.Clock(e.At, t.to)} })
 	if len(all) > len(eventLetters) {
 		slices.Reverse(all)
@@ -121,17 +121,28 @@ func (t *timeline) markEvents(events []state.Event) capped[event] {
 	}
 	kept := capList(all, len(eventLetters), "event")
 	slices.SortStableFunc(kept.Items, func(a, b event) int { return a.At.Compare(b.At) })
-	labelled := 0
 	for i := range kept.Items {
-		e := &kept.Items[i]
-		e.Letter = eventLetters[i : i+1]
-		t.Events = append(t.Events, marker{label{At: t.percentOf(e.At), Text: e.Letter}, e.Severity})
-		if first := &t.Events[labelled]; i > 0 && t.Events[i].At-first.At < minPercentApart {
-			first.Text = kept.Items[labelled].Letter + "–" + e.Letter
-			t.Events[i].Text = ""
-		} else {
-			labelled = i
-		}
+		kept.Items[i].Letter = eventLetters[i : i+1]
+		t.mark(kept.Items[i])
 	}
 	return kept
+}
+
+// mark takes events in order. One that is close to the last label joins it, as in "a–c".
+func (t *timeline) mark(e event) {
+	if t.from.Sub(e.At) > t.step {
+		return
+	}
+	next := marker{label{At: t.percentOf(e.At), Text: e.Letter}, e.Severity}
+	for i, last := range slices.Backward(t.Events) {
+		if last.Text == "" {
+			continue
+		}
+		if next.At-last.At < minPercentApart {
+			t.Events[i].Text = last.Text[:1] + "–" + e.Letter
+			next.Text = ""
+		}
+		break
+	}
+	t.Events = append(t.Events, next)
 }
