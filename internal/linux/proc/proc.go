@@ -1,4 +1,5 @@
-// Package proc reads processes and the host from /proc. Of processes it remembers only the reads that have not answered.
+// Package proc reads processes and the host from /proc. Of processes it remembers only the reads that have not
+// answered, and the stat files that it keeps open.
 package proc
 
 import (
@@ -40,6 +41,8 @@ type FS struct {
 	cpu    cpuTicks
 	reads  bounded
 	slurm  slurmSearches
+
+	statFiles statFiles
 }
 
 // Open takes "/", or a folder that is laid out like it.
@@ -49,7 +52,7 @@ func Open(root string) (*FS, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading /proc: %w", err)
 	}
-	f := &FS{root: root, dir: dir, proc: mounted, users: map[int]string{}, reads: newBounded()}
+	f := &FS{root: root, dir: dir, proc: mounted, users: map[int]string{}, reads: newBounded(), statFiles: statFiles{}}
 	if stat, err := mounted.Stat(); err == nil {
 		f.booted = time.Unix(int64(stat.BootTime), 0)
 	}

@@ -53,8 +53,9 @@ func (f *FS) Stats(pids, withIO []int) []StatResult {
 	pids = slices.Clone(pids) // the call may outlast this one
 	withIO = slices.Clone(withIO)
 	all, answered := f.reads.batch.GetFresh(struct{}{}, func() []StatResult {
+		f.statFiles.closeAllBut(pids)
 		return list.Map(pids, func(pid int) StatResult {
-			result := f.stat(pid)
+			result := f.statAgain(pid)
 			if slices.Contains(withIO, pid) {
 				text, _ := readFile(f.path(pid, "io"))
 				result.Usage.IOBytes = parseIO(text)
@@ -84,8 +85,25 @@ func (f *FS) stat(pid int) StatResult {
 	return StatResult{stat, err}
 }
 
-// readStat is most of what a look costs, so it takes three system calls and parses only the fields it needs.
+// statBytes is enough: the kernel makes the line whole, and the fields that matter end well within this.
+const statBytes = 1024
+
 func readStat(pid int, path string) (Stat, error) {
+	fd, err := openRaw(path)
+	if err != nil {
+		return Stat{}, err
+	}
+	var buffer [statBytes]byte
+	n, err := readRaw(fd, buffer[:])
+	_ = syscall.Close(fd)
+	if err != nil {
+		return Stat{}, err
+	}
+	return parseStat(pid, buffer[:n])
+}
+
+// parseStat runs for many processes on every look, so it parses only the fields it needs.
+func parseStat(pid int, line []byte) (Stat, error) {
 	// The fields' numbers in proc(5).
 	const (
 		state         = 3
@@ -97,17 +115,6 @@ func readStat(pid int, path string) (Stat, error) {
 		startTicks    = 22
 		residentPages = 24
 	)
-	fd, err := openRaw(path)
-	if err != nil {
-		return Stat{}, err
-	}
-	var buffer [1024]byte // the kernel makes the line whole, and these fields end well within this
-	n, err := readRaw(fd, buffer[:])
-	_ = syscall.Close(fd)
-	if err != nil {
-		return Stat{}, err
-	}
-	line := buffer[:n]
 	from, to := bytes.IndexByte(line, '('), bytes.LastIndexByte(line, ')') // the name may hold spaces and brackets
 	if from < 0 || to < from {
 		return Stat{}, errTornStat
