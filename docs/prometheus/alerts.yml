@@ -1,5 +1,5 @@
 # Prometheus alert rules for `ddptop serve`. Findings have already settled, so most need no further wait.
-# A finding raises one alert, which has its severity.
+# A finding raises one alert, which has its severity. That of a card, or of a lone process, has no job_id.
 groups:
   - name: ddptop
     rules:
@@ -13,13 +13,13 @@ groups:
         expr: ddptop_findings{kind="starved", severity!="info"} > 0
         for: 5m
         annotations:
-          summary: "Job {{ $labels.job_id }} on {{ $labels.instance }} waits for data"
+          summary: "{{ with $labels.job_id }}Job {{ . }}{{ else }}A process{{ end }} on {{ $labels.instance }} waits for data"
           description: "`ddptop stacks` on the node shows where its loader workers are."
       - alert: TrainingCPULimit
         expr: ddptop_findings{kind="cpu_limit", severity!="info"} > 0
         for: 5m
         annotations:
-          summary: "Job {{ $labels.job_id }} on {{ $labels.instance }} is kept on too few cores"
+          summary: "{{ with $labels.job_id }}Job {{ . }}{{ else }}A process{{ end }} on {{ $labels.instance }} is kept on too few cores"
           description: "`ddptop` on the node says whether affinity, Slurm or a quota keeps it there."
       - alert: TrainingSlowGPU
         expr: ddptop_findings{kind="slow_gpu", severity!="info"} > 0
@@ -31,7 +31,7 @@ groups:
       - alert: TrainingHostMemory
         expr: ddptop_findings{kind="host_memory", severity!="info"} > 0
         annotations:
-          summary: "Job {{ $labels.job_id }} on {{ $labels.instance }} is running out of RAM or /dev/shm"
+          summary: "{{ with $labels.job_id }}Job {{ . }}{{ else }}A process{{ end }} on {{ $labels.instance }} is running out of RAM or /dev/shm"
           description: "`ddptop` on the node says what grows, and how much is left."
       # Every other kind.
       - alert: TrainingCritical
@@ -39,7 +39,7 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: "{{ $labels.kind }} on {{ $labels.instance }}, job {{ $labels.job_id }}"
+          summary: "{{ $labels.kind }} on {{ $labels.instance }}{{ with $labels.job_id }}, job {{ . }}{{ end }}"
           description: "Run `ddptop` or `ddptop report` on the node for the numbers and the advice."
       - alert: TrainingWarning
         expr: ddptop_findings{severity="warning", kind!~"straggler|starved|cpu_limit|slow_gpu|host_memory"} > 0
@@ -47,7 +47,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.kind }} on {{ $labels.instance }}, job {{ $labels.job_id }}"
+          summary: "{{ $labels.kind }} on {{ $labels.instance }}{{ with $labels.job_id }}, job {{ . }}{{ end }}"
           description: "Run `ddptop` on the node for the numbers and the advice."
       - alert: GPUDriverHung
         expr: ddptop_sample_age_seconds > 60

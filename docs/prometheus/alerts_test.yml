@@ -69,3 +69,25 @@ tests:
             exp_annotations:
               summary: Job 3f9a61c2 on node7 waits for data
               description: "`ddptop stacks` on the node shows where its loader workers are."
+  # A summary reads well without a job.
+  - interval: 1m
+    input_series:
+      - series: 'ddptop_findings{instance="node7",kind="host_memory",severity="warning"}'
+        values: "1x10"
+      - series: 'ddptop_findings{instance="node7",kind="gpu_fault",severity="critical"}'
+        values: "1x10"
+    alert_rule_test:
+      - alertname: TrainingHostMemory
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {instance: node7, kind: host_memory, severity: warning}
+            exp_annotations:
+              summary: A process on node7 is running out of RAM or /dev/shm
+              description: "`ddptop` on the node says what grows, and how much is left."
+      - alertname: TrainingCritical
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {instance: node7, kind: gpu_fault, severity: critical}
+            exp_annotations:
+              summary: gpu_fault on node7
+              description: "Run `ddptop` or `ddptop report` on the node for the numbers and the advice."

@@ -63,6 +63,18 @@ func TestMetricsFollowJobsAndNeverWaitForTheDriver(t *testing.T) {
 	awaitPage(t, metrics, "\nddptop_sample_age_seconds 0", false)
 }
 
+func TestALossOfNaNHasNoSeries(t *testing.T) {
+	t.Parallel()
+	node := testnode.New(t, 1)
+	job := node.StartInShell(`"$@" 2>>log`, testnode.Torchrun(1, "train.py"))
+	node.Place(job.Children, 20000)
+	node.Print(job.Children[0], "epoch 2/10 step 6/900 loss 2.5\n")
+	metrics := "http://" + serve(t, node) + "/metrics"
+	awaitPage(t, metrics, "ddptop_job_loss{", true)
+	node.Print(job.Children[0], "epoch 2/10 step 7/900 loss nan\n")
+	expectText(t, awaitPage(t, metrics, "ddptop_job_loss{", false), "ddptop_job_step{")
+}
+
 const alertRules = "../../docs/prometheus/alerts.yml"
 
 // startPrometheus returns the address of a real one that scrapes a target and has the alert rules.

@@ -2,7 +2,6 @@ package metrics
 
 import (
 	"maps"
-	"math"
 	"os"
 	"strings"
 	"testing"
@@ -53,13 +52,6 @@ func TestFactsAreInBaseUnits(t *testing.T) {
 
 func TestUnknownIsAbsent(t *testing.T) {
 	if got := scrape(sample.GPU{Denied: true}, state.Job{Ranks: []state.Rank{{}}}); len(got) > 0 {
-		t.Errorf("got %v", got)
-	}
-}
-
-func TestALossOfNaNIsKnown(t *testing.T) {
-	job := state.Job{Progress: opt.Of(state.Progress{Progress: sample.Progress{Loss: opt.Of(math.NaN())}})}
-	if got := scrape(sample.GPU{}, job); !math.IsNaN(got["job_loss"]) {
 		t.Errorf("got %v", got)
 	}
 }

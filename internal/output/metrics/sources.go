@@ -36,7 +36,7 @@ var (
 			func(j *state.Job) opt.Value[float64] { return count(progressOf(j).Epochs) }},
 		{"job_steps", "The number of steps that a job says its epoch, or its run, has.",
 			func(j *state.Job) opt.Value[float64] { return count(progressOf(j).Steps) }},
-		{"job_loss", "The loss that a job last printed, which may be NaN.",
+		{"job_loss", "The loss that a job last printed. Absent while that is nan or inf.",
 			func(j *state.Job) opt.Value[float64] { return progressOf(j).Loss }},
 		{"job_remaining_seconds", "The time that the rest of a job takes at its pace.", timeLeft},
 		{"job_progress_timestamp_seconds", "When a job was first seen at the epoch and step that it last printed.", progressTime},
