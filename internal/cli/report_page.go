@@ -26,7 +26,7 @@ func (r *reportRun) writePage(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if r.html == "-" {
+	if isStdout(r.html) {
 		_, err = os.Stdout.Write(content)
 		return err
 	}
@@ -39,7 +39,7 @@ func (r *reportRun) writePage(ctx context.Context) error {
 // checkPageFile lets a page replace only another page, since `--html train.log` is an easy slip.
 func (r *reportRun) checkPageFile() error {
 	switch {
-	case r.html == "-":
+	case isStdout(r.html):
 		return nil
 	case r.html == "" || strings.HasPrefix(r.html, "-"):
 		return errors.New("--html needs the name of the page to write, such as run.html, or - for stdout")
@@ -72,6 +72,16 @@ func (r *reportRun) checkPageFile() error {
 	return nil
 }
 
+// isStdout knows /dev/stdout too, which may lead to a file that the shell has open.
+func isStdout(path string) bool {
+	if path == "-" {
+		return true
+	}
+	named, namedErr := os.Stat(path)
+	stdout, stdoutErr := os.Stdout.Stat()
+	return namedErr == nil && stdoutErr == nil && os.SameFile(named, stdout)
+}
+
 func (r *reportRun) isInput(file fs.FileInfo) bool {
 	for _, path := range r.paths {
 		input, err := os.Stat(path)
@@ -87,21 +97,26 @@ func (r *reportRun) isInput(file fs.FileInfo) bool {
 
 // replaceFile leaves either the old file or the whole of the new one. It keeps the old one's mode, and a link to it.
 func replaceFile(path string, content []byte) error {
-	mode := fs.FileMode(0o666)
-	if old, err := os.Stat(path); err == nil {
-		if !old.Mode().IsRegular() {
-			return os.WriteFile(path, content, mode)
-		}
+	const newFileMode = 0o666
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	old, err := os.Lstat(path)
+	exists := err == nil
+	if exists && !old.Mode().IsRegular() { // a pipe, a device, or a link to a file that is yet to be made
+		return os.WriteFile(path, content, newFileMode)
+	}
+	mode := fs.FileMode(newFileMode)
+	if exists {
 		mode = old.Mode().Perm()
-		path, err = filepath.EvalSymlinks(path)
-		if err != nil {
-			return err
-		}
 	}
 	draft := filepath.Join(filepath.Dir(path), ".ddptop-"+rand.Text())
 	defer func() { _ = os.Remove(draft) }()
 	if err := os.WriteFile(draft, content, mode); err != nil {
 		return err
+	}
+	if exists {
+		_ = os.Chmod(draft, mode) // gives back what the umask took, where the file system has modes
 	}
 	return os.Rename(draft, path)
 }
