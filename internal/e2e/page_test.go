@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -62,4 +64,61 @@ func TestAPageReplacesNoInputAndNoRecording(t *testing.T) {
 	expect(t, "the recording is kept", contentOf(t, node, "run.html") == recorded, true)
 	expect(t, "the logs", contentOf(t, node, "train.log")+contentOf(t, node, "log.html"), logOfADeath+logOfADeath)
 	expectText(t, node.Run("report", "--html", "-", "packed.HTML").Stdout, "2 ranks", "Peak MiB")
+}
+
+func TestAPageKeepsTheModeOfAFileAndLinksToIt(t *testing.T) {
+	t.Parallel()
+	node := testnode.New(t, 0)
+	at := func(name string) string { return filepath.Join(node.Dir, name) }
+	write(t, at("train.log"), logOfADeath, 0o600)
+	write(t, at("old.html"), "<p>old</p>", 0o600)
+	err := errors.Join(os.Chmod(at("old.html"), 0o666), os.Symlink("old.html", at("to-old.html")), os.Symlink("new.html", at("to-new")))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for link, target := range map[string]string{"to-old.html": "old.html", "to-new": "new.html"} {
+		expect(t, "exit code", node.Run("report", "--html", link, "train.log").Code, 0)
+		expectText(t, contentOf(t, node, target), "</html>")
+	}
+	info, err := os.Stat(at("old.html"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	expect(t, "mode", info.Mode().Perm(), 0o666)
+}
+
+func TestAPageToDevStdoutGoesWhereTheShellSentIt(t *testing.T) {
+	t.Parallel()
+	node := testnode.New(t, 0)
+	write(t, filepath.Join(node.Dir, "train.log"), logOfADeath, 0o600)
+	write(t, filepath.Join(node.Dir, "mail"), "Subject: the run\n", 0o600)
+	mail, err := os.OpenFile(filepath.Join(node.Dir, "mail"), os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer mail.Close()
+	cmd := node.Command("report", "--html", "/dev/stdout", "train.log")
+	cmd.Stdout = mail
+	if err := cmd.Run(); err != nil {
+		t.Fatal(err)
+	}
+	expectText(t, contentOf(t, node, "mail"), "Subject: the run", "</html>")
+}
+
+func TestAPerGPULogKnowsNoStraysAndNoTimeZone(t *testing.T) {
+	t.Parallel()
+	node := testnode.New(t, 0)
+	node.Env = append(node.Env, "TZ=UTC")
+	log := "timestamp, index, memory.used [MiB], utilization.gpu [%]\n"
+	for second := range 60 {
+		for gpu := range 2 {
+			log += fmt.Sprintf("2026/03/02 22:00:%02d.000, %d, 21000 MiB, 90 %%\n", second, gpu)
+		}
+	}
+	write(t, filepath.Join(node.Dir, "gpus.csv"), log, 0o600)
+	text := node.Run("report", "gpus.csv").Stdout
+	expectText(t, strings.Join(strings.Fields(text), " "), "21000 - 90%")
+	page := node.Run("report", "--html", "-", "gpus.csv").Stdout
+	expectText(t, page, "<td>-</td><td>90%</td>", "number is a guess")
+	expectNoText(t, page, "Stray memory", "UTC")
 }

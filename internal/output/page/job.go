@@ -25,6 +25,8 @@ type job struct {
 	Ranks    capped[rank]
 	HasHosts bool
 	HasSites bool
+	// HasGuesses is true if a rank's number is a guess.
+	HasGuesses bool
 	// UtilHeading says whether utilisation is a mean or of one moment.
 	UtilHeading string
 	Plots       plots
@@ -97,7 +99,7 @@ func (part *job) addRanks(s *state.State, j *state.Job, findings []state.Finding
 		}
 		row := rank{
 			Number: humanize.RankNumber(r), Host: r.Host, GPUs: humanize.GPUList(r.GPUs), PID: humanize.RankPID(r),
-			Peak: humanize.Maybe(r.PeakBytes, humanize.MiB), Stray: humanize.Maybe(r.PeakStrayBytes, humanize.MiB),
+			Peak: humanize.Maybe(r.PeakBytes, humanize.MiB), Stray: plain.StrayMiB(j, r.PeakStrayBytes),
 			Util: humanize.Maybe(util, humanize.Percent), Site: humanize.Maybe(r.LastSite, humanize.Site),
 			PeakPercent: int64(100 * float64(r.PeakBytes.Or(0)) / float64(topBytes)),
 		}
@@ -106,6 +108,7 @@ func (part *job) addRanks(s *state.State, j *state.Job, findings []state.Finding
 		row.Kinds = strings.Join(slices.Compact(kinds), ", ")
 		row.Worst = worstOf(warnings)
 		part.HasSites = part.HasSites || r.LastSite.Known()
+		part.HasGuesses = part.HasGuesses || r.Inferred
 		rows = append(rows, row)
 	}
 	if len(rows) > maxUnfoldedRanks { // those to look at come first, so that they are neither folded nor left out

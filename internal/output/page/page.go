@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/ddptop/ddptop/internal/model/list"
+	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/output/plain"
 	"github.com/ddptop/ddptop/internal/text/humanize"
@@ -117,7 +118,7 @@ func documentOf(s *state.State, notes []string, b budget) document {
 	jobs := capList(byInterest(plain.ReportedJobs(s), byJob), b.rows, "job")
 	d := document{
 		Heading: list.Filter(plain.Heading(s, period(s), "×"), isSaid),
-		Lead:    lead{Headline: "No job was seen"},
+		Lead:    lead{Headline: "No job to report"},
 		Jobs:    capped[job]{LeftOut: jobs.LeftOut},
 		Notes:   capList(plain.Notes(s, notes), b.rows, "note"),
 	}
@@ -138,9 +139,10 @@ func documentOf(s *state.State, notes []string, b budget) document {
 
 func isSaid(words string) bool { return words != "" }
 
-// period names the time zone, since the reader may be in another.
+// period names the time zone, since the reader may be in another. A log seldom says which zone it was written in.
 func period(s *state.State) string {
-	if s.Time.Unix() <= 0 {
+	isRecorded := s.Origin == sample.FromDriver || s.Origin == sample.FromSimulation
+	if !isRecorded || s.Time.Unix() <= 0 {
 		return plain.Period(s)
 	}
 	return plain.Period(s) + s.Time.Format(" MST")

@@ -98,7 +98,7 @@ func noisyWeek(jobs, ranks int) *state.State {
 func TestPagesTellTheirStories(t *testing.T) {
 	for name, parts := range map[string][]string{
 		"late-oom": {
-			"(simulated)", "<h1>Job A ran out of GPU memory after", "epoch 156, step 42", "model.py:41", "job_died", "expandable_segments",
+			"UTC", "(simulated)", "<h1>Job A ran out of GPU memory after", "epoch 156, step 42", "model.py:41", "job_died", "expandable_segments",
 			"energy", "Peak MiB", "GPU memory", ">e100<", "card size 23.7 GiB", "Events", "Power", "power limit", "by epoch",
 		},
 		"hang":      {"with 1 warning</h1>", "stall", "Stacks", "rank 2", "dataset.py:22 in read_clip", "ranks 0-1, 3"},
@@ -214,8 +214,8 @@ func TestAThinnedLineKeepsItsPeakAndItsGap(t *testing.T) {
 }
 
 func TestWithNoJobTheGPUsArePlotted(t *testing.T) {
-	expectInOrder(t, render(t, noisyWeek(0, 2)), "No job was seen", "No findings.", "Used memory of each GPU")
-	expectInOrder(t, render(t, &state.State{}), "undated", "No job was seen")
+	expectInOrder(t, render(t, noisyWeek(0, 2)), "No job to report", "No findings.", "Used memory of each GPU")
+	expectInOrder(t, render(t, &state.State{}), "undated", "No job to report")
 }
 
 func TestAFaultOfItsCardIsAmongAJobsEvents(t *testing.T) {
@@ -228,4 +228,12 @@ func TestAFaultOfItsCardIsAmongAJobsEvents(t *testing.T) {
 	if events := eventsOf(s, &s.Jobs[0]); len(events) != 1 || events[0].FindingKey != "fault of GPU 1" {
 		t.Errorf("got %v", events)
 	}
+}
+
+func TestAnUnchangedFigureStaysInItsGroup(t *testing.T) {
+	s := noisyWeek(1, 1)
+	level := figure.NewHistory(figure.OfGPU)
+	level.Add(figure.Get(figure.GPUPower), start, opt.Of[int64](70_000))
+	s.Hosts[0].GPUs[0].History = level
+	expectInOrder(t, render(t, s), "By GPU", "Unchanged throughout: Power", "By host")
 }

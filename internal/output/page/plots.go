@@ -17,17 +17,17 @@ type plots struct {
 	Memory *plot
 	Events capped[event]
 	Groups []plotGroup
-	// Level are those of figures that never changed.
-	Level []*plot
 }
 
 type plotGroup struct {
 	Title string
 	Plots []*plot
+	// Level are those of figures that never changed. They open on a click.
+	Level []*plot
 }
 
 // Any is false where no figure has values.
-func (p plots) Any() bool { return p.Memory != nil || len(p.Groups) > 0 || len(p.Level) > 0 }
+func (p plots) Any() bool { return p.Memory != nil || len(p.Groups) > 0 }
 
 func jobPlots(s *state.State, j *state.Job, findings []state.Finding) plots {
 	from, to := j.Span(s.LastSeen(j))
@@ -37,11 +37,20 @@ func jobPlots(s *state.State, j *state.Job, findings []state.Finding) plots {
 	ranks := rankSubjects(s, j, findings)
 	hosts, gpus := machineSubjects(s, j, findings)
 	p.Memory = plotOf(t, figure.Get(figure.RankMemory), ranks, previousCurve(t, j))
-	p.addGroup("By rank", t, figure.OfRank, ranks)
-	p.addGroup("Progress", t, figure.OfJob, []subject{{name: plain.JobName(j), history: j.History}})
-	p.addGroup("By GPU, whoever used it", t, figure.OfGPU, gpus)
-	p.addGroup("By host", t, figure.OfHost, hosts)
+	p.addGroup("By rank", t, rankFigures(j), ranks)
+	p.addGroup("Progress", t, figure.All(figure.OfJob), []subject{{name: plain.JobName(j), history: j.History}})
+	p.addGroup("By GPU, whoever used it", t, figure.All(figure.OfGPU), gpus)
+	p.addGroup("By host", t, figure.All(figure.OfHost), hosts)
 	return p
+}
+
+// rankFigures leaves out those that are drawn elsewhere, or were not seen.
+func rankFigures(j *state.Job) []*figure.Figure {
+	leftOut := append(slices.Collect(maps.Values(limitFigures)), figure.RankMemory)
+	if !plain.SeesStrays(j) {
+		leftOut = append(leftOut, figure.RankStray)
+	}
+	return list.Filter(figure.All(figure.OfRank), func(f *figure.Figure) bool { return !slices.Contains(leftOut, f.ID) })
 }
 
 // eventsOf has a job's own events, and those of its cards while it ran.
@@ -68,28 +77,24 @@ func machinePlots(s *state.State) plots {
 	t := newTimeline(s.Since, s.Time)
 	p := plots{Events: t.markEvents(s.Events)}
 	hosts, gpus := machineSubjects(s, nil, s.EveryFinding())
-	p.addGroup("By GPU", t, figure.OfGPU, gpus)
-	p.addGroup("By host", t, figure.OfHost, hosts)
+	p.addGroup("By GPU", t, figure.All(figure.OfGPU), gpus)
+	p.addGroup("By host", t, figure.All(figure.OfHost), hosts)
 	return p
 }
 
-func (p *plots) addGroup(title string, t *timeline, scope figure.Scope, subjects []subject) {
-	drawnElsewhere := append(slices.Collect(maps.Values(limitFigures)), figure.RankMemory)
+func (p *plots) addGroup(title string, t *timeline, figures []*figure.Figure, subjects []subject) {
 	group := plotGroup{Title: title}
-	for _, f := range figure.All(scope) {
-		if slices.Contains(drawnElsewhere, f.ID) {
-			continue
-		}
+	for _, f := range figures {
 		drawn := plotOf(t, f, subjects, nil)
 		switch {
 		case drawn == nil:
 		case drawn.isLevel:
-			p.Level = append(p.Level, drawn)
+			group.Level = append(group.Level, drawn)
 		default:
 			group.Plots = append(group.Plots, drawn)
 		}
 	}
-	if len(group.Plots) > 0 {
+	if len(group.Plots) > 0 || len(group.Level) > 0 {
 		p.Groups = append(p.Groups, group)
 	}
 }
