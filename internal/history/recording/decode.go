@@ -3,7 +3,6 @@ package recording
 import (
 	"bufio"
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -24,6 +23,7 @@ var ErrNewerFormat = errors.New("it was written by a newer ddptop")
 // Decoder reads plain JSON lines. It trusts none of their text, since they may come from a colleague or a host.
 type Decoder struct {
 	lines     *bufio.Scanner
+	parser    lineParser
 	number    int
 	lineLimit int
 	hosts     map[string]*sample.Sample // the latest of each
@@ -84,7 +84,7 @@ func (d *Decoder) Next() (sample.Sample, error) {
 
 func (d *Decoder) take(text []byte) (s sample.Sample, isSample bool, err error) {
 	var l line
-	err = json.Unmarshal(text, &l)
+	err = d.parser.parse(text, &l)
 	if l.Version > formatVersion { // whatever else in the line makes no sense to this release
 		return s, false, fmt.Errorf("format version %d: %w", l.Version, ErrNewerFormat)
 	}

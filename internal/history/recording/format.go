@@ -213,11 +213,12 @@ func (n numbers) MarshalJSON() ([]byte, error) {
 	return append(out, ']'), nil
 }
 
+const maxNumber = 1 << 53 // so that sums of them cannot overflow
+
 var errNotNumbers = errors.New("a row holds something other than whole numbers from 0 to 2^53, and nulls")
 
 // UnmarshalJSON is given valid JSON.
 func (n *numbers) UnmarshalJSON(text []byte) error {
-	const largest = 1 << 53 // so that sums of them cannot overflow
 	if text[0] != '[' {
 		return errNotNumbers
 	}
@@ -238,7 +239,7 @@ func (n *numbers) UnmarshalJSON(text []byte) error {
 		default:
 			value = value*10 + int64(char-'0')
 			inNumber = true
-			if char < '0' || char > '9' || value > largest {
+			if char < '0' || char > '9' || value > maxNumber {
 				return errNotNumbers
 			}
 		}
