@@ -5,7 +5,7 @@ package series
 import (
 	"math"
 	"math/bits"
-	"sort"
+	"slices"
 	"time"
 )
 
@@ -13,9 +13,10 @@ import (
 //
 // A copy is a snapshot: adding to the original never writes to memory that the copy can see.
 type Series struct {
-	detail    int64
-	closed    []bucket
+	closed    packed
 	open      bucket
+	detail    uint16
+	room      uint16 // how many more buckets may close before they are coarsened
 	started   bool
 	connected bool // the open bucket lasts until the next value
 }
@@ -44,7 +45,7 @@ func (r Range) Union(other Range) Range {
 }
 
 // New returns a Series that keeps about detail buckets for each doubling of age.
-func New(detail int) Series { return Series{detail: int64(detail)} }
+func New(detail int) Series { return Series{detail: uint16(detail)} }
 
 // Add records a value, which holds until the next one or a Break.
 func (s *Series) Add(at time.Time, value int64) {
@@ -79,41 +80,55 @@ func (s *Series) shiftBack(seconds uint32) {
 		b.from, b.to = b.from-min(seconds, b.from), b.to-min(seconds, b.to)
 		return b
 	}
-	moved := make([]bucket, len(s.closed), cap(s.closed))
-	for i, b := range s.closed {
-		moved[i] = shift(b)
+	var moved packed
+	for r := (reader{data: s.closed.data}); r.next(); {
+		times := shift(bucket{from: r.from, to: r.to})
+		moved = moved.with(&record{times.from, times.to, r.scale, r.values})
 	}
 	s.closed = moved
 	s.open = shift(s.open)
 }
 
 func (s *Series) close(now uint32) {
-	if len(s.closed) == cap(s.closed) {
+	if s.room == 0 {
 		s.coarsen(now)
 	}
-	s.closed = append(s.closed, s.open)
+	var buffer [maxValuesBytes]byte
+	closing := s.open.pack(&buffer)
+	s.closed = s.closed.with(&closing)
+	s.room--
 }
 
-// coarsen merges old neighbours into a new slice with room to grow.
+// coarsen merges old neighbours into new memory with room to grow.
 func (s *Series) coarsen(now uint32) {
-	var scratch [512]bucket // on the stack, and enough for most
-	merged := scratch[:0]
-	for _, b := range s.closed {
-		if len(merged) > 0 {
-			last := &merged[len(merged)-1]
-			if shift := s.log2WidthAt(now - b.to); last.from>>shift == b.to>>shift {
-				*last = bucket{last.from, b.to, min(last.low, b.low), max(last.high, b.high)}
-				continue
-			}
+	const minRoom, usualBucketBytes = 8, 8
+	var scratch [4096]byte // on the stack, and enough for most
+	merged := packed{data: scratch[:0]}
+	count := 0
+	var buffer [maxValuesBytes]byte
+	r := reader{data: s.closed.data}
+	more := r.next()
+	for more {
+		last := r.record
+		more = r.next()
+		for more && s.belongTogether(last.from, r.to, now) {
+			both := last.unpack().Union(r.unpack())
+			last = bucket{last.from, r.to, both.Low, both.High}.pack(&buffer)
+			more = r.next()
 		}
-		merged = append(merged, b)
+		merged = merged.with(&last)
+		count++
 	}
-	s.closed = append(make([]bucket, 0, len(merged)+len(merged)/8+8), merged...)
+	size := len(merged.data) + len(merged.data)/8 + minRoom*usualBucketBytes
+	s.closed = packed{append(slices.Grow([]byte(nil), size), merged.data...), merged.end}
+	s.room = uint16(count/8 + minRoom)
 }
 
-// log2WidthAt makes each width a power of two, so that the buckets of one age nest inside those of the next.
-func (s *Series) log2WidthAt(ageSeconds uint32) int {
-	return bits.Len32(ageSeconds / uint32(max(s.detail, 1)) / 2)
+// belongTogether reports whether a stretch lies within one bucket of the width for its age. Each width is a power
+// of two, so that the buckets of one age nest inside those of the next.
+func (s *Series) belongTogether(from, to, now uint32) bool {
+	log2Width := bits.Len32((now - to) / uint32(max(s.detail, 1)) / 2)
+	return from>>log2Width == to>>log2Width
 }
 
 // Columns returns the range within each of count steps that begin at from.
@@ -129,24 +144,24 @@ func (s Series) Widen(columns []Range, from time.Time, step time.Duration) []Ran
 	}
 	startMillis := from.UnixMilli()
 	stepMillis := max(step.Milliseconds(), 1)
-	spread := func(b bucket) {
-		endMillis := int64(b.to)*1000 + 999 - startMillis
+	spread := func(from, to uint32, values Range) {
+		endMillis := int64(to)*1000 + 999 - startMillis
 		if endMillis < 0 {
 			return
 		}
-		firstColumn := max(int64(b.from)*1000-startMillis, 0) / stepMillis
+		firstColumn := max(int64(from)*1000-startMillis, 0) / stepMillis
 		lastColumn := min(endMillis/stepMillis, count-1)
 		for i := firstColumn; i <= lastColumn; i++ {
-			columns[i] = columns[i].Union(Range{b.low, b.high, true})
+			columns[i] = columns[i].Union(values)
 		}
 	}
-	for _, b := range s.closedFrom(from.Unix()) {
-		if int64(b.from)*1000 >= startMillis+count*stepMillis {
+	for r := s.closed.readFrom(from.Unix()); r.next(); {
+		if int64(r.from)*1000 >= startMillis+count*stepMillis {
 			return columns
 		}
-		spread(b)
+		spread(r.from, r.to, r.unpack())
 	}
-	spread(s.open)
+	spread(s.open.from, s.open.to, Range{s.open.low, s.open.high, true})
 	return columns
 }
 
@@ -157,11 +172,13 @@ func (s Series) Between(from, to time.Time) Range {
 	if !s.started || lastSecond < firstSecond {
 		return seen
 	}
-	for _, b := range s.closedFrom(firstSecond) {
-		if int64(b.from) > lastSecond {
+	for r := s.closed.readFrom(firstSecond); r.next(); {
+		if int64(r.from) > lastSecond {
 			return seen
 		}
-		seen = seen.Union(Range{b.low, b.high, true})
+		if int64(r.to) >= firstSecond {
+			seen = seen.Union(r.unpack())
+		}
 	}
 	if int64(s.open.to) >= firstSecond && int64(s.open.from) <= lastSecond {
 		seen = seen.Union(Range{s.open.low, s.open.high, true})
@@ -169,18 +186,13 @@ func (s Series) Between(from, to time.Time) Range {
 	return seen
 }
 
-// closedFrom leaves out the buckets that end before a Unix second.
-func (s Series) closedFrom(second int64) []bucket {
-	return s.closed[sort.Search(len(s.closed), func(i int) bool { return int64(s.closed[i].to) >= second }):]
-}
-
 // At returns the range of the bucket that holds a moment.
 func (s Series) At(moment time.Time) Range { return s.Between(moment, moment) }
 
 // Start returns the time of the first value, and false if there is none.
 func (s Series) Start() (time.Time, bool) {
-	if len(s.closed) > 0 {
-		return time.Unix(int64(s.closed[0].from), 0), true
+	if r := (reader{data: s.closed.data}); r.next() {
+		return time.Unix(int64(r.from), 0), true
 	}
 	return time.Unix(int64(s.open.from), 0), s.started
 }

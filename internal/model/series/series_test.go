@@ -22,8 +22,8 @@ func TestThirtyDaysStayBoundedAndKeepTheirExtremes(t *testing.T) {
 		}
 		s.Add(at(second), value)
 	}
-	if cap(s.closed) > 5000 {
-		t.Errorf("%d buckets", cap(s.closed))
+	if cap(s.closed.data) > 40_000 {
+		t.Errorf("%d bytes", cap(s.closed.data))
 	}
 	if got := s.Between(at(0), at(24*3600)); got != (Range{3, 9999, true}) {
 		t.Errorf("the first day is %v", got)
