@@ -2,9 +2,11 @@ package detect
 
 import (
 	"cmp"
+	"math"
 	"time"
 
 	"github.com/ddptop/ddptop/ddp/internal/threshold"
+	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
@@ -201,30 +203,41 @@ func (c *comparedCard) severity() state.Severity {
 
 // meanClock covers the latest looks in which a card was compared: as few as make up the time and the count that a mean needs.
 type meanClock struct {
-	looks []clockSum // the oldest first
+	looks list.Queue[clockLook]
 	total clockSum
+}
+
+// clockLook is narrow, since each card has minutes of them.
+type clockLook struct {
+	ownMHz, peersMHz uint16
+	millis           int32
 }
 
 // clockSum has clocks in MHz, each multiplied by the milliseconds that it stands for.
 type clockSum struct{ own, peers, millis int64 }
 
+func (s *clockSum) add(look clockLook, millis int32) {
+	s.own += int64(look.ownMHz) * int64(millis)
+	s.peers += int64(look.peersMHz) * int64(millis)
+	s.millis += int64(millis)
+}
+
 func (m *meanClock) add(clocks pair, span time.Duration) {
-	millis := span.Milliseconds()
+	millis := int32(min(span.Milliseconds(), math.MaxInt32))
 	if millis == 0 {
 		return
 	}
-	look := clockSum{int64(clocks.own) * millis, int64(clocks.peers) * millis, millis}
-	m.looks = append(m.looks, look)
-	m.total = clockSum{m.total.own + look.own, m.total.peers + look.peers, m.total.millis + millis}
-	for len(m.looks) > threshold.SlowGPUMeanMinLooks && m.total.millis-m.looks[0].millis >= threshold.SlowGPUMeanOver.Milliseconds() {
-		oldest := m.looks[0]
-		m.total = clockSum{m.total.own - oldest.own, m.total.peers - oldest.peers, m.total.millis - oldest.millis}
-		m.looks = m.looks[1:]
+	look := clockLook{uint16(min(clocks.own, math.MaxUint16)), uint16(min(clocks.peers, math.MaxUint16)), millis}
+	m.looks.Push(look)
+	m.total.add(look, millis)
+	for m.looks.Len() > threshold.SlowGPUMeanMinLooks && m.total.millis-int64(m.looks.Oldest().millis) >= threshold.SlowGPUMeanOver.Milliseconds() {
+		oldest := m.looks.Pop()
+		m.total.add(oldest, -oldest.millis)
 	}
 }
 
 func (m *meanClock) get() (mean pair, known bool) {
-	if len(m.looks) < threshold.SlowGPUMeanMinLooks || m.total.millis < threshold.SlowGPUMeanOver.Milliseconds() {
+	if m.looks.Len() < threshold.SlowGPUMeanMinLooks || m.total.millis < threshold.SlowGPUMeanOver.Milliseconds() {
 		return pair{}, false
 	}
 	return pair{int(m.total.own / m.total.millis), int(m.total.peers / m.total.millis)}, true

@@ -17,16 +17,13 @@ type workerLimits struct {
 }
 
 // measureCPUAllowance follows measureHostUse.
-func (r *rank) measureCPUAllowance() {
-	if r.Program == nil {
-		return
-	}
-	own := r.host.process(r.Program.PID).CPULimit
+func (r *rank) measureCPUAllowance(f family) {
+	own := f.own.CPULimit
 	w := &r.hostUse.workerLimits
 	w.scratch = w.scratch[:0]
-	for _, worker := range r.process.Workers {
-		w.lastRead = cmp.Or(r.host.process(worker.PID).CPULimit, w.lastRead)
-		w.add(cmp.Or(w.lastRead, own), r.hostUse.workers.meters[worker.ProcessID].percent)
+	for _, worker := range f.workers {
+		w.lastRead = cmp.Or(worker.latest.CPULimit, w.lastRead)
+		w.add(cmp.Or(w.lastRead, own), worker.cpuPercent)
 	}
 	if !slices.Equal(w.scratch, w.uses) {
 		w.uses = slices.Clone(w.scratch)

@@ -32,6 +32,8 @@ type host struct {
 	contexts    map[contextKey]*appearance
 	recentReads []sample.StackRead
 	placements  map[*sample.Stack]*placement
+	// workers is reused for each rank's family.
+	workers []worker
 }
 
 // card is what is tracked of one GPU.
@@ -201,14 +203,13 @@ func (h *holding) context() state.Context {
 	return c
 }
 
-// usage returns what a process takes from the host now.
-func (h *host) usage(pid int) sample.Usage { return h.process(pid).Usage }
+var noProcess sample.Process
 
-// process is empty for a pid that the latest Sample lacks.
-func (h *host) process(pid int) sample.Process {
+// process is empty for a pid that the latest Sample lacks. It must not be changed.
+func (h *host) process(pid int) *sample.Process {
 	at, found := sample.FindProcess(h.last.Processes, pid)
 	if !found {
-		return sample.Process{}
+		return &noProcess
 	}
-	return h.last.Processes[at]
+	return &h.last.Processes[at]
 }

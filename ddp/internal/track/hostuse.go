@@ -31,24 +31,43 @@ type hostUse struct {
 	busy bool
 }
 
-func (r *rank) measureHostUse(at state.Moment) {
-	if r.Program == nil {
-		return
+// family is a rank's process and its workers, as the latest Sample has them. It holds good until the next is found.
+type family struct {
+	own     *sample.Process
+	workers []worker
+}
+
+type worker struct {
+	*group.Process
+	latest *sample.Process
+	// cpuPercent is set by measureHostUse.
+	cpuPercent float64
+}
+
+func (r *rank) findFamily() family {
+	h := r.host
+	h.workers = h.workers[:0]
+	for _, p := range r.process.Workers {
+		h.workers = append(h.workers, worker{Process: p, latest: h.process(p.PID)})
 	}
+	return family{h.process(r.Program.PID), h.workers}
+}
+
+func (r *rank) measureHostUse(at state.Moment, f family) {
 	use := &r.hostUse
 	if at.Gap {
 		use.own = ownUse{}
 		use.workers = workersCPU{}
 	}
-	usage := r.host.usage(r.Program.PID)
+	usage := f.own.Usage
 	use.own.advance(at, usage)
-	workersPercent := use.workers.advance(at, r.process.Workers, r.host)
+	workersPercent := use.workers.advance(at, f.workers)
 	if ownPercent, known := use.own.cpuPercent.Get(); known {
 		r.CPUPercent = opt.Of(ownPercent + workersPercent)
 		use.busy = use.own.doesIO || ownPercent+workersPercent >= threshold.BusyCPUPercent
 	}
 	r.BusyOnHost = use.busy
-	r.HostRAMBytes = use.ram.advance(at, usage, r.process.Workers, r.host)
+	r.HostRAMBytes = use.ram.advance(at, usage, f.workers)
 	r.Suspended = use.own.usage.Or(usage).Suspended
 }
 
@@ -85,13 +104,13 @@ type workersCPU struct {
 }
 
 // advance returns the workers' CPU together.
-func (w *workersCPU) advance(at state.Moment, workers []*group.Process, h *host) int {
+func (w *workersCPU) advance(at state.Moment, workers []worker) int {
 	if w.meters == nil {
 		w.meters = map[sample.ProcessID]*cpuMeter{}
 	}
 	sum := 0.0
-	for _, worker := range workers {
-		cpuMillis := h.usage(worker.PID).CPUMillis
+	for i, worker := range workers {
+		cpuMillis := worker.latest.Usage.CPUMillis
 		meter := w.meters[worker.ProcessID]
 		if meter == nil {
 			meter = &cpuMeter{since: at.Elapsed, sinceMillis: cpuMillis, latestMillis: cpuMillis}
@@ -99,6 +118,7 @@ func (w *workersCPU) advance(at state.Moment, workers []*group.Process, h *host)
 			w.meters[worker.ProcessID] = meter
 		}
 		meter.advance(at.Elapsed, cpuMillis)
+		workers[i].cpuPercent = meter.percent
 		sum += meter.percent
 	}
 	if len(workers) > 0 {
@@ -153,10 +173,10 @@ type hostRAM struct {
 	heldSince time.Duration
 }
 
-func (m *hostRAM) advance(at state.Moment, usage sample.Usage, workers []*group.Process, h *host) opt.Value[int64] {
+func (m *hostRAM) advance(at state.Moment, usage sample.Usage, workers []worker) opt.Value[int64] {
 	sum, isWhole := usage.OwnBytes.Get()
 	for _, worker := range workers {
-		bytes, known := h.usage(worker.PID).OwnBytes.Get()
+		bytes, known := worker.latest.Usage.OwnBytes.Get()
 		sum += bytes
 		isWhole = isWhole && known // a part of them would pass for the whole
 	}

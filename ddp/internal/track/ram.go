@@ -18,10 +18,7 @@ type nearLimit struct {
 }
 
 // measureRAMLimit takes its cgroup's limit, unless the host would run out first.
-func (r *rank) measureRAMLimit() {
-	if r.Program == nil {
-		return
-	}
+func (r *rank) measureRAMLimit(f family) {
 	s := &r.host.last
 	ram := state.RAM{Quota: state.HostRAM(s.Load)}
 	if quota, limited := s.Cgroups.Of(r.Program.PID); limited {
@@ -38,10 +35,10 @@ func (r *rank) measureRAMLimit() {
 	r.ShmUsedBytes = opt.If(shm.UsedBytes, known)
 	r.ShmSizeBytes = opt.If(shm.LimitBytes, known)
 
-	r.RSSBytes = r.host.usage(r.Program.PID).RSSBytes
+	r.RSSBytes = f.own.Usage.RSSBytes
 	r.FamilyRSSBytes = r.RSSBytes
-	for _, worker := range r.process.Workers {
-		r.FamilyRSSBytes += r.host.usage(worker.PID).RSSBytes
+	for _, worker := range f.workers {
+		r.FamilyRSSBytes += worker.latest.Usage.RSSBytes
 	}
 }
 

@@ -73,9 +73,12 @@ func (r *rank) measure(at state.Moment) {
 	r.measureOwn(at)
 	r.followRises(previousBytes, previous)
 	r.measureStrays()
-	r.measureHostUse(at)
-	r.measureCPUAllowance()
-	r.measureRAMLimit()
+	if r.Program != nil {
+		f := r.findFamily()
+		r.measureHostUse(at, f)
+		r.measureCPUAllowance(f)
+		r.measureRAMLimit(f)
+	}
 	if at.Gap || !r.Fullest.Known() {
 		r.History.Break()
 	}

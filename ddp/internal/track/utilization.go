@@ -1,10 +1,12 @@
 package track
 
 import (
+	"math"
 	"slices"
 	"time"
 
 	"github.com/ddptop/ddptop/ddp/internal/threshold"
+	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/state"
 )
@@ -12,9 +14,9 @@ import (
 // timeMean weighs each value by the time that it stands for, since looks in old history are far from even.
 type timeMean struct{ sum, millis int64 }
 
-func (m *timeMean) add(percent int, span time.Duration) {
-	m.sum += int64(percent) * span.Milliseconds()
-	m.millis += span.Milliseconds()
+func (m *timeMean) add(percent, millis int32) {
+	m.sum += int64(percent) * int64(millis)
+	m.millis += int64(millis)
 }
 
 func (m *timeMean) get() opt.Value[int] {
@@ -23,12 +25,12 @@ func (m *timeMean) get() opt.Value[int] {
 
 // stretch is a utilisation that stands for the time up to a look.
 type stretch struct {
-	until, span time.Duration
-	percent     int
+	until           time.Duration
+	millis, percent int32 // narrow, since each rank has a window of these
 }
 
 type utilization struct {
-	recent     []stretch // those that end within UtilizationWindow, the oldest first
+	recent     list.Queue[stretch] // those that end within UtilizationWindow
 	recentMean timeMean
 	wholeMean  timeMean // over all the time that it was seen
 	// measuredAt is the job's watched time at the previous look, if the rank had a GPU then.
@@ -41,14 +43,15 @@ func (u *utilization) add(at state.Moment, value opt.Value[int]) {
 		span = at.Watched - before
 	}
 	u.measuredAt = opt.Of(at.Watched)
-	for len(u.recent) > 0 && at.Elapsed-u.recent[0].until >= threshold.UtilizationWindow {
-		u.recentMean.add(u.recent[0].percent, -u.recent[0].span)
-		u.recent = u.recent[1:]
+	for u.recent.Len() > 0 && at.Elapsed-u.recent.Oldest().until >= threshold.UtilizationWindow {
+		oldest := u.recent.Pop()
+		u.recentMean.add(oldest.percent, -oldest.millis)
 	}
 	if percent, known := value.Get(); known && span > 0 {
-		u.recent = append(u.recent, stretch{at.Elapsed, span, percent})
-		u.recentMean.add(percent, span)
-		u.wholeMean.add(percent, span)
+		latest := stretch{at.Elapsed, int32(min(span.Milliseconds(), math.MaxInt32)), int32(min(percent, math.MaxInt32))}
+		u.recent.Push(latest)
+		u.recentMean.add(latest.percent, latest.millis)
+		u.wholeMean.add(latest.percent, latest.millis)
 	}
 }
 
