@@ -167,6 +167,36 @@ func TestEachProcesssStacksComeFromOneWriter(t *testing.T) {
 	}
 }
 
+func TestTheCloseLooksOfARunOutdoAViewThatBeganFirst(t *testing.T) {
+	f, n := Folder(t.TempDir()), sim.NewNode("node7", midnight, 2, sim.H100())
+	view, run := newWriter(t, f, "0000000a"), newWriter(t, f, "0000000b")
+	job := n.Torchrun(sim.Launch{Ranks: 2})
+	for tenth := range 400 {
+		n.Now = midnight.Add(time.Duration(tenth) * 100 * time.Millisecond)
+		stack := inModel[0]
+		switch {
+		case tenth > 51 && tenth < 59: // between two looks of the view
+			stack = inFault
+			n.Hold(job.Ranks[1], 0, 520)
+		case tenth > 80:
+			n.Hold(job.Ranks[0], 0, 20000)
+			n.Hold(job.Ranks[1], 1, 20000)
+		}
+		s := n.Sample()
+		s.Stacks = []sample.StackRead{{PID: job.Ranks[1], At: n.Now, Stack: stack}}
+		if tenth%10 == 0 {
+			view.add(s)
+		}
+		if tenth > 20 && tenth%2 == 1 {
+			run.add(s)
+		}
+	}
+	s, _, _ := play(t, f, Selection{})
+	if len(s.Findings) != 1 || !strings.Contains(s.Findings[0].Summary, "fault.py:57") {
+		t.Errorf("the findings are %+v, want a stray at fault.py:57", s.Findings)
+	}
+}
+
 // deepStacks are 400 of 30 frames, which part ways at each of the innermost twelve.
 func deepStacks(noise *rand.Rand) []*sample.Stack {
 	frame := func(depth int) sample.Frame {

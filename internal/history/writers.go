@@ -15,6 +15,8 @@ const (
 	takeoverAfter = 1500 * time.Millisecond
 	// handoverAfter stands in for it once that writer's files have ended.
 	handoverAfter = 500 * time.Millisecond
+	// closeLooks is the most time between the looks of a writer that is preferred, as ddptop run is while a job starts.
+	closeLooks = 400 * time.Millisecond
 	// reserveLasts is how long a reserve's Sample holds good. It spans those of a thinned file.
 	reserveLasts = 2 * thinWindow
 )
@@ -38,6 +40,8 @@ type writer struct {
 	latest sample.Sample
 	// repeating is true while the stream goes over a time that it has covered.
 	repeating bool
+	// looksClosely is true while its Samples are close enough to name the line that opens a context.
+	looksClosely bool
 }
 
 // noteRepeat tells a second recording of the same time, joined to the first, from a clock that went back.
@@ -47,6 +51,8 @@ func (w *writer) noteRepeat(s sample.Sample) {
 	}
 	w.repeating = w.repeating && s.Time.Sub(w.latest.Time) < handoverAfter
 }
+
+func (w *writer) seesMoreThan(other *writer) bool { return w.looksClosely && !other.looksClosely }
 
 // take returns false for a Sample whose time another writer covers.
 func (h *writers) take(from *stream, s sample.Sample) (sample.Sample, bool) {
@@ -64,9 +70,10 @@ func (h *writers) take(from *stream, s sample.Sample) (sample.Sample, bool) {
 	if len(h.all) > 1 {
 		h.noteEnded(w.latest, s)
 	}
+	w.looksClosely = s.Time.Sub(w.latest.Time) <= closeLooks
 	w.latest = s
-	h.stacks.take(from, s)
-	if f := h.followed; f != nil && f != w {
+	h.stacks.take(w, s)
+	if f := h.followed; f != nil && f != w && !w.seesMoreThan(f) {
 		silence := s.Time.Sub(f.latest.Time)
 		if silence < handoverAfter || silence < takeoverAfter && !f.stream.ended() {
 			h.spareExits = append(h.spareExits, s.Exits...)

@@ -17,11 +17,11 @@ type stackReads struct {
 }
 
 type takenRead struct {
-	from *stream
+	from *writer
 	at   time.Time
 }
 
-func (r *stackReads) take(from *stream, s sample.Sample) {
+func (r *stackReads) take(from *writer, s sample.Sample) {
 	if r.latest == nil {
 		r.latest = map[int]takenRead{}
 	}
@@ -29,7 +29,8 @@ func (r *stackReads) take(from *stream, s sample.Sample) {
 	for _, read := range s.Stacks {
 		last, isRead := r.latest[read.PID]
 		silence := read.At.Sub(last.at)
-		if !isRead || last.from == from || silence > takeoverAfter || silence > 0 && last.from.ended() {
+		givesWay := isRead && silence > 0 && (last.from.stream.ended() || from.seesMoreThan(last.from))
+		if !isRead || last.from == from || silence > takeoverAfter || givesWay {
 			r.latest[read.PID] = takenRead{from, read.At}
 			r.waiting = append(r.waiting, read)
 		}
@@ -43,7 +44,7 @@ func (r *stackReads) handTo(s sample.Sample) sample.Sample {
 		s.Stacks = r.waiting
 		s.UnreadStacks = list.Filter(s.UnreadStacks, func(one sample.UnreadStack) bool {
 			last, isRead := r.latest[one.PID]
-			return !isRead || last.from.ended()
+			return !isRead || last.from.stream.ended()
 		})
 	}
 	r.waiting = nil
