@@ -73,6 +73,7 @@ func TestTheSiteOfAStrayDecidesTheAdvice(t *testing.T) {
 		contains(t, f.Summary, c.says)
 		contains(t, f.Advice[0], c.advice)
 		equal(t, "it has a site", f.Where[0].Site.Known(), true)
+		equal(t, "set_device is advised twice", strings.Count(strings.Join(f.Advice, " "), "set_device") > 1, false)
 	}
 }
 

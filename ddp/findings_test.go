@@ -1,6 +1,7 @@
 package ddp_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -357,4 +358,14 @@ func TestScalingAgainstAnEarlierRun(t *testing.T) {
 	s.look()
 	s.torchrun(2, 38335)
 	contains(t, s.expect(time.Minute, "scaling ranks 0-1 GPUs 0-1 23704").Findings[0].Summary, "earlier run on 1 GPU")
+}
+
+func TestAHeavyRankThatGrowsFastIsNotCalledOrdinary(t *testing.T) {
+	s := newScene(t, 2)
+	job := s.torchrun(2, 20000)
+	s.play(2*time.Minute, time.Second, func(elapsed time.Duration) { s.Hold(job.Ranks[1], 1, 20000+200*int(elapsed.Seconds())) })
+	growing := s.look().Findings[0]
+	contains(t, growing.Summary, "more than its peers, and is still growing.")
+	contains(t, growing.Advice[0], "kept with its graph")
+	equal(t, "it grows when level", strings.Contains(s.pass(time.Minute).Findings[0].Summary, "growing"), false)
 }

@@ -157,9 +157,10 @@ func creepSummary(j *state.Job, f state.Finding, worst *rankTrend, own calendar,
 	return own.forecast(grows, look.slotName(worst.slot)+" is full", f.FullAt, look.Now)
 }
 
+const adviceLeak = "Likely a loss or statistic that is kept with its graph: accumulate loss.item() or .detach(), not the tensor."
+
 func creepAdvice(t *trend) []string {
 	const (
-		leak  = "Likely a loss or statistic that is kept with its graph: accumulate loss.item() or .detach(), not the tensor."
 		long  = "Likely ever longer samples, whose memory the allocator keeps: cap the length, or lower the batch budget."
 		cache = "It may be a cache that is still filling. PyTorch frees its own before it fails, so a full card is not yet the end."
 	)
@@ -167,9 +168,9 @@ func creepAdvice(t *trend) []string {
 	case t.course != growing:
 		return []string{"Likely a cache that filled, and no leak. It is reported again if it reaches new highs."}
 	case t.inRareSteps():
-		return []string{long, adviceFragmentation, leak}
+		return []string{long, adviceFragmentation, adviceLeak}
 	}
-	return []string{leak, adviceFragmentation, cache}
+	return []string{adviceLeak, adviceFragmentation, cache}
 }
 
 func (*creep) Upholds(f *prior.Finding, j *state.Job) Support {

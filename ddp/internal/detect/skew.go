@@ -97,6 +97,24 @@ func (h heavyRank) risesAtOnce(j *state.Job, at time.Time) bool {
 	return around.High-around.Low >= h.excessBytes/2
 }
 
+// keepsGrowing is true of a rank that rose in each part of the last minute, long before that counts as a creep.
+func (h heavyRank) keepsGrowing(j *state.Job, now time.Time) bool {
+	const parts, part = 4, 15 * time.Second
+	r := prior.RankAt(j, h.place)
+	if r == nil {
+		return false
+	}
+	memory := r.History.Of(figure.RankMemory)
+	for i := range time.Duration(parts) {
+		end := now.Add(-i * part)
+		later, earlier := memory.Between(end.Add(-part), end), memory.Between(end.Add(-2*part), end.Add(-part))
+		if !later.Known || !earlier.Known || later.High-earlier.High < threshold.CreepFloorBytes {
+			return false
+		}
+	}
+	return true
+}
+
 func (d *skew) noteEnds(j *state.Job, look *Look) {
 	for serial, onset := range d.onsets {
 		if d.heavy.stands(serial) {
@@ -162,6 +180,8 @@ func (d *skew) course(j *state.Job, worst heavyRank, heavyCount int, look *Look)
 	switch {
 	case d.peersCaughtUp || narrowing && j.PastWarmUp(look.Watched):
 		return ", but peers catch up over time", []string{adviceVariation}
+	case heavyCount == 1 && worst.keepsGrowing(j, look.Now):
+		return ", and is still growing", []string{adviceLeak, adviceVariation}
 	case isPlaced && isRankZero:
 		return ", since it stepped up " + onset.moment.phrase, []string{adviceValidation, adviceLongSample}
 	case isPlaced && heavyCount == 1:

@@ -48,6 +48,9 @@ func (d *stray) Detect(j *state.Job, look *Look) []state.Finding {
 	f.Summary = straySummary(j, strays, f.Bytes(), openings, look)
 	byLines, unexplained := adviceByLines(openings, strays)
 	f.Advice = slices.Concat(byLines, strayAdvice(unexplained, everywhere))
+	if slices.Contains(byLines, adviceSetDeviceAtLine) {
+		f.Advice = slices.DeleteFunc(f.Advice, func(line string) bool { return line == adviceSetDevice })
+	}
 	if len(openings) == 0 && runMayNameLine(j, strays) {
 		f.Advice = append(f.Advice, "To be told which line opens them, start the job under ddptop run.")
 	}

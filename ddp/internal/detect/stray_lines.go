@@ -50,6 +50,9 @@ func (o opening) sentence(look *Look) string {
 	return text + "."
 }
 
+const adviceSetDeviceAtLine = "That line likely uses CUDA with no device chosen, or with a fixed one: " +
+	"call torch.cuda.set_device(local_rank) before it."
+
 // advice is empty where the line adds nothing to what is said of any stray.
 func (o opening) advice() string {
 	switch {
@@ -58,7 +61,7 @@ func (o opening) advice() string {
 	case o.Doing != state.DoingUnknown:
 		return doings[o.Doing].strayAdvice
 	case o.strays[0].Role == state.NoRole:
-		return "That line likely uses CUDA with no device chosen, or with a fixed one: call torch.cuda.set_device(local_rank) before it."
+		return adviceSetDeviceAtLine
 	}
 	return ""
 }
