@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/charmbracelet/x/term"
 	"github.com/spf13/cobra"
 
 	"github.com/ddptop/ddptop/gpu"
@@ -124,7 +125,8 @@ func (r *jobRun) run(command []string) (exitCode int) {
 		troubles = append(troubles, err.Error())
 	}
 	deadline.Within(stderrTimeout, func() bool {
-		_, _ = os.Stderr.WriteString(plain.Closing(ends))
+		width, _, _ := term.GetSize(os.Stderr.Fd()) // 0 for a file
+		_, _ = os.Stderr.WriteString(plain.Closing(ends, width))
 		new(complaints).update(troubles...)
 		return true
 	})

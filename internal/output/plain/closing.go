@@ -20,10 +20,15 @@ type Ending struct {
 }
 
 // Closing is the few lines that follow a job's own output: how it ended, its peaks, its warnings and the last run.
-func Closing(endings []Ending) string {
+// terminalWidth is 0 where there is no terminal.
+func Closing(endings []Ending, terminalWidth int) string {
+	const minWidth = 20
+	if terminalWidth < minWidth || terminalWidth > pageWidth {
+		terminalWidth = 0
+	}
 	var text strings.Builder
 	for _, ending := range endings {
-		p := &page{state: ending.State}
+		p := &page{state: ending.State, width: terminalWidth}
 		p.closing(&ending.Job)
 		text.WriteString(p.String())
 	}
