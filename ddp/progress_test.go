@@ -234,3 +234,13 @@ func TestOnlyYourOwnUnreadableOutputIsALimit(t *testing.T) {
 	p.Host.ViewerUID++
 	equal(t, "another user's", limitsOf(p.wait(1)), "")
 }
+
+func TestAJobThatHasLostItsRanksIsNeitherStartingNorDoneSoon(t *testing.T) {
+	p := newPrinter(t)
+	st := p.train(120, func(second int) { p.print(inSteps(second, 1000)) })
+	equal(t, "time left is known", st.ProgressOf(&st.Jobs[0]).Left.Known(), true)
+	p.Kill(p.job.Ranks...)
+	st = p.wait(1)
+	equal(t, "status", humanize.JobStatus(&st.Jobs[0], st.Time), "ending or restarting")
+	equal(t, "time left is known", st.ProgressOf(&st.Jobs[0]).Left.Known(), false)
+}

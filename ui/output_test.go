@@ -142,3 +142,10 @@ func TestThePageOnALateOOMQuotesItsScenes(t *testing.T) {
 		wantOnScreen(t, viewOf(Options{First: played(t, scene)}, 80, 24), quoted)
 	}
 }
+
+func TestAStalledJobHasNoRateAndNoTimeLeft(t *testing.T) {
+	screen := viewOf(Options{First: played(t, "hang")}, 120, 40).screen()
+	if !strings.Contains(screen, "epoch 2/90") || strings.Contains(screen, "s/it") || strings.Contains(screen, "done in") {
+		t.Errorf("its progress is wrong:\n%s", screen)
+	}
+}

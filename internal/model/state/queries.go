@@ -69,6 +69,24 @@ func (s *State) LastSeen(j *Job) time.Time {
 	return last
 }
 
+// ProgressOf is a job's progress as it is told. One that is not moving has no time left, and a stalled one no rate.
+func (s *State) ProgressOf(j *Job) Progress {
+	progress, _ := j.Progress.Get()
+	isStalled := slices.ContainsFunc(s.Findings, func(f Finding) bool { return f.JobID == j.ID && f.Traits.Episodic })
+	if isStalled {
+		progress.SecondsPerStep = opt.Value[float64]{}
+	}
+	if isStalled || j.End != nil || j.Phase == Orphaned || j.HasLostEveryRank() {
+		progress.Left = opt.Value[time.Duration]{}
+	}
+	return progress
+}
+
+// HasLostEveryRank is true of a job whose ranks have all gone. Its launcher may yet start them again.
+func (j *Job) HasLostEveryRank() bool {
+	return len(j.Ranks) > 0 && !slices.ContainsFunc(j.Ranks, func(r Rank) bool { return !r.Gone })
+}
+
 // LongIdle is how long a rank was seen to hold memory without computing, once that is long enough to be worth a word.
 func (s *State) LongIdle(j *Job, r *Rank) (idle time.Duration, isLong bool) {
 	const minIdle = 10 * time.Minute

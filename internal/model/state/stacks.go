@@ -107,7 +107,11 @@ func (s *State) StacksOf(j *Job) Stacks {
 			continue
 		}
 		read++
-		stood := max(seen.StoodFor, stalledFor)
+		stood := seen.StoodFor
+		if progress, known := j.Progress.Get(); known { // a line that takes most of each step looks like a stand
+			stood = min(stood, s.Time.Sub(progress.At))
+		}
+		stood = max(stood, stalledFor)
 		if seen.Reads.differ() {
 			moving++
 			stood = 0

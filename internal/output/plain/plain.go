@@ -26,6 +26,8 @@ const (
 type page struct {
 	strings.Builder
 	state *state.State
+	// width is that of a terminal narrower than pageWidth, and else 0.
+	width int
 }
 
 func (p *page) line(format string, args ...any) { fmt.Fprintf(&p.Builder, format+"\n", args...) }
@@ -34,7 +36,7 @@ func (p *page) paragraph() { p.WriteByte('\n') }
 
 func (p *page) wrapped(first, text string) {
 	indent := strings.Repeat(" ", len(first))
-	p.line("%s%s", first, strings.Join(humanize.Wrap(text, pageWidth-len(first)), "\n"+indent))
+	p.line("%s%s", first, strings.Join(humanize.Wrap(text, cmp.Or(p.width, pageWidth)-len(first)), "\n"+indent))
 }
 
 // Look describes one moment.
@@ -172,7 +174,7 @@ func JobName(j *state.Job) string {
 // JobFacts are the lines under a job's name.
 func JobFacts(s *state.State, j *state.Job) []string {
 	lines := []string{strings.Join(append(humanize.JobFacts(j, s.LastSeen(j)), "id "+j.ID), ", ")}
-	if progress := progressNote(j); progress != "" {
+	if progress := progressNote(s, j); progress != "" {
 		lines = append(lines, progress)
 	}
 	if r := j.NearestRAMLimit(); r != nil {
@@ -185,12 +187,8 @@ func JobFacts(s *state.State, j *state.Job) []string {
 }
 
 // progressNote is empty for a job that has printed none.
-func progressNote(j *state.Job) string {
-	progress, _ := j.Progress.Get()
-	if j.End != nil {
-		progress.Left = opt.Value[time.Duration]{}
-	}
-	return strings.Join(humanize.ProgressFacts(progress), ", ")
+func progressNote(s *state.State, j *state.Job) string {
+	return strings.Join(humanize.ProgressFacts(s.ProgressOf(j)), ", ")
 }
 
 func (p *page) ranks(j *state.Job, notes state.Notes) {
@@ -317,7 +315,7 @@ func (p *page) loneNotes() {
 		if !j.Lone || j.End != nil {
 			continue
 		}
-		notes := []string{progressNote(j), p.idleNote(j, &j.Ranks[0]), humanize.AgainstPrevious(j, p.state.LastSeen(j))}
+		notes := []string{progressNote(p.state, j), p.idleNote(j, &j.Ranks[0]), humanize.AgainstPrevious(j, p.state.LastSeen(j))}
 		if site, known := j.Ranks[0].MostlyAt().Get(); known {
 			notes = append(notes, "mostly at "+humanize.Site(site))
 		}

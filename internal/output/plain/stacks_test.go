@@ -88,6 +88,12 @@ func TestAShortLookKnowsHowLongOnlyFromAStall(t *testing.T) {
 	wantInOrder(t, plain.Stacks(s, nil), "rank 1, waits for")
 }
 
+func TestRanksDoNotStandWhileTheirCounterMoves(t *testing.T) {
+	s := readStacks(21, stuckInLoader)
+	s.Jobs[0].Progress = opt.Of(state.Progress{Progress: sample.Progress{Step: opt.Of(7), At: s.Time.Add(-time.Second)}})
+	wantInOrder(t, plain.Stacks(s, nil), "rank 1, waits for", "ranks 0, 2-3\n")
+}
+
 func TestATornReadIsNotQuotedAndMovingRanksAreSaidToMove(t *testing.T) {
 	text := plain.Stacks(readStacks(5, func(rank, read int) *sample.Stack {
 		if read == 4 {

@@ -62,6 +62,8 @@ func JobStatus(j *state.Job, now time.Time) string {
 		return OutcomeOf(j.End.Verdict)
 	case j.End != nil:
 		return OutcomeOf(j.End.Verdict) + " after " + Span(j.End.At.Sub(j.Started))
+	case j.Phase == state.Starting && j.HasLostEveryRank():
+		return "ending or restarting"
 	case j.Phase != state.Running:
 		return string(j.Phase)
 	case j.Started.Before(now):

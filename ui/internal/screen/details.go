@@ -128,7 +128,7 @@ func (d *document) rankDetails() {
 	}
 	d.entry(draw.Muted, "memory", fmt.Sprintf("%s on GPU %s, peak %s, %s free, %s stray",
 		size(r.Bytes), humanize.GPUList(r.GPUs), size(r.PeakBytes), size(r.FreeBytes), size(r.StrayBytes)))
-	if progress := progressFacts(j); len(progress) > 0 {
+	if progress := d.progressFacts(j); len(progress) > 0 {
 		d.entry(draw.Muted, "progress", strings.Join(progress, ", "))
 	}
 	if last := j.Previous; last != nil {

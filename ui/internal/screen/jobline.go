@@ -65,7 +65,7 @@ func (sc *Scene) listJobLines(j *state.Job) {
 // progress has as much of a living job's epoch, step, rate, loss and time left as fits.
 func (sc *Scene) progress(j *state.Job, room int) *draw.Line {
 	l := new(draw.Line)
-	for _, phrase := range progressFacts(j) {
+	for _, phrase := range sc.progressFacts(j) {
 		longer := l.Clone()
 		if l.Width() > 0 {
 			longer.Add(draw.Muted, " "+sc.Dot+" ")
@@ -80,12 +80,11 @@ func (sc *Scene) progress(j *state.Job, room int) *draw.Line {
 }
 
 // progressFacts has none for an ended job, whose end says where it was.
-func progressFacts(j *state.Job) []string {
-	progress, known := j.Progress.Get()
-	if !known || j.End != nil {
+func (sc *Scene) progressFacts(j *state.Job) []string {
+	if j.End != nil {
 		return nil
 	}
-	return humanize.ProgressFacts(progress)
+	return humanize.ProgressFacts(sc.ProgressOf(j))
 }
 
 // comparison sets a job beside the last run of its script. It is nil where there is none.
@@ -148,7 +147,7 @@ func (t *table) jobFacts(j *state.Job, form jobLineForm) []fact {
 		facts = append(facts, fact{t.briefComparison(j), comparison})
 	}
 	if !form.progressBelow {
-		for i, phrase := range progressFacts(j) {
+		for i, phrase := range t.progressFacts(j) {
 			f := fact{whole: draw.Text(draw.Plain, phrase)}
 			if i == 0 {
 				f.brief = f.whole
