@@ -26,13 +26,17 @@ type entry struct {
 	stands bool
 	// toldInWarmUp is true while its latest event is from a warm-up that has not ended.
 	toldInWarmUp bool
+	// ranks is how many its job had then.
+	ranks int
+	// beforeLoss is the finding as it was before its job lately lost a rank, and else nil.
+	beforeLoss *state.Finding
 }
 
 // update takes what stood of one job or GPU and what has been found now, and returns what stands.
-func (l *ledger) update(stood []*entry, found []state.Finding, now time.Time, inWarmUp bool) []*entry {
+func (l *ledger) update(stood []*entry, found []state.Finding, ranks int, now time.Time, inWarmUp bool) []*entry {
 	standing := make([]*entry, 0, len(found))
 	for _, f := range found {
-		standing = append(standing, l.enter(stood, f, now, inWarmUp))
+		standing = append(standing, l.enter(stood, f, ranks, now, inWarmUp))
 	}
 	for _, e := range stood {
 		if !slices.Contains(standing, e) {
@@ -43,7 +47,7 @@ func (l *ledger) update(stood []*entry, found []state.Finding, now time.Time, in
 }
 
 // enter raises a finding or brings its entry up to date, and tells of it if it is new or worse.
-func (l *ledger) enter(stood []*entry, f state.Finding, now time.Time, inWarmUp bool) *entry {
+func (l *ledger) enter(stood []*entry, f state.Finding, ranks int, now time.Time, inWarmUp bool) *entry {
 	var e *entry
 	at := slices.IndexFunc(stood, func(e *entry) bool { return e.Key == f.Key })
 	if at >= 0 {
@@ -66,8 +70,22 @@ func (l *ledger) enter(stood []*entry, f state.Finding, now time.Time, inWarmUp 
 	}
 	f.FirstSeen = e.FirstSeen
 	f.LastSeen = now
+	e.noteRanks(ranks, f, now)
 	e.Finding = f
 	return e
+}
+
+// noteRanks is told how many ranks the job has, before the entry takes its next words. Ranks end one by one, and
+// what is found of the last of them would blame the wrong one.
+func (e *entry) noteRanks(count int, next state.Finding, now time.Time) {
+	if count < e.ranks && e.beforeLoss == nil && !next.Traits.TellsOfEnd {
+		whole := e.Finding
+		e.beforeLoss = &whole
+	}
+	e.ranks = count
+	if e.beforeLoss != nil && (next.Severity > e.beforeLoss.Severity || now.Sub(e.beforeLoss.LastSeen) > threshold.EndingLasts) {
+		e.beforeLoss = nil
+	}
 }
 
 // absorb makes the recent record of an effect, which was raised before its cause was known, a part of the cause's.
@@ -120,6 +138,13 @@ func (e *entry) isContinuedBy(f state.Finding, now time.Time) bool {
 
 func (l *ledger) clear(e *entry, inWarmUp bool) {
 	e.stands = false
+	e.ranks = 0
+	if whole := e.beforeLoss; whole != nil {
+		whole.FirstSeen = e.FirstSeen
+		whole.LastSeen = e.LastSeen
+		e.Finding = *whole
+		e.beforeLoss = nil
+	}
 	switch {
 	case e.Provisional:
 		l.drop(e)

@@ -1,6 +1,7 @@
 package ddp_test
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -213,6 +214,35 @@ func TestStarvedRanksHaveTheirWorkersSite(t *testing.T) {
 		st = tr.follow(70*time.Second, func(int, time.Duration) ([]spell, int) { return step(0.1), 97 })
 		equal(t, "findings once it is fed", describeFindings(st.Findings), "")
 	}
+}
+
+func TestAFindingIsRememberedWithTheRanksThatItLostAsItEnded(t *testing.T) {
+	for outlives, want := range map[time.Duration]string{10 * time.Second: "ranks 0-1 spend", 3 * time.Minute: "rank 0 spends"} {
+		tr := newTraining(t, 1, 2)
+		starving := func(int, time.Duration) ([]spell, int) { return step(0, spell{atLoader, 1}), 50 }
+		tr.follow(70*time.Second, starving)
+		tr.Kill(tr.job.Ranks[1], tr.workers[1])
+		tr.job.Ranks = tr.job.Ranks[:1]
+		tr.follow(outlives, starving)
+		tr.Kill(append(tr.job.All(), tr.workers[0])...)
+		cleared := tr.pass(time.Minute).Cleared
+		at := slices.IndexFunc(cleared, func(f state.Finding) bool { return f.Kind == "starved" })
+		contains(t, cleared[at].Summary, want)
+	}
+}
+
+func TestAStallIsNotLaidOnTheRankThatEndedLast(t *testing.T) {
+	tr := newTraining(t, 1, 2)
+	tr.follow(time.Minute, func(int, time.Duration) ([]spell, int) { return step(0.1), 97 })
+	hang := func(rank int, _ time.Duration) ([]spell, int) {
+		return only([]*sample.Stack{atItem, atLoader}[rank]), 0
+	}
+	tr.follow(3*time.Minute, hang)
+	tr.Kill(tr.job.Ranks[1], tr.workers[1])
+	tr.job.Ranks = tr.job.Ranks[:1]
+	tr.follow(2*time.Second, hang)
+	tr.Kill(append(tr.job.All(), tr.workers[0])...)
+	contains(t, describeFindings(tr.pass(time.Minute).Cleared), "stall rank 1 GPU 1")
 }
 
 func TestAWaitForTheLoaderBehindABusyGPUIsNothing(t *testing.T) {

@@ -20,6 +20,8 @@ type watch[T any] struct {
 	found    []state.Finding
 	standing []*entry
 	recalled recalled
+	// ranks is how many of a job's are present, and 0 for a GPU.
+	ranks int
 	// explainedAt is when each finding that is left out last had a cause, by its key.
 	explainedAt map[string]time.Time
 }
@@ -46,6 +48,10 @@ func (t *Tracker) watchJob(j *state.Job, at state.Moment) {
 	}
 	if j.End != nil {
 		w.detectors = slices.DeleteFunc(w.detectors, func(d detector[state.Job]) bool { return !d.kind.Traits.TellsOfEnd })
+	}
+	w.ranks = 0
+	for range j.PresentRanks {
+		w.ranks++
 	}
 	w.recalled.ofJob(t, j, at.Now)
 	w.find(t, j, at)
@@ -114,7 +120,7 @@ func (w *watch[T]) record(t *Tracker, now time.Time, inWarmUp bool) {
 	w.explain(t, now)
 	// The most telling kind comes last, and so makes the latest event of this look.
 	slices.SortStableFunc(w.found, func(a, b state.Finding) int { return cmp.Compare(b.Traits.Order, a.Traits.Order) })
-	w.standing = t.ledger.update(w.standing, w.found, now, inWarmUp)
+	w.standing = t.ledger.update(w.standing, w.found, w.ranks, now, inWarmUp)
 	w.backdate()
 }
 

@@ -42,6 +42,8 @@ const (
 	UtilizationWindow = time.Minute
 	// A passing event, such as a harmless step or a restart, is shown for this long.
 	NewsLasts = 10 * time.Minute
+	// A finding that clears within this time of its job losing a rank is remembered as it was before.
+	EndingLasts = time.Minute
 )
 
 // How long an observation must last before it is a finding, and be absent before it is none.
