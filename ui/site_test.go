@@ -65,3 +65,14 @@ func TestBeingSlowOrStuckDoesNotColourMemory(t *testing.T) {
 		}
 	}
 }
+
+func TestSitesLeaveRoomForCPUAndRAM(t *testing.T) {
+	for _, scene := range []string{"straggler", "starved"} {
+		wantOnScreen(t, viewOf(Options{First: played(t, scene)}, 120, 40), "CPU RAM MOSTLY AT")
+		wantOnScreen(t, viewOf(Options{First: played(t, scene)}, 100, 40), "MOSTLY AT")
+	}
+}
+
+func TestAnEndedJobHasNoColumnsOfDashes(t *testing.T) {
+	wantOnScreen(t, viewOf(Options{First: played(t, "late-oom")}, 160, 40), "GiB PEAK FREE MEMORY, 12 H BUSY, 12 H A train.py")
+}

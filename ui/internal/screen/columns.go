@@ -25,7 +25,9 @@ type column struct {
 	plot func(c *cells, width int) (draw.Style, string)
 	// ofAnyProcess is true of one that needs no rank.
 	ofAnyProcess bool
-	meaning      string // for the help; empty if the heading says it all
+	// ofLiving is true of one that a rank which has gone leaves empty.
+	ofLiving bool
+	meaning  string // for the help; empty if the heading says it all
 	// turn is when it gets room, from 1. One with no turn is always there.
 	turn int
 	// minPaneWidth keeps it out of narrower panes, even where there would be room.
@@ -74,29 +76,29 @@ var (
 		meaning: "what a rank holds on its own GPUs: PyTorch's reserve, not only its tensors"}
 	peakColumn = column{heading: "PEAK", width: 5,
 		cell: func(c *cells) (draw.Style, string) { return draw.Muted, gib(c.rank.PeakBytes) }}
-	peersColumn = column{heading: "PEERS", width: 6, cell: peersCell, meaning: "GiB above the median of the job's other ranks"}
+	peersColumn = column{heading: "PEERS", width: 6, ofLiving: true, cell: peersCell, meaning: "GiB above the median of the job's other ranks"}
 	freeColumn  = column{heading: "FREE", width: 5, meaning: "GiB still free on the rank's GPU",
 		cell: func(c *cells) (draw.Style, string) { return draw.Muted, gib(c.rank.FreeBytes) }}
 	strayColumn  = column{heading: "STRAY", apart: true, cell: strayCell, meaning: "GiB that a rank and its workers hold on other GPUs"}
 	memoryColumn = column{heading: "MEMORY", width: len("MEMORY, 30 MIN"), plot: memoryPlot,
 		meaning: "GiB over time, up to a full card. A job's ranks share one scale"}
-	utilColumn = column{heading: "UTIL", width: 4, apart: true, ofAnyProcess: true,
+	utilColumn = column{heading: "UTIL", width: 4, ofLiving: true, apart: true, ofAnyProcess: true,
 		cell:    func(c *cells) (draw.Style, string) { return c.textStyle, percent(c.utilPercent) },
 		meaning: "the share of the last minute in which its GPU computed"}
 	busyColumn = column{heading: "BUSY", width: len("BUSY, 30 MIN"), plot: busyPlot, meaning: "UTIL over time"}
-	cpuColumn  = column{heading: "CPU", width: 5, meaning: "of a rank and its workers; 100% is one core",
+	cpuColumn  = column{heading: "CPU", width: 5, ofLiving: true, meaning: "of a rank and its workers; 100% is one core",
 		cell: func(c *cells) (draw.Style, string) { return draw.Muted, percent(c.rank.CPUPercent) }}
-	ramColumn = column{heading: "RAM", width: 6, cell: ramCell,
+	ramColumn = column{heading: "RAM", width: 6, ofLiving: true, cell: ramCell,
 		meaning: "GiB of host RAM of a rank and its workers, with shared pages counted once"}
 	siteColumn = column{heading: "MOSTLY AT", left: true, cell: siteCell,
 		meaning: "the line of Python where it spent most of the last minute"}
 	ageColumn = column{heading: "AGE", width: len("10 days"), minPaneWidth: narrowWidth, ofAnyProcess: true,
 		cell: func(c *cells) (draw.Style, string) { return draw.Muted, humanize.Maybe(c.age, humanize.Span) }}
-	temperatureColumn = column{heading: "TEMP", width: 5, minPaneWidth: wideWidth,
+	temperatureColumn = column{heading: "TEMP", width: 5, ofLiving: true, minPaneWidth: wideWidth,
 		cell: func(c *cells) (draw.Style, string) {
 			return draw.Muted, humanize.Maybe(c.gpu.TemperatureC, c.table.Celsius)
 		}}
-	powerColumn = column{heading: "WATTS", width: 5, minPaneWidth: wideWidth, apart: true,
+	powerColumn = column{heading: "WATTS", width: 5, ofLiving: true, minPaneWidth: wideWidth, apart: true,
 		cell: func(c *cells) (draw.Style, string) { return draw.Muted, watts(c.gpu.PowerMilliW) }}
 )
 

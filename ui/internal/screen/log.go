@@ -76,7 +76,11 @@ func (p logPage) View(sc *Scene, below func() []string) []string {
 func (p logPage) heading(sc *Scene, output sample.Output) *draw.Line {
 	title := draw.Text(draw.Strong, " "+sc.shortJobName())
 	if output.Path != "" {
-		title.Space(2).Join(sc.fitCommand(draw.Plain, sanitize.Clean(output.Path), nil, sc.width-title.Width()-2))
+		place := sanitize.Clean(output.Path)
+		if output.Source == sample.FromTmux {
+			place = "pane " + place
+		}
+		title.Space(2).Join(sc.fitCommand(draw.Plain, place, nil, sc.width-title.Width()-2))
 	}
 	legend := draw.Text(draw.Muted, sourceNames[output.Source])
 	switch {

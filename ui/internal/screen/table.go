@@ -2,6 +2,7 @@ package screen
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/ddptop/ddptop/internal/model/figure"
 	"github.com/ddptop/ddptop/internal/model/opt"
@@ -38,6 +39,10 @@ type widths struct {
 	number, host, gpus, pid, owner, command int
 	// These are 0 where no row has one.
 	stray, rankSite, processSite int
+	// note is that of the longest notes on a rank.
+	note int
+	// hasLivingRank is false where all ranks in the table have gone.
+	hasLivingRank bool
 }
 
 func newTable(sc *Scene) *table {
@@ -81,6 +86,8 @@ func (t *table) widenFor(w *widths, r row) {
 			w.stray = len(strayColumn.heading)
 		}
 		w.rankSite = max(w.rankSite, siteWidth(r.rank))
+		w.note = max(w.note, t.noteWidth(r.job, r.rank))
+		w.hasLivingRank = w.hasLivingRank || !r.rank.Gone
 		return
 	}
 	w.processSite = max(w.processSite, siteWidth(r.rank))
@@ -88,6 +95,25 @@ func (t *table) widenFor(w *widths, r row) {
 	w.owner = max(w.owner, humanize.Width(name))
 	remarks := t.remarks(r.job, r.rank, t.notes.Of(r.job, r.rank), t.width)
 	w.command = max(w.command, t.processCommand(r.job, t.width).Width()+t.gap+remarks.Width()+progressWidth(r.job))
+}
+
+// noteWidth is the room that the notes on a rank ask for.
+func (t *table) noteWidth(j *state.Job, r *state.Rank) int {
+	notes := t.notes.Of(j, r)
+	if g := t.FullestGPU(r); g != nil && !r.Gone {
+		if note, burdened := strayBurden(g); burdened {
+			notes = append(notes, note)
+		}
+	}
+	width := -t.gap
+	for _, note := range notes {
+		words := note.Note
+		if note.Traits.OfSpeed && note.Site.Known() && t.width < wideWidth { // the rest says where, as a column does
+			words, _, _ = strings.Cut(words, ",")
+		}
+		width += t.gap + humanize.Width(words)
+	}
+	return width
 }
 
 func progressWidth(j *state.Job) int {
@@ -102,6 +128,8 @@ func (t *table) rankFormat(who []column, w widths) format {
 		quietTailWidth = len("idle for 10 min")
 		clockWidth     = 22
 		maxTailWidth   = 42
+		// The tail grows in steps, so that a changing figure in a note seldom moves a column.
+		tailStep = 4
 	)
 	number := rankColumn.sized(w.number)
 	if w.number < len(number.heading) {
@@ -110,12 +138,14 @@ func (t *table) rankFormat(who []column, w widths) format {
 	f := format{lead: slices.Concat([]column{number}, who, []column{sizeColumn}), gap: t.gap}
 	share := max(t.width*24/100, len("HEAVY stray"))
 	f.tailWidth = min(share, quietTailWidth)
-	if len(t.findings) > 0 {
-		f.tailWidth = min(share, maxTailWidth)
-	} else if t.height <= len(t.rows)+barsHeight { // with no header, the clock stands above the tail
+	if t.height <= len(t.rows)+barsHeight { // with no header, the clock stands above the tail
 		f.tailWidth = min(share, clockWidth)
 	}
+	f.tailWidth = max(f.tailWidth, min(share, maxTailWidth, (w.note+tailStep-1)/tailStep*tailStep))
 	for _, c := range rankFigures(w) {
+		if c.ofLiving && !w.hasLivingRank {
+			continue
+		}
 		if c.plot != nil && t.width < narrowWidth {
 			c.width = len(c.heading)
 		}
