@@ -39,7 +39,9 @@ type format struct {
 	lead, figures []column // the lead says who it is, and ends with its size
 	tailHeading   string
 	tailWidth     int
-	gap           int // around plots and words
+	// wantedTailWidth is granted from what the figures leave, before the plots grow.
+	wantedTailWidth int
+	gap             int // around plots and words
 }
 
 // fit keeps the figures that leave the tail its width. The plots share what is over.
@@ -68,6 +70,9 @@ func (f format) fit(paneWidth int) format {
 		}
 	}
 	f.figures = slices.DeleteFunc(f.figures, func(c column) bool { return c.turn > lastTurn })
+	granted := max(min(f.wantedTailWidth-f.tailWidth, free), 0)
+	f.tailWidth += granted
+	free -= granted
 	for i := range f.figures {
 		c := &f.figures[i]
 		if c.plot != nil {

@@ -141,7 +141,8 @@ func (t *table) rankFormat(who []column, w widths) format {
 	if t.height <= len(t.rows)+barsHeight { // with no header, the clock stands above the tail
 		f.tailWidth = min(share, clockWidth)
 	}
-	f.tailWidth = max(f.tailWidth, min(share, maxTailWidth, (w.note+tailStep-1)/tailStep*tailStep))
+	f.wantedTailWidth = min((w.note+tailStep-1)/tailStep*tailStep, maxTailWidth)
+	f.tailWidth = max(f.tailWidth, min(share, f.wantedTailWidth))
 	for _, c := range rankFigures(w) {
 		if c.ofLiving && !w.hasLivingRank {
 			continue
