@@ -76,6 +76,8 @@ func (m *model) typeKeys(keys ...string) {
 	}
 }
 
+func (m *model) frame() string { return strings.Join(m.lines(), "\n") }
+
 func (m *model) screen() string { return ansi.Strip(m.frame()) }
 
 func wantOnScreen(t *testing.T, m *model, phrases ...string) {

@@ -1,13 +1,13 @@
 package ui
 
 import (
-	"strings"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/colorprofile"
 
 	"github.com/ddptop/ddptop/ui/internal/draw"
+	"github.com/ddptop/ddptop/ui/internal/paint"
 	"github.com/ddptop/ddptop/ui/internal/screen"
 )
 
@@ -17,8 +17,10 @@ const hangUpInterval = 2 * time.Second
 // model is the state of the view. Only Update changes it.
 type model struct {
 	options Options
-	palette draw.Palette
-	err     error
+	// terminal is nil where frames are only built, as in tests.
+	terminal *paint.Terminal
+	palette  draw.Palette
+	err      error
 
 	width, height int
 	session       *screen.Session
@@ -64,9 +66,21 @@ func (m *model) awaitNews() tea.Cmd {
 }
 
 func (m *model) Update(message tea.Msg) (tea.Model, tea.Cmd) {
+	command := m.update(message)
+	if m.terminal == nil {
+		return m, command
+	}
+	if _, resized := message.(tea.WindowSizeMsg); resized {
+		m.terminal.Forget()
+	}
+	m.terminal.Show(m.lines())
+	return m, command
+}
+
+func (m *model) update(message tea.Msg) tea.Cmd {
 	switch message := message.(type) {
 	case Update:
-		return m, m.receive(message)
+		return m.receive(message)
 	case tea.WindowSizeMsg:
 		m.width, m.height = message.Width, message.Height
 	case tea.BackgroundColorMsg:
@@ -76,7 +90,7 @@ func (m *model) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 		}
 		m.session.Theme = draw.NewTheme(m.palette, m.options.ASCII)
 	}
-	return m, m.dispatch(message)
+	return m.dispatch(message)
 }
 
 func (m *model) receive(u Update) tea.Cmd {
@@ -111,19 +125,19 @@ func (m *model) settle() {
 // hasSize is false until the terminal has told it.
 func (m *model) hasSize() bool { return m.width > 0 && m.height > 0 }
 
+// View has only the terminal's modes. The frame goes through package paint.
 func (m *model) View() tea.View {
-	view := tea.NewView(m.frame())
-	view.AltScreen = true
+	view := tea.View{AltScreen: true}
 	if !m.options.NoMouse && !m.session.Paused() {
 		view.MouseMode = tea.MouseModeCellMotion
 	}
 	return view
 }
 
-// frame draws the whole pane. No line is wider than the pane, and there are no more lines than it has.
-func (m *model) frame() string {
+// lines draws the whole pane. No line is wider than the pane, and there are no more lines than it has.
+func (m *model) lines() []string {
 	if !m.hasSize() {
-		return ""
+		return nil
 	}
-	return strings.Join(m.screens.view(m.scene), "\n")
+	return m.screens.view(m.scene)
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/ddptop/ddptop/internal/linux/stop"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/ui/internal/hidetmux"
+	"github.com/ddptop/ddptop/ui/internal/paint"
 	"github.com/ddptop/ddptop/ui/internal/screen"
 )
 
@@ -25,8 +26,8 @@ import (
 // program that uses the view.
 func init() { hidetmux.Restore() }
 
-// framesPerSecond bounds the wait for a redraw. A lone change is drawn at once, so more would only cost wake-ups.
-const framesPerSecond = 15
+// framesPerSecond bounds the wait for a change of the terminal's modes, as at the start. Frames do not wait for it.
+const framesPerSecond = 30
 
 // Options says what to show, and what the keys may do.
 type Options struct {
@@ -77,7 +78,8 @@ func Run(ctx context.Context, options Options) error {
 	// Bubble Tea's own detection runs `tmux info`, which blocks while the tmux server is stopped.
 	profile := colorprofile.Env(os.Environ())
 	m := newModel(options, profile)
-	program := tea.NewProgram(m,
+	m.terminal = &paint.Terminal{File: os.Stdout}
+	program := tea.NewProgram(m, tea.WithOutput(m.terminal),
 		tea.WithContext(ctx), tea.WithFPS(framesPerSecond), tea.WithColorProfile(profile), tea.WithoutSignalHandler())
 	err := runRestoring(program, cancel)
 	switch {

@@ -17,8 +17,8 @@ func TestViewChangesNothing(t *testing.T) {
 			m.typeKeys(key)
 			m.Update(tea.WindowSizeMsg{Width: 20 + random.IntN(120), Height: 3 + random.IntN(40)})
 			before := fingerprint(m)
-			first := m.View().Content
-			if fingerprint(m) != before || m.View().Content != first {
+			first := m.frame()
+			if fingerprint(m) != before || m.frame() != first {
 				t.Fatalf("in %s after %q, View changed the model:\n%s", scene, key, first)
 			}
 			m.typeKeys("0")

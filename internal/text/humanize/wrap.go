@@ -9,12 +9,27 @@ import (
 
 // Width is the number of terminal cells that text takes.
 func Width(text string) int {
-	for i := range len(text) {
-		if text[i] >= 0x80 {
+	width := 0
+	for _, char := range text {
+		if !IsNarrow(char) {
 			return ansi.StringWidthWc(text)
 		}
+		width++
 	}
-	return len(text)
+	return width
+}
+
+// IsNarrow is true of the characters that ddptop writes and draws with, which take one cell. To measure any other
+// takes a table of 2 MiB.
+func IsNarrow(char rune) bool {
+	switch {
+	case ' ' <= char && char <= '~':
+	case '─' <= char && char <= '◯': // lines, blocks and shapes
+	case '⠀' <= char && char <= '⣿': // braille
+	default:
+		return strings.ContainsRune("·×°…←↑→↓✓", char)
+	}
+	return true
 }
 
 // Wrap breaks text into lines at spaces only, so that flags and ranges stay whole. A number stays with its unit.

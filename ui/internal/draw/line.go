@@ -124,6 +124,10 @@ func (l *Line) Cut(width int, mark string) *Line {
 
 // truncate checks its result, since the library cuts joined emoji by another measure than it counts them by.
 func truncate(content string, width int) string {
+	if !strings.ContainsFunc(content, func(char rune) bool { return !humanize.IsNarrow(char) }) {
+		chars := []rune(content)
+		return string(chars[:max(min(width, len(chars)), 0)])
+	}
 	for limit := width; limit > 0; limit-- {
 		cut := ansi.TruncateWc(content, limit, "")
 		if ansi.StringWidthWc(cut) <= width {

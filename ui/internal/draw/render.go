@@ -19,7 +19,7 @@ func (t *Theme) Render(lines []*Line, width int) []string {
 	return rendered
 }
 
-// renderLine leaves no style open, which lets Bubble Tea skip the lines that did not change.
+// renderLine leaves no style open, so that each line can be drawn by itself.
 func (t *Theme) renderLine(l Line, width int) string {
 	l.Cut(width, t.Ellipsis)
 	codes := &t.codes
