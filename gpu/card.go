@@ -90,7 +90,7 @@ func (c *card) read(lists *lister, slow bool) sample.GPU {
 	g.Memory = memory.Memory
 	rates, code := c.utilization()
 	g.UtilPercent = number(rates.Gpu, code)
-	g.PCIe = c.readPCIeLink(slow)
+	g.PCIe = c.readPCIeLink(slow, g.UtilPercent.Or(1) > 0)
 	g.TemperatureC = number(c.temperature())
 	g.PowerMilliW = number(c.power())
 	g.SMClockMHz = number(c.smClock())

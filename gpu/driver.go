@@ -41,9 +41,10 @@ type versions struct{ driver, cuda string }
 
 // library guards NVML's symbols: calling one that the driver lacks ends the process.
 type library struct {
-	loaded  *dl.DynamicLibrary
-	symbols map[string]bool
-	trace   func(symbol string) func(outcome string)
+	loaded   *dl.DynamicLibrary
+	symbols  map[string]bool
+	outcomes map[nvml.Return]string
+	trace    func(symbol string) func(outcome string)
 }
 
 func (l *library) has(symbol string) bool {
@@ -55,11 +56,21 @@ func (l *library) has(symbol string) bool {
 	return present
 }
 
+// outcome asks the driver only once for the words of each code.
+func (l *library) outcome(code nvml.Return) string {
+	words, asked := l.outcomes[code]
+	if !asked {
+		words = describe(code)
+		l.outcomes[code] = words
+	}
+	return words
+}
+
 // call makes an NVML call if the driver exports its symbol.
 func call[T any](l *library, symbol string, function func() (T, nvml.Return)) (value T, code nvml.Return) {
 	if l.trace != nil {
 		end := l.trace(symbol)
-		defer func() { end(describe(code)) }()
+		defer func() { end(l.outcome(code)) }()
 	}
 	if !l.has(symbol) {
 		return value, nvml.ERROR_FUNCTION_NOT_FOUND
@@ -86,7 +97,7 @@ func OpenTraced(begin func(symbol string) func(outcome string)) (*Driver, error)
 	if err := loaded.Open(); err != nil {
 		return nil, &UnavailableError{codeNoLibrary, "no NVIDIA driver found (" + sanitize.Clean(err.Error()) + ")"}
 	}
-	l := &library{loaded: loaded, symbols: map[string]bool{}, trace: begin}
+	l := &library{loaded: loaded, symbols: map[string]bool{}, outcomes: map[nvml.Return]string{}, trace: begin}
 	for _, symbol := range []string{"nvmlInit_v2", "nvmlErrorString", "nvmlDeviceGetCount_v2", "nvmlDeviceGetHandleByIndex_v2"} {
 		if !l.has(symbol) {
 			return nil, &UnavailableError{int(nvml.ERROR_FUNCTION_NOT_FOUND), libraryName + " is not a usable NVML: it lacks " + symbol}

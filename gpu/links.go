@@ -91,7 +91,8 @@ func newLinkReader(c *card, session *sync.RWMutex, begin func(symbol string) fun
 		stateSymbol: c.library.has(stateSymbol), linkCountCall: hasFields, nvlinkTrafficCall: hasFields, pcieTrafficCall: hasFields,
 	}
 	return &linkReader{
-		library: &library{symbols: symbols, trace: begin}, session: session, device: c.device,
+		library: &library{symbols: symbols, outcomes: map[nvml.Return]string{}, trace: begin},
+		session: session, device: c.device,
 		pcie: pcieMeter{maxBytesPerSecond: maxPCIeBytesPerSecond(c.pcie)},
 		nvlinkKinds: []nvlinkKind{
 			{nvml.FI_DEV_NVLINK_THROUGHPUT_DATA_TX, nvml.FI_DEV_NVLINK_THROUGHPUT_DATA_RX, 1024, false},

@@ -9,8 +9,9 @@ import (
 	"github.com/ddptop/ddptop/internal/model/sample"
 )
 
-// readPCIeLink asks for the present link on every look, unless the card gave none on the last slow one.
-func (c *card) readPCIeLink(slow bool) sample.PCIeLink {
+// readPCIeLink asks for the present link on slow looks. An idle card drops to generation 1, so one that works with
+// less than its best link is asked on every look: a stale reading would pass for a fault.
+func (c *card) readPCIeLink(slow, works bool) sample.PCIeLink {
 	ask := func(symbol string, function func() (int, nvml.Return)) opt.Value[int] {
 		value, code := call(c.library, symbol, function)
 		return opt.If(value, code == nvml.SUCCESS && value > 0) // a virtual GPU may answer 0
@@ -22,10 +23,10 @@ func (c *card) readPCIeLink(slow bool) sample.PCIeLink {
 	if slow && !link.MaxWidth.Known() {
 		link.MaxWidth = ask("nvmlDeviceGetMaxPcieLinkWidth", c.device.GetMaxPcieLinkWidth)
 	}
-	if slow || link.Generation.Known() {
+	if slow || works && link.Generation.Known() && link.Generation != link.MaxGeneration {
 		link.Generation = ask("nvmlDeviceGetCurrPcieLinkGeneration", c.device.GetCurrPcieLinkGeneration)
 	}
-	if slow || link.Width.Known() {
+	if slow || works && link.Width.Known() && link.Width != link.MaxWidth {
 		link.Width = ask("nvmlDeviceGetCurrPcieLinkWidth", c.device.GetCurrPcieLinkWidth)
 	}
 	return *link

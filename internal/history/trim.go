@@ -2,6 +2,7 @@ package history
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/ddptop/ddptop/internal/crash"
 	"github.com/ddptop/ddptop/internal/history/recording"
@@ -21,11 +22,11 @@ func TrimTo(kept, readable state.Filter) Trim {
 		if !kept.KeepsAll() {
 			samples = excerpt.Of(samples, s)
 		}
-		ofJobs := pidsOf(s)
+		ofJobs := sync.OnceValue(func() map[string]map[int]bool { return pidsOf(s) }) // most looks have no new program
 		redacted := make([]sample.Sample, len(samples))
 		for i, one := range samples {
 			redacted[i] = redactor.Redact(one, func(p *sample.Program) bool {
-				return readable.Owns(one.Host, p.User, p.UID) && (ofJobs[one.Host.Name][p.PID] || usesGPU(p, one.GPUs))
+				return readable.Owns(one.Host, p.User, p.UID) && (ofJobs()[one.Host.Name][p.PID] || usesGPU(p, one.GPUs))
 			})
 		}
 		return redacted

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"syscall"
+	"time"
 
 	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/sample"
@@ -53,9 +54,10 @@ func (f *FS) Stats(pids, withIO []int) []StatResult {
 	pids = slices.Clone(pids) // the call may outlast this one
 	withIO = slices.Clone(withIO)
 	all, answered := f.reads.batch.GetFresh(struct{}{}, func() []StatResult {
-		f.statFiles.closeAllBut(pids)
+		now := time.Now()
+		f.statFiles.closeUnread(now)
 		return list.Map(pids, func(pid int) StatResult {
-			result := f.statAgain(pid)
+			result := f.statAgain(pid, now)
 			if slices.Contains(withIO, pid) {
 				text, _ := readFile(f.path(pid, "io"))
 				result.Usage.IOBytes = parseIO(text)
