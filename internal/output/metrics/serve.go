@@ -24,7 +24,8 @@ const (
 	acceptRetry     = 100 * time.Millisecond
 )
 
-// Serve answers on the listener until the context ends, one request to a connection.
+// Serve answers on the listener until the context ends, one request to a connection. It does without net/http, whose
+// TLS and HTTP/2 would be 3 MiB of every command's resident memory.
 func (e *Exporter) Serve(ctx context.Context, listener net.Listener) error {
 	defer context.AfterFunc(ctx, func() { _ = listener.Close() })()
 	connections := make(chan struct{}, maxConnections)
