@@ -143,6 +143,9 @@ func TestSMIFailsAsNvidiaSMIDoes(t *testing.T) {
 		{"pmon -i 7", nil, 6, "No devices were found\n"},
 		{"dmon -c 1", func(n *testnode.Node) { n.GPUs[0].State = testnode.Lost }, 15, "# gpu"},
 		{"pmon -c 1", func(n *testnode.Node) { n.GPUs[0].Error = 15 }, 15, "# gpu"},
+		{"dmon -c 1", func(n *testnode.Node) { n.GPUs[0].Error = 15 }, 15, "# gpu"},
+		{"-q -d MEMORY", func(n *testnode.Node) { n.GPUs[0].Error = 15 }, 15, "\n====="},
+		{"-q -d PIDS", func(n *testnode.Node) { n.GPUs[0].Error = 15 }, 15, "\n====="},
 		{"topo -m", func(n *testnode.Node) { n.GPUs[0].State = testnode.Lost }, 15, "Unable to determine the device handle for GPU0"},
 		{"--query-gpu=index --format=json", nil, 2, `Format modifier "json"`},
 		{"-L " + query, nil, 2, "Invalid combination"},
@@ -205,6 +208,15 @@ func TestSMIHandsOnWhatItCannotDo(t *testing.T) {
 	expectHandedOn("-h")
 	node.Library = testnode.NoLibrary
 	expectHandedOn("-L")
+}
+
+func TestDoctorNeverTurnsIntoTheRealSMI(t *testing.T) {
+	node := testnode.New(t, 0) // not parallel, as above
+	script := []byte("#!/bin/sh\necho the real one; exit 7\n")
+	node.Env = []string{"PATH=" + programDir(t, func(path string) error { return os.WriteFile(path, script, 0o755) })}
+	if got := node.Run("doctor"); got.Code != 0 || !strings.Contains(got.Stdout, "ddptop No devices were found, nvidia-smi the real one") {
+		t.Errorf("%+v", got)
+	}
 }
 
 func TestSMILoopFlushesAndEndsQuietly(t *testing.T) {

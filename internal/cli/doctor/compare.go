@@ -81,7 +81,7 @@ func (e Exam) realProgram(ctx context.Context, path string, env []string) progra
 func (e Exam) ownProgram(ctx context.Context) program {
 	return func(args ...string) string {
 		var said strings.Builder
-		smi.Command{Stdout: &said, Stderr: io.Discard, Timeout: e.Timeout}.Run(ctx, args)
+		smi.Command{Stdout: &said, Stderr: io.Discard, Timeout: e.Timeout, NeverHandOn: true}.Run(ctx, args)
 		return said.String()
 	}
 }

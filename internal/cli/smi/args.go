@@ -35,7 +35,7 @@ const (
 	showNVLinks
 )
 
-// request is a command line that can be answered in full.
+// request is a command line, parsed.
 type request struct {
 	action            action
 	ids               []string

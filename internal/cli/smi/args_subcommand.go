@@ -32,6 +32,7 @@ func (p *parser) readSubcommandFlag() *failure {
 	switch {
 	case is("-h", "--help"):
 		p.request = request{action: showHelp, isPartial: true}
+		p.rest = nil // they are still the subcommand's flags
 	case is("-i", "--id") && p.action != showTopology:
 		p.ids = strings.Split(p.needValue(), ",")
 	case is("-m", "--matrix") && p.action == showTopology, is("-s", "--status") && p.action == showNVLinks:

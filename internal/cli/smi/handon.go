@@ -26,7 +26,10 @@ func viaLink() bool {
 }
 
 // handOn turns this process into the real nvidia-smi. It returns nil if there is none.
-func handOn(args []string) error {
+func (c Command) handOn(args []string) error {
+	if c.NeverHandOn {
+		return nil
+	}
 	path, env := Real()
 	if path == "" {
 		return nil

@@ -51,7 +51,9 @@ func (s *session) log(out *strings.Builder) {
 	fields := list.Map(lines, func(l logLine) smifield.Field { return l.field })
 	for _, index := range indexes {
 		fmt.Fprintf(out, "GPU %s\n", orNA(s.attribute(index, smifield.BusID).Text))
-		for i, reading := range s.ofCard(index, fields) {
+		readings := s.ofCard(index, fields)
+		s.noteLoss(readings)
+		for i, reading := range readings {
 			if lines[i].isHeading {
 				out.WriteString(lines[i].label + "\n")
 			} else {
@@ -67,7 +69,7 @@ func (s *session) log(out *strings.Builder) {
 
 func (s *session) logProcesses(out *strings.Builder, index int) {
 	const heading = "    Processes"
-	processes, refusal := s.driver.ListProcesses(index, allLists)
+	processes, refusal := s.processesOrRefusal(index)
 	switch {
 	case len(processes) > 0:
 		out.WriteString(heading + "\n")

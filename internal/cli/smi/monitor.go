@@ -93,6 +93,7 @@ func (s *session) dmon(out *strings.Builder) {
 	ids := list.Map(s.columns(), func(c column) smifield.ID { return c.id })
 	for _, index := range s.reachable(out) {
 		readings := s.driver.Attributes(index, ids...)
+		s.noteLoss(readings)
 		cells := s.cells(func(c column) string { return s.dmonCell(index, c, readings[slices.Index(ids, c.id)]) })
 		out.WriteString(s.rowLead(at, index) + cells + " \n")
 	}
@@ -118,7 +119,7 @@ type counter struct {
 	id    smifield.ID
 }
 
-type count struct {
+type counterReading struct {
 	nanos uint64
 	at    time.Time
 }
@@ -126,11 +127,11 @@ type count struct {
 // cappedCell tells how a counter rose since the last round, and so has nothing for the first.
 func (s *session) cappedCell(of counter, nanos uint64) string {
 	if s.counted == nil {
-		s.counted = map[counter]count{}
+		s.counted = map[counter]counterReading{}
 	}
 	now := s.now()
 	before, seen := s.counted[of]
-	s.counted[of] = count{nanos, now}
+	s.counted[of] = counterReading{nanos, now}
 	switch {
 	case !seen || nanos < before.nanos:
 		return dash
@@ -141,13 +142,22 @@ func (s *session) cappedCell(of counter, nanos uint64) string {
 	return fmt.Sprintf("%.0f", 100*min(share, 1))
 }
 
+// processesOrRefusal lists all of a card's processes, and keeps a fault for the exit code.
+func (s *session) processesOrRefusal(index int) ([]smifield.Process, smifield.Code) {
+	processes, refusal := s.driver.ListProcesses(index, allLists)
+	if isFault(refusal) {
+		s.fault = refusal
+	}
+	return processes, refusal
+}
+
 func (s *session) pmon(out *strings.Builder) {
 	const row = "%s %10s %5s%s    %-15.15s\n"
 	at := s.now()
 	for _, index := range s.reachable(out) {
-		processes, refusal := s.driver.ListProcesses(index, allLists)
-		if isFault(refusal) { // a row of dashes alone would pass for an idle card
-			s.fault = refusal
+		processes, refusal := s.processesOrRefusal(index)
+		if refusal != smifield.OK { // a row of dashes alone would pass for an idle card
+			fmt.Fprintf(out, "# Unable to list the processes of GPU%d: %s\n", index, meaning(refusal))
 		}
 		if len(processes) == 0 {
 			fmt.Fprintf(out, row, s.rowLead(at, index), dash, dash, s.cells(func(column) string { return dash }), dash)

@@ -1,6 +1,7 @@
 package smi
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -31,6 +32,21 @@ func TestMonitors(t *testing.T) {
 		if got := output(t, workstation(), args); got != want {
 			t.Errorf("%s:\n%s\nwant\n%s", args, got, want)
 		}
+	}
+}
+
+func TestARefusedListIsNoIdleCard(t *testing.T) {
+	d := workstation()
+	d.processes = nil
+	d.refusal = smifield.NoPermission
+	if got := output(t, d, "pmon"); !strings.Contains(got, "\n# Unable to list the processes of GPU0: Insufficient Permissions\n") {
+		t.Error(got)
+	}
+}
+
+func TestHelpAmidASubcommandsFlags(t *testing.T) {
+	if r, failed := parse(strings.Fields("dmon -h -c 1")); failed != nil || r.action != showHelp {
+		t.Errorf("%+v, %+v", r, failed)
 	}
 }
 

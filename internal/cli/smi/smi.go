@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -51,6 +52,8 @@ type Command struct {
 	Stdout, Stderr io.Writer
 	// Timeout is how long the driver may take over one call.
 	Timeout time.Duration
+	// NeverHandOn is for a caller that has more to do, since handing on replaces the process.
+	NeverHandOn bool
 }
 
 // Run takes nvidia-smi's arguments and returns its exit code. It does not return if it hands them on.
@@ -60,7 +63,7 @@ func (c Command) Run(ctx context.Context, args []string) int {
 		failed.handOn = true // its releases differ in what they accept
 	} else {
 		if r.isPartial || r.action == showHelp && viaLink() {
-			_ = handOn(args) // if it cannot be run, a part of the answer beats none
+			_ = c.handOn(args) // if it cannot be run, a part of the answer beats none
 		}
 		failed = c.untilCancelled(ctx, r)
 	}
@@ -68,7 +71,7 @@ func (c Command) Run(ctx context.Context, args []string) int {
 		return 0
 	}
 	if failed.handOn && !r.hasOwnField() {
-		if err := handOn(args); err != nil {
+		if err := c.handOn(args); err != nil {
 			failed = ownFailure(err)
 		}
 	}
@@ -180,7 +183,7 @@ type session struct {
 	jobs    *jobWatch
 	fs      *proc.FS // opened when first needed
 	// counted holds the last reading of each counter whose rise dmon shows.
-	counted map[counter]count
+	counted map[counter]counterReading
 	// fault is the code of a card that could not be read.
 	fault smifield.Code
 }
@@ -307,6 +310,13 @@ func (s *session) reachable(out *strings.Builder) []int {
 		}
 	}
 	return indexes
+}
+
+// noteLoss catches a card that was lost after the driver gave its handle.
+func (s *session) noteLoss(readings []smifield.Reading) {
+	if slices.ContainsFunc(readings, func(r smifield.Reading) bool { return r.Code == smifield.Lost }) {
+		s.fault = smifield.Lost
+	}
 }
 
 func (s *session) outcome() *failure {

@@ -55,6 +55,10 @@ func (s *session) wiringOf(index int) wiring {
 
 func (w wiring) isUnlinked() bool { return w.isKnown && w.switchLinks == 0 && len(w.peers) == 0 }
 
+func (w wiring) linksTo(other wiring) int {
+	return len(list.Filter(w.peers, func(peer string) bool { return peer != "" && peer == other.busID }))
+}
+
 // isTraced is false if a link ends at none of these cards, since an old driver does not say that its end is a switch.
 func (w wiring) isTraced(cards []wiring) bool {
 	return w.isKnown && !slices.ContainsFunc(w.peers, func(peer string) bool {
@@ -67,12 +71,14 @@ func (s *session) connection(from, to wiring, cards []wiring) string {
 	if from.index == to.index {
 		return " X "
 	}
+	if links := from.linksTo(to); links > 0 { // wherever the others go, such as to cards that a container hides
+		return "NV" + strconv.Itoa(links)
+	}
 	if !from.isUnlinked() && !to.isUnlinked() {
 		if !from.isTraced(cards) || !to.isTraced(cards) {
 			return notAvailable
 		}
-		direct := list.Filter(from.peers, func(peer string) bool { return peer == to.busID })
-		if links := len(direct) + min(from.switchLinks, to.switchLinks); links > 0 {
+		if links := min(from.switchLinks, to.switchLinks); links > 0 {
 			return "NV" + strconv.Itoa(links)
 		}
 	}
