@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/source/sim"
@@ -44,7 +43,7 @@ func TestASiteThatOnlyARecorderKnowsIsShown(t *testing.T) {
 	n, _ := leakingNode(2, "train.py")
 	s := look(n)
 	for i := range s.Jobs[0].Ranks {
-		s.Jobs[0].Ranks[i].RecalledSite = opt.Of(state.Site{Frame: sample.Frame{File: "net.py", Line: 7, Function: "forward"}})
+		s.Jobs[0].Ranks[i].RecalledSite = new(state.Site{Frame: sample.Frame{File: "net.py", Line: 7, Function: "forward"}})
 	}
 	wantOnScreen(t, viewOf(Options{First: s}, 120, 40), "MOSTLY AT", "net.py:7")
 	wantOnScreen(t, viewOf(Options{First: s}, 120, 50, "enter"), "mostly at net.py:7 in forward")

@@ -46,7 +46,7 @@ type trend struct {
 	highs
 	// beforeSurge is what highs was before a step that dwarfs the others. If that step is given back, as after an
 	// evaluation, it is forgotten, or it would hide a slow leak beneath it.
-	beforeSurge opt.Value[highs]
+	beforeSurge *highs
 	surgeBytes  int64
 
 	course    course
@@ -141,10 +141,9 @@ func (t *trend) restartLines() {
 }
 
 func (t *trend) forgetSurgeIfGivenBack(medianBytes int64) {
-	before, surged := t.beforeSurge.Get()
-	if surged && medianBytes < before.highBytes+t.surgeBytes/2 {
-		t.highs = before
-		t.beforeSurge = opt.Value[highs]{}
+	if t.beforeSurge != nil && medianBytes < t.beforeSurge.highBytes+t.surgeBytes/2 {
+		t.highs = *t.beforeSurge
+		t.beforeSurge = nil
 	}
 }
 
@@ -184,12 +183,12 @@ func (t *trend) gapExplains(at state.Moment, stepBytes int64) bool {
 
 func (t *trend) noteSurge(floorBytes int64, dwarfsOthers bool) {
 	step := floorBytes - t.highBytes
-	before, surged := t.beforeSurge.Get()
+	surged := t.beforeSurge != nil
 	switch {
-	case surged && floorBytes > before.highBytes+t.surgeBytes*3/2:
-		t.beforeSurge = opt.Value[highs]{} // it was only the first of its kind
+	case surged && floorBytes > t.beforeSurge.highBytes+t.surgeBytes*3/2:
+		t.beforeSurge = nil // it was only the first of its kind
 	case !surged && dwarfsOthers && step >= threshold.CreepDipBytes:
-		t.beforeSurge = opt.Of(t.highs)
+		t.beforeSurge = new(t.highs)
 		t.surgeBytes = step
 	}
 }

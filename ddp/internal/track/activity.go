@@ -17,10 +17,11 @@ type draw struct {
 // activityOf says what one of the job's GPUs does, and learns what it draws. A rank that waits in NCCL reads
 // 100%, but draws little more than when it idles.
 func (j *job) activityOf(c *card) state.Activity {
-	if j.draws[c] == nil {
-		j.draws[c] = &draw{}
-	}
 	d := j.draws[c]
+	if d == nil {
+		d = &draw{}
+		j.draws[c] = d
+	}
 	util, utilKnown := c.UtilPercent.Get()
 	if utilKnown && util <= threshold.IdlePercent {
 		d.learnIdle(c.PowerMilliW)
@@ -33,7 +34,7 @@ func (j *job) activityOf(c *card) state.Activity {
 	milliW, powerKnown := c.PowerMilliW.Get()
 	switch {
 	case !powerKnown:
-	case util >= threshold.SpinPercent && float64(milliW) < j.spinsBelowMilliW(c):
+	case util >= threshold.SpinPercent && float64(milliW) < j.spinsBelowMilliW(c, d):
 		return state.Spinning
 	case util >= threshold.WorkingPercent:
 		d.learnWorking(milliW)
@@ -57,8 +58,7 @@ func (d *draw) learnWorking(milliW int) {
 
 // spinsBelowMilliW lets a like card's idle power stand in for its own, and the cap for a working power that has not
 // been seen, but only if it has a peer to wait for. With neither, nothing counts as spinning.
-func (j *job) spinsBelowMilliW(c *card) float64 {
-	d := j.draws[c]
+func (j *job) spinsBelowMilliW(c *card, d *draw) float64 {
 	var working float64
 	switch {
 	case d.workingLooks >= threshold.WorkingMinLooks:

@@ -227,7 +227,7 @@ func (t *Tracker) rankFor(j *job, number int, vacant map[int]*rank) *rank {
 	} else { // how its last process ended no longer explains the job's end
 		j.exits = slices.DeleteFunc(j.exits, func(e exit) bool { return e.ProcessID == r.processID() })
 	}
-	r.life = life{opened: map[slot]time.Time{}}
+	r.life = life{}
 	return r
 }
 

@@ -143,7 +143,7 @@ func (j *job) countUnwatched(at state.Moment) {
 // gather completes the state.Job.
 func (j *job) gather() {
 	j.Phase = j.phase()
-	j.Ranks = j.Ranks[:0]
+	j.Ranks = slices.Grow(j.Ranks[:0], len(j.ranks))
 	for _, r := range j.ranks {
 		j.Ranks = append(j.Ranks, r.Rank)
 	}

@@ -35,14 +35,28 @@ type rank struct {
 
 // life is what is known of a rank's present process. It starts afresh with the next.
 type life struct {
-	// opened is when it first held each GPU. That is zero for what was there before ddptop looked.
-	opened     map[slot]time.Time
+	opened     []opening
 	nearFullAt opt.Value[time.Duration]
 	nearLimit  opt.Value[nearLimit]
 	rise       *appearance // that is not yet located
 	sightings  sightings
 	hostUse    hostUse
 	hasIdled   bool
+}
+
+// opening is when a rank first held a GPU. That is zero for what was there before ddptop looked.
+type opening struct {
+	slot slot
+	at   time.Time
+}
+
+func (l *life) openedAt(s slot) (at time.Time, known bool) {
+	for _, each := range l.opened {
+		if each.slot == s {
+			return each.at, true
+		}
+	}
+	return time.Time{}, false
 }
 
 func (r *rank) launch() launch { return launch{r.process.Launch, r.host} }
@@ -96,8 +110,8 @@ func (r *rank) noteOpened(at state.Moment) {
 		openedAt = time.Time{}
 	}
 	for _, h := range r.held {
-		if _, known := r.opened[h.slot]; !known {
-			r.opened[h.slot] = openedAt
+		if _, known := r.openedAt(h.slot); !known {
+			r.opened = append(r.opened, opening{h.slot, openedAt})
 		}
 	}
 }
@@ -107,7 +121,9 @@ func (r *rank) contextOf(h *holding) state.Context {
 	if h.use == state.Own {
 		c.Activity = r.job.activityOf(h.slot.card)
 	} else {
-		c.Timing = timingOf(r.opened[h.slot], r.opened[r.main.slot])
+		stray, _ := r.openedAt(h.slot)
+		own, _ := r.openedAt(r.main.slot)
+		c.Timing = timingOf(stray, own)
 	}
 	return c
 }

@@ -107,7 +107,7 @@ func (r *rank) recall(known prior.Reading, since, now time.Time) {
 	}
 	r.HostRAMBytes = cmp.Or(r.HostRAMBytes, known.HostRAMBytes)
 	if r.Whereabouts == nil || len(r.Whereabouts.Tallies) == 0 {
-		r.RecalledSite = known.Site
+		r.RecalledSite = known.Site.Pointer()
 	}
 	idleInEveryLook := r.IdleSince.Equal(since)
 	if idleInEveryLook && !known.IdleSince.IsZero() && known.IdleSince.Before(since) {

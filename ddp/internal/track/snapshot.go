@@ -19,6 +19,7 @@ func (t *Tracker) Snapshot() *state.State {
 		out.Limits = append(out.Limits, t.stackLimits(h)...)
 		s.Hosts = append(s.Hosts, out)
 	}
+	s.IndexHosts()
 	jobs := slices.Concat(t.ended, t.live)
 	slices.SortStableFunc(jobs, byJobStart)
 	s.Jobs = list.Map(jobs, (*job).snapshot)
@@ -38,7 +39,12 @@ func (h *host) snapshot() state.Host {
 			return g
 		}
 		g.GPU = c.GPU.GPU
-		g.Holdings = h.appendHoldings(make([]state.Holding, 0, len(c.rows)), c)
+		g.Holdings = make([]state.Holding, 0, len(c.rows))
+		if h.fresh { // this look has worked them out
+			g.Holdings = append(g.Holdings, c.Holdings...)
+		} else {
+			g.Holdings = h.appendHoldings(g.Holdings, c)
+		}
 		return g
 	})
 	return out

@@ -98,7 +98,9 @@ func (j *job) followStacks(at state.Moment) {
 		}
 		r.Whereabouts = r.sightings.summarise(at, closes)
 		r.LastWhereabouts = cmp.Or(r.Whereabouts, r.LastWhereabouts)
-		r.LastSite = cmp.Or(r.MostlyAt(), r.LastSite)
+		if site := r.MostlyAt(); site.Known() && site != opt.FromPointer(r.LastSite) {
+			r.LastSite = site.Pointer()
+		}
 	}
 }
 

@@ -30,7 +30,7 @@ type Figure struct {
 	gpu  func(*sample.GPU) Field
 	rank func(*RankFigures) Field
 	job  func(*JobFigures) Field
-	// position is its place among the figures of its Scope.
+	// position is its place among the figures of its Scope that have a history.
 	position int
 }
 
@@ -123,10 +123,14 @@ var byScope = indexTable()
 
 func indexTable() [scopeCount][]*Figure {
 	var index [scopeCount][]*Figure
+	var histories [scopeCount]int
 	for id := range table {
 		f := &table[id]
 		f.ID = ID(id)
-		f.position = len(index[f.Scope()])
+		if f.Detail > 0 {
+			f.position = histories[f.Scope()]
+			histories[f.Scope()]++
+		}
 		index[f.Scope()] = append(index[f.Scope()], f)
 	}
 	return index

@@ -17,14 +17,16 @@ type History struct {
 func NewHistory(scope Scope) History {
 	var h History
 	for _, f := range All(scope) {
-		h.series = append(h.series, series.New(f.Detail))
+		if f.Detail > 0 {
+			h.series = append(h.series, series.New(f.Detail))
+		}
 	}
-	return h
+	return h.Snapshot() // without the room that append left
 }
 
 // Of returns the past of one figure, which must be of the History's scope.
 func (h History) Of(id ID) series.Series {
-	if h.series == nil {
+	if h.series == nil || Get(id).Detail == 0 {
 		return series.Series{}
 	}
 	return h.series[Get(id).position]

@@ -19,6 +19,7 @@ func (s *State) At(t time.Time) *State {
 	for _, h := range s.Hosts {
 		past.Hosts = append(past.Hosts, h.at(t))
 	}
+	past.IndexHosts()
 	for _, j := range s.Jobs {
 		if !j.Started.After(t) {
 			past.Jobs = append(past.Jobs, j.at(s, t))

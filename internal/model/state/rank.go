@@ -39,8 +39,8 @@ type Rank struct {
 	MeanUtilPercent opt.Value[int]
 	// LastUtilPercent is the latest UtilPercent that was known. It outlasts the process.
 	LastUtilPercent opt.Value[int]
-	// LastSite is the latest MostlyAt that was known. It outlasts the process.
-	LastSite opt.Value[Site]
+	// LastSite is the latest MostlyAt that was known, or nil. It outlasts the process.
+	LastSite *Site
 	// IdleSince is when it was last seen to compute, if it holds memory and has not since. Otherwise it is zero.
 	IdleSince time.Time
 	// LastWhereabouts is the latest Whereabouts that was known. It outlasts the process.
@@ -68,8 +68,8 @@ type Reading struct {
 
 	// Whereabouts is nil unless its stack is being read.
 	Whereabouts *Whereabouts
-	// RecalledSite is where a recorder says it mostly is, while this tracker has too few reads of its own.
-	RecalledSite opt.Value[Site]
+	// RecalledSite is where a recorder says it mostly is, while this tracker has too few reads of its own, or nil.
+	RecalledSite *Site
 	// RSSBytes is resident in its own process. FamilyRSSBytes adds its workers', and so counts shared pages many times.
 	RSSBytes, FamilyRSSBytes int64
 	// BusyOnHost is true while its CPU time or its I/O advances.

@@ -61,8 +61,8 @@ type Tally struct {
 
 // MostlyAt is where the rank spends most of its time.
 func (r *Rank) MostlyAt() opt.Value[Site] {
-	if r.RecalledSite.Known() || r.Whereabouts == nil {
-		return r.RecalledSite
+	if r.RecalledSite != nil || r.Whereabouts == nil {
+		return opt.FromPointer(r.RecalledSite)
 	}
 	return r.Whereabouts.Mostly
 }

@@ -25,6 +25,8 @@ type State struct {
 	Problems []string
 	// Runs are those that were seen to end, of jobs and lone processes alike.
 	Runs []*Run
+
+	hostPlaces map[string]int // only a hint, since Hosts may have been filtered
 }
 
 // Host is one machine.
@@ -106,8 +108,19 @@ func (s *State) Job(id string) *Job {
 	return nil
 }
 
+// IndexHosts makes Host quick, which a frame calls for each rank. It is part of making a State.
+func (s *State) IndexHosts() {
+	s.hostPlaces = make(map[string]int, len(s.Hosts))
+	for i := range s.Hosts {
+		s.hostPlaces[s.Hosts[i].Name] = i
+	}
+}
+
 // Host returns the host of this name, or nil.
 func (s *State) Host(name string) *Host {
+	if at := s.hostPlaces[name]; at < len(s.Hosts) && s.Hosts[at].Name == name {
+		return &s.Hosts[at]
+	}
 	for i := range s.Hosts {
 		if s.Hosts[i].Name == name {
 			return &s.Hosts[i]

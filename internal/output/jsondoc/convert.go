@@ -152,7 +152,7 @@ func lastUsage(r *state.Rank) usage {
 	u := presentUsage(r)
 	if r.Gone {
 		u.UtilizationPercent = r.LastUtilPercent.Pointer()
-		u.Site = siteOf(r.LastSite)
+		u.Site = siteOf(opt.FromPointer(r.LastSite))
 	}
 	return u
 }

@@ -100,14 +100,14 @@ func (part *job) addRanks(s *state.State, j *state.Job, findings []state.Finding
 		row := rank{
 			Number: humanize.RankNumber(r), Host: r.Host, GPUs: humanize.GPUList(r.GPUs), PID: humanize.RankPID(r),
 			Peak: humanize.Maybe(r.PeakBytes, humanize.MiB), Stray: plain.StrayMiB(j, r.PeakStrayBytes),
-			Util: humanize.Maybe(util, humanize.Percent), Site: humanize.Maybe(r.LastSite, humanize.Site),
+			Util: humanize.Maybe(util, humanize.Percent), Site: humanize.Maybe(opt.FromPointer(r.LastSite), humanize.Site),
 			PeakPercent: int64(100 * float64(r.PeakBytes.Or(0)) / float64(topBytes)),
 		}
 		warnings := warningsOf(findings, r)
 		kinds := list.Map(warnings, func(f state.Finding) string { return string(f.Kind) })
 		row.Kinds = strings.Join(slices.Compact(kinds), ", ")
 		row.Worst = worstOf(warnings)
-		part.HasSites = part.HasSites || r.LastSite.Known()
+		part.HasSites = part.HasSites || r.LastSite != nil
 		part.HasGuesses = part.HasGuesses || r.Inferred
 		rows = append(rows, row)
 	}

@@ -159,7 +159,7 @@ func TestNamesStayText(t *testing.T) {
 		j.End = &state.End{At: s.Time, Verdict: state.Verdict{Cause: state.Stopped, Evidence: hostile, Signal: hostile, Site: site}}
 		j.Previous = &state.Run{ID: hostile, Title: hostile}
 		j.Ranks[0].Host = hostile
-		j.Ranks[0].LastSite = site
+		j.Ranks[0].LastSite = site.Pointer()
 		j.Ranks[0].LastWhereabouts = &state.Whereabouts{Reads: state.Reads{{Frames: []sample.Frame{frame}}}}
 	}
 	s.Findings = []state.Finding{{

@@ -169,7 +169,7 @@ func (d *document) rankDetails() {
 // topSites lists where a rank has spent the last minute.
 func (d *document) topSites(r *state.Rank) {
 	term := "mostly at"
-	if site, known := r.RecalledSite.Get(); known { // as in its row. A recorder hands on no shares
+	if site, known := opt.FromPointer(r.RecalledSite).Get(); known { // as in its row. A recorder hands on no shares
 		d.entry(draw.Muted, term, humanize.SiteIn(site))
 		return
 	}
