@@ -70,7 +70,7 @@ type plot struct {
 
 // curve is a Trace as it is drawn.
 type curve struct {
-	Trace
+	*Trace
 	style Style
 	// last is its latest value, which is unknown for one that ended earlier.
 	last opt.Value[int64]
@@ -128,7 +128,9 @@ func (p *plot) hasBand() bool { return len(p.Traces) > MaxChartLines }
 
 func (p *plot) makeCurves() {
 	lastColumns := p.Scale.End.Add(-2*p.axis.step - time.Second)
-	for _, t := range p.Traces {
+	p.curves = make([]*curve, 0, len(p.Traces))
+	for i := range p.Traces {
+		t := &p.Traces[i]
 		c := &curve{Trace: t, last: t.Now}
 		if !c.last.Known() {
 			seen := t.History.Between(lastColumns, p.Scale.End)
