@@ -70,6 +70,7 @@ func TestAFrameIsDrawnOnlyOnTheAlternateScreenAndAgainAfterEachWrite(t *testing.
 	out := &capture{}
 	terminal := &Terminal{File: out}
 	terminal.Show([]string{"frame"})
+	whole := string(new(screen).changeTo([]string{"frame"}))
 	for _, step := range []struct {
 		written string
 		draws   bool
@@ -82,9 +83,23 @@ func TestAFrameIsDrawnOnlyOnTheAlternateScreenAndAgainAfterEachWrite(t *testing.
 		{ansi.ResetModeAltScreenSaveCursor + ansi.SetModeAltScreenSaveCursor, true},
 	} {
 		_, _ = terminal.Write([]byte(step.written))
-		if got := out.written.String(); !strings.HasPrefix(got, step.written) || strings.HasSuffix(got, "frame") != step.draws {
+		if got := out.written.String(); !strings.HasSuffix(strings.TrimSuffix(got, whole), step.written) || strings.HasSuffix(got, whole) != step.draws {
 			t.Errorf("after %q came %q", step.written, got)
 		}
 		out.written.Reset()
+	}
+}
+
+func TestWithNoAlternateScreenThePromptComesBelowTheFrame(t *testing.T) {
+	out := &capture{}
+	terminal := &Terminal{File: out}
+	_, _ = terminal.Write([]byte(ansi.SetModeAltScreenSaveCursor))
+	terminal.Show([]string{"header", "rank 0", "q quit"})
+	_, _ = terminal.Write([]byte(ansi.CursorHomePosition + ansi.ResetModeAltScreenSaveCursor))
+	ignoring := strings.NewReplacer(ansi.SetModeAltScreenSaveCursor, "", ansi.ResetModeAltScreenSaveCursor, "")
+	shown := vt.NewEmulator(width, height)
+	_, _ = shown.WriteString(ignoring.Replace(out.written.String()) + "$")
+	if got := strings.Join(strings.Fields(shown.String()), " "); got != "header rank 0 $" {
+		t.Errorf("it shows %q", got)
 	}
 }

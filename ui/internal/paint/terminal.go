@@ -6,6 +6,7 @@ package paint
 
 import (
 	"bytes"
+	"slices"
 	"sync"
 
 	"github.com/charmbracelet/x/ansi"
@@ -37,20 +38,33 @@ func (t *Terminal) Forget() {
 	t.screen.forget()
 }
 
-// Write is for Bubble Tea, which writes only when a mode or the size changes. It may erase the screen then, so the
+// Write is for Bubble Tea, which writes only for a mode, a new size or the bell. It may erase the screen then, so the
 // frame is drawn again.
 func (t *Terminal) Write(output []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	opens := bytes.LastIndex(output, []byte(ansi.SetModeAltScreenSaveCursor))
 	closes := bytes.LastIndex(output, []byte(ansi.ResetModeAltScreenSaveCursor))
-	if opens != closes {
-		t.onAltScreen = opens > closes
+	sent := output
+	switch {
+	case opens > closes:
+		t.onAltScreen = true
+	case closes > opens:
+		t.onAltScreen = false
+		sent = slices.Concat(output[:closes], t.roomForPrompt(), output[closes:])
 	}
-	written, err := t.File.Write(output)
+	if _, err := t.File.Write(sent); err != nil {
+		return 0, err
+	}
 	t.screen.forget()
 	t.draw()
-	return written, err
+	return len(output), nil
+}
+
+// roomForPrompt empties the frame's last line and leaves the cursor there. A terminal with no alternate screen, as
+// GNU screen is by default, keeps the frame, and the shell goes on from the cursor.
+func (t *Terminal) roomForPrompt() []byte {
+	return []byte(ansi.CursorPosition(1, len(t.frame)) + ansi.EraseLineRight)
 }
 
 func (t *Terminal) draw() {
