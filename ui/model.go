@@ -26,7 +26,14 @@ type model struct {
 	session       *screen.Session
 	scene         *screen.Scene
 	screens       stack
+
+	paintedAt time.Time
+	// frameIsOwed is true while a frameDue is on its way.
+	frameIsOwed bool
 }
+
+// frameDue asks for the frame that was put off.
+type frameDue struct{}
 
 func newModel(options Options, profile colorprofile.Profile) *model {
 	palette := draw.PaletteFor(profile)
@@ -66,15 +73,41 @@ func (m *model) awaitNews() tea.Cmd {
 }
 
 func (m *model) Update(message tea.Msg) (tea.Model, tea.Cmd) {
+	if _, isDue := message.(frameDue); isDue {
+		m.frameIsOwed = false
+		m.paint()
+		return m, nil
+	}
 	command := m.update(message)
 	if m.terminal == nil {
 		return m, command
 	}
 	if _, resized := message.(tea.WindowSizeMsg); resized {
+		// This cannot wait: a frame of the old size would wrap, if the terminal had to draw it again.
 		m.terminal.Forget()
+		m.paint()
+		return m, command
 	}
+	return m, tea.Batch(command, m.paintSoon())
+}
+
+// paintSoon paints now, unless that was just done. A frame for each turn of a mouse wheel would choke a slow link.
+func (m *model) paintSoon() tea.Cmd {
+	if m.frameIsOwed {
+		return nil
+	}
+	wait := time.Second/framesPerSecond - time.Since(m.paintedAt)
+	if wait <= 0 {
+		m.paint()
+		return nil
+	}
+	m.frameIsOwed = true
+	return tea.Tick(wait, func(time.Time) tea.Msg { return frameDue{} })
+}
+
+func (m *model) paint() {
 	m.terminal.Show(m.lines())
-	return m, command
+	m.paintedAt = time.Now() // after the write, so that keys catch up where the terminal is slow
 }
 
 func (m *model) update(message tea.Msg) tea.Cmd {

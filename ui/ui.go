@@ -26,7 +26,7 @@ import (
 // program that uses the view.
 func init() { hidetmux.Restore() }
 
-// framesPerSecond bounds the wait for a change of the terminal's modes, as at the start. Frames do not wait for it.
+// framesPerSecond limits both the frames and Bubble Tea's changes of the terminal's modes.
 const framesPerSecond = 30
 
 // Options says what to show, and what the keys may do.
