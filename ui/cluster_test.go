@@ -22,6 +22,25 @@ func TestALargeJobFoldsAroundItsOutliers(t *testing.T) {
 	wantOnScreen(t, m, "127 node16")
 }
 
+func TestAVeryLargeJobShowsOneChartAtATime(t *testing.T) {
+	viewOfHosts := func(hosts int) *model {
+		tracker := ddp.NewTracker()
+		show := demo.Cluster(hosts).Open(opening)
+		for second := range 3 {
+			tracker.Observe(show.Look(opening.Add(time.Duration(second) * time.Second))...)
+		}
+		return viewOf(Options{First: tracker.State()}, 200, 60)
+	}
+	memory, utilisation := chartTitles[0], chartTitles[1]
+	wantOnScreen(t, viewOfHosts(33), memory, utilisation) // 256 ranks, as the last host never answers
+	m := viewOfHosts(34)
+	wantOnScreen(t, m, memory)
+	wantOffScreen(t, m, utilisation)
+	m.typeKeys("c")
+	wantOnScreen(t, m, utilisation)
+	wantOffScreen(t, m, memory)
+}
+
 func TestAProcessOutsideAnyJobShowsTheGPUsOfItsOwnHost(t *testing.T) {
 	first, second := sim.NewNode("node1", opening, 2, sim.H100()), sim.NewNode("node2", opening, 2, sim.H100())
 	second.Hold(second.Start(1, sim.Process{}), 1, 300).Kinds = sample.Graphics

@@ -23,8 +23,8 @@ const (
 	// The wait before another attach doubles for as long as none leads to a stack.
 	minAttachDelay = 100 * time.Millisecond
 	maxAttachDelay = 5 * time.Minute
-	// notPythonBackoff multiplies that wait, to under 2 s and then nearly a minute. Few programs load an interpreter late, and an
-	// exec is mostly seen.
+	// notPythonBackoff multiplies that wait, to under 2 s and then nearly a minute. Few programs load an
+	// interpreter late, and an exec is mostly seen.
 	notPythonBackoff = 16
 )
 
