@@ -83,7 +83,10 @@ func TestOneLookIsOneHoweverLateTheCallerStops(t *testing.T) {
 		n, _ := oneRank()
 		var looks atomic.Int32
 		count := Listener{OnLook: func([]sample.Sample, *state.State) { looks.Add(1) }}
-		for range Watch(t.Context(), everySecond(n), Options{Interval: time.Second, OneLook: true, Listeners: []Listener{count}}) {
+		for _, err := range Watch(t.Context(), everySecond(n), Options{Interval: time.Second, OneLook: true, Listeners: []Listener{count}}) {
+			if err != nil {
+				t.Fatal(err)
+			}
 			time.Sleep(5 * time.Second)
 			break
 		}
