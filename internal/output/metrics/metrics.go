@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/text/humanize"
 )
@@ -67,20 +68,22 @@ func (e *Exporter) collect() gauges {
 	for i := range s.Jobs {
 		j := &s.Jobs[i]
 		if !j.Lone && j.End == nil {
-			collectJob(out, j)
+			collectJob(out, s, j)
 		}
 	}
 	collectFindings(out, s)
 	return out
 }
 
-func collectJob(out gauges, j *state.Job) {
+func collectJob(out gauges, s *state.State, j *state.Job) {
 	world := ""
 	if size, known := j.WorldSize.Get(); known {
 		world = strconv.Itoa(size)
 	}
 	out.set(jobInfo, 1, j.ID, j.User, j.Launcher, humanize.First(j.Title), world, j.SlurmJob)
-	ofJob.collect(out, j, j.ID)
+	told := *j
+	told.Progress = opt.If(s.ProgressOf(j), j.Progress.Known())
+	ofJob.collect(out, &told, j.ID)
 	for i := range j.Ranks {
 		r := &j.Ranks[i]
 		if i > 0 && j.Ranks[i-1].Number == r.Number { // a series has one value

@@ -50,6 +50,13 @@ func TestFactsAreInBaseUnits(t *testing.T) {
 	}
 }
 
+func TestAJobThatIsNotMovingHasNoTimeLeft(t *testing.T) {
+	job := state.Job{Progress: opt.Of(state.Progress{Left: opt.Of(time.Hour)}), Ranks: []state.Rank{{Gone: true}}}
+	if left, served := scrape(sample.GPU{}, job)["job_remaining_seconds"]; served {
+		t.Errorf("it has %v s left", left)
+	}
+}
+
 func TestUnknownIsAbsent(t *testing.T) {
 	if got := scrape(sample.GPU{Denied: true}, state.Job{Ranks: []state.Rank{{}}}); len(got) > 0 {
 		t.Errorf("got %v", got)

@@ -38,7 +38,7 @@ var (
 			func(j *state.Job) opt.Value[float64] { return count(progressOf(j).Steps) }},
 		{"job_loss", "The loss that a job last printed. Absent while that is nan or inf.",
 			func(j *state.Job) opt.Value[float64] { return progressOf(j).Loss }},
-		{"job_remaining_seconds", "The time that the rest of a job takes at its pace.", timeLeft},
+		{"job_remaining_seconds", "The time that the rest of a job takes at its pace. Absent while it is not moving.", timeLeft},
 		{"job_progress_timestamp_seconds", "When a job was first seen at the epoch and step that it last printed.", progressTime},
 		{"job_energy_joules", "The whole draw of a job's GPUs, for as long as that was seen.",
 			func(j *state.Job) opt.Value[float64] { return opt.If(j.Energy.Joules, j.Energy.Known()) }},
