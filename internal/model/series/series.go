@@ -113,7 +113,7 @@ func (s *Series) coarsen(now uint32) {
 		more = r.next()
 		for more && s.belongTogether(last.from, r.to, now) {
 			both := last.unpack().Union(r.unpack())
-			last = bucket{last.from, r.to, both.Low, both.High}.pack(&buffer)
+			last = bucket{last.from, r.to, both.Low, both.High}.pack(&buffer) // last may be in buffer, but is unpacked by now
 			more = r.next()
 		}
 		merged = merged.with(&last)
