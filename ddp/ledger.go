@@ -26,7 +26,7 @@ type entry struct {
 	stands bool
 	// toldInWarmUp is true while its latest event is from a warm-up that has not ended.
 	toldInWarmUp bool
-	// ranks is how many its job had then.
+	// ranks is how many its job had when the finding was last seen.
 	ranks int
 	// beforeLoss is the finding as it was before its job lately lost a rank, and else nil.
 	beforeLoss *state.Finding

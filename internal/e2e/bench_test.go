@@ -92,8 +92,13 @@ func BenchmarkLinks(b *testing.B) {
 }
 
 // BenchmarkLiveView takes 30 s an iteration, with recording on.
-func BenchmarkLiveView(b *testing.B) {
-	sideBySide(b, nil, []string{"-i", "1"}, func(b *testing.B, node *testnode.Node, args []string) {
+func BenchmarkLiveView(b *testing.B) { benchmarkWatching(b) }
+
+func BenchmarkRecord(b *testing.B) { benchmarkWatching(b, "record") }
+
+func benchmarkWatching(b *testing.B, ours ...string) {
+	b.Helper()
+	sideBySide(b, ours, []string{"-i", "1"}, func(b *testing.B, node *testnode.Node, args []string) {
 		const warmUp, seconds = 5, 30
 		giveLinks(node)
 		cmd, noise := node.Command(args...), rand.New(rand.NewPCG(1, 2))

@@ -49,7 +49,7 @@ func Kinds() []Kind {
 		{Name: "gpu_fault", OnGPU: newGPUFault, Explains: []state.Kind{"slow_gpu"}},
 		{Name: "orphan", OnJob: newOrphan},
 		{Name: "missing_rank", OnJob: newMissingRank, NeedsPeers: true},
-		{Name: "stall", OnJob: newStall, NeedsPeers: true, Traits: state.Traits{Episodic: true, OfSpeed: true}},
+		{Name: "stall", OnJob: newStall, NeedsPeers: true, Traits: state.Traits{Episodic: true, StandsStill: true, OfSpeed: true}},
 		{Name: "creep", OnJob: newCreep},
 		{Name: "host_memory", OnJob: newHostMemory, Traits: state.Traits{OfHostRAM: true}},
 		{Name: "slow_gpu", OnJob: newSlowGPU, NeedsPeers: true, Explains: []state.Kind{"straggler"}, Traits: state.Traits{OfSpeed: true}},

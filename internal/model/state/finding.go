@@ -44,6 +44,8 @@ type Traits struct {
 	TellsOfEnd bool
 	// Episodic is true of one whose sentence says how long it has lasted, so that each time is a finding of its own.
 	Episodic bool
+	// StandsStill is true of one that says that its job does not move.
+	StandsStill bool
 	// Elsewhere is true of one about what ranks hold outside their own GPUs, which leaves their own figures ordinary.
 	Elsewhere bool
 	// OfSpeed is true of one about where ranks lose time or stand still, which says nothing of their memory.

@@ -72,7 +72,7 @@ func (s *State) LastSeen(j *Job) time.Time {
 // ProgressOf is a job's progress as it is told. One that is not moving has no time left, and a stalled one no rate.
 func (s *State) ProgressOf(j *Job) Progress {
 	progress, _ := j.Progress.Get()
-	isStalled := slices.ContainsFunc(s.Findings, func(f Finding) bool { return f.JobID == j.ID && f.Traits.Episodic })
+	isStalled := slices.ContainsFunc(s.Findings, func(f Finding) bool { return f.JobID == j.ID && f.Traits.StandsStill })
 	if isStalled {
 		progress.SecondsPerStep = opt.Value[float64]{}
 	}

@@ -169,7 +169,7 @@ func (s *State) stalledInPlace(j *Job) time.Duration {
 		})
 	}
 	for _, f := range s.Findings {
-		if f.JobID == j.ID && f.Traits.Episodic && !f.Began.IsZero() && len(f.Where) > 0 && !slices.ContainsFunc(f.Where, hasLeft) {
+		if f.JobID == j.ID && f.Traits.StandsStill && !f.Began.IsZero() && len(f.Where) > 0 && !slices.ContainsFunc(f.Where, hasLeft) {
 			return s.Time.Sub(f.Began)
 		}
 	}

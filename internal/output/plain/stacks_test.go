@@ -82,7 +82,7 @@ func TestAShortLookKnowsHowLongOnlyFromAStall(t *testing.T) {
 	j := &s.Jobs[0]
 	suspect := j.PlaceOf(&j.Ranks[1])
 	suspect.Site = j.Ranks[1].Whereabouts.Site
-	s.Findings = []state.Finding{{Kind: "stall", Traits: state.Traits{Episodic: true}, JobID: j.ID, Began: s.Time.Add(-4 * time.Minute), Where: []state.Place{suspect}}}
+	s.Findings = []state.Finding{{Kind: "stall", Traits: state.Traits{StandsStill: true}, JobID: j.ID, Began: s.Time.Add(-4 * time.Minute), Where: []state.Place{suspect}}}
 	wantInOrder(t, plain.Stacks(s, nil), "rank 1, for 4 min", "ranks 0, 2-3, for 4 min")
 	s.Findings[0].Where[0].Site = opt.Of(state.Site{Frame: frameAt("dataset.py", 9, "other")})
 	wantInOrder(t, plain.Stacks(s, nil), "rank 1, waits for")
