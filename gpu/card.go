@@ -27,6 +27,7 @@ type card struct {
 	pcie     sample.PCIeLink
 	links    *linkReader // nil until it is asked for
 	watched  bool        // for Xids
+	worked   bool        // on the last read
 	answered bool        // on the last read
 	// eventDevice is the handle that Xids name. It outlasts device, since the Xid of a loss comes with the loss.
 	eventDevice nvml.Device

@@ -9,8 +9,8 @@ import (
 	"github.com/ddptop/ddptop/internal/model/sample"
 )
 
-// readPCIeLink asks for the present link on slow looks. An idle card drops to generation 1, so one that works with
-// less than its best link is asked on every look: a stale reading would pass for a fault.
+// readPCIeLink asks for the present link on slow looks. An idle card drops to generation 1, so it also asks as work
+// starts or stops, and while a card works with less than its best link: a stale reading would pass for a fault.
 func (c *card) readPCIeLink(slow, works bool) sample.PCIeLink {
 	ask := func(symbol string, function func() (int, nvml.Return)) opt.Value[int] {
 		value, code := call(c.library, symbol, function)
@@ -23,10 +23,13 @@ func (c *card) readPCIeLink(slow, works bool) sample.PCIeLink {
 	if slow && !link.MaxWidth.Known() {
 		link.MaxWidth = ask("nvmlDeviceGetMaxPcieLinkWidth", c.device.GetMaxPcieLinkWidth)
 	}
-	if slow || works && link.Generation.Known() && link.Generation != link.MaxGeneration {
+	isBest := link.Generation == link.MaxGeneration && link.Width == link.MaxWidth
+	mayHaveChanged := works != c.worked || works && !isBest
+	c.worked = works
+	if slow || mayHaveChanged && link.Generation.Known() {
 		link.Generation = ask("nvmlDeviceGetCurrPcieLinkGeneration", c.device.GetCurrPcieLinkGeneration)
 	}
-	if slow || works && link.Width.Known() && link.Width != link.MaxWidth {
+	if slow || mayHaveChanged && link.Width.Known() {
 		link.Width = ask("nvmlDeviceGetCurrPcieLinkWidth", c.device.GetCurrPcieLinkWidth)
 	}
 	return *link
