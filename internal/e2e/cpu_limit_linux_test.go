@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"path/filepath"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -34,8 +35,9 @@ func TestTheAffinityOfRealProcessesReachesJSONAndRecordings(t *testing.T) {
 	isRead := func(doc testnode.Doc) bool { return len(doc.Jobs) > 0 && doc.Jobs[0].Ranks[1].CPUAffinity != nil }
 	check(node.Follow().Until("a reading", isRead))
 	testnode.Eventually(t, func() error {
-		node.Run("record", "--for=0", "-o", "run.zst")
-		doc := node.Look("report", "run.zst")
+		file := filepath.Join(t.TempDir(), "look.zst")
+		node.Run("record", "--for=0", "-o", file)
+		doc := node.Look("report", file)
 		if !isRead(doc) {
 			return fmt.Errorf("no affinity in %s", doc)
 		}
