@@ -91,13 +91,6 @@ func Run(args []string) int {
 	}
 }
 
-// setGCPercent trades memory against the collector's CPU, unless the user has chosen.
-func setGCPercent(percent int) {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(percent)
-	}
-}
-
 // untilStopped is for the commands that a signal ends in the ordinary way.
 func untilStopped(err error) error {
 	if errors.Is(err, context.Canceled) {

@@ -10,19 +10,22 @@ import (
 	"github.com/ddptop/ddptop/internal/monitor"
 )
 
-// digests returns false where the looks are not of this host, or there is no home to keep digests in.
-func (l *liveFlags) digests() (digest.Folder, bool) {
+// digests is nil where the looks are not of this host, or there is no home to keep digests in.
+func (l *liveFlags) digests() *digest.Reader {
 	folder, err := history.DefaultFolder()
-	return digest.In(string(folder)), err == nil && l.isLocal()
+	if l.digestReader == nil && err == nil && l.isLocal() {
+		l.digestReader = &digest.Reader{Folder: digest.In(string(folder))}
+	}
+	return l.digestReader
 }
 
 // keepDigest is for the commands that record to history. They call done as they end.
 func (l *liveFlags) keepDigest(kept state.Filter) (listeners []monitor.Listener, done func()) {
-	folder, ok := l.digests()
-	if !ok {
+	reader := l.digests()
+	if reader == nil {
 		return nil, func() {}
 	}
-	keeper := folder.Keep(l.interval.value(), kept)
+	keeper := reader.Keep(l.interval.value(), kept)
 	return []monitor.Listener{{Name: "The digest", OnLook: keeper.Write}}, keeper.Close
 }
 

@@ -27,14 +27,15 @@ const (
 type liveFlags struct {
 	sourceFlags
 	filterFlags
+	digestReader *digest.Reader // made by digests
 }
 
 // watch is the loop of every such command.
 func (l *liveFlags) watch(ctx context.Context, options monitor.Options) iter.Seq2[monitor.Update, error] {
 	options.Interval = l.interval.value()
 	options.CheckFirst = l.checkGPUs
-	if folder, ok := l.digests(); ok {
-		options.Recall = (&digest.Reader{Folder: folder}).Read
+	if reader := l.digests(); reader != nil {
+		options.Recall = reader.Read
 	}
 	return monitor.Watch(ctx, l.open(), options)
 }

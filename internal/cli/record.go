@@ -66,7 +66,6 @@ func (r *recordRun) run(ctx context.Context) error {
 			stop(nil)
 		})
 	}
-	setGCPercent(160) // it runs for days and draws nothing, so it has memory to spare
 	r.stops = &local.Stops{}
 	alerts := alert.New(r.own(), r.commands)
 	defer alerts.Wait(context.Background(), commandTimeout)

@@ -14,7 +14,6 @@ import (
 	"github.com/ddptop/ddptop/gpu"
 	"github.com/ddptop/ddptop/internal/crash"
 	"github.com/ddptop/ddptop/internal/history"
-	"github.com/ddptop/ddptop/internal/history/digest"
 	"github.com/ddptop/ddptop/internal/linux/deadline"
 	"github.com/ddptop/ddptop/internal/linux/runner"
 	"github.com/ddptop/ddptop/internal/model/opt"
@@ -174,7 +173,7 @@ func (r *jobRun) watch() (troubles []string) {
 			troubles = append(troubles, recorder.Problem())
 		}()
 		options.Listeners = append([]monitor.Listener{recordingListener(recorder)}, keepers...)
-		options.Recall = (&digest.Reader{Folder: digest.In(string(folder))}).Read
+		options.Recall = r.digests().Read
 	}
 	options.Listeners = append(options.Listeners, monitor.Listener{Name: "Following the job", OnLook: r.own.observe})
 	return append(troubles, follow(monitor.Watch(ctx, source.Source{Live: r.look}, options))...)

@@ -7,6 +7,7 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"sync"
 	"syscall"
 	"time"
@@ -79,7 +80,10 @@ func (w *watchRun) view(ctx context.Context, options monitor.Options, alerts *al
 		w.hub.FirstTimeout = monitor.StaleAfter / 2 // the slower hosts join as they answer
 		w.hub.AwaitsSlow = false
 	}
-	setGCPercent(70) // which is cheap, and saves an eighth of the memory at 128 hosts
+	// Collecting early is cheap, and saves an eighth of the memory at 128 hosts.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(70)
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	f.pull, f.release = iter.Pull2(w.watch(ctx, options))
 	defer f.close()

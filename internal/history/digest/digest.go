@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"sync"
 	"syscall"
 	"time"
 
@@ -50,10 +51,11 @@ func (f Folder) runsPath(host sample.Host) string {
 }
 
 // Reader reads a host's files again and again, and decodes one only when it has been replaced.
-// It is not safe for concurrent use.
+// It is safe for concurrent use, so that a Keeper and a command can share what it has decoded. Neither changes that.
 type Reader struct {
 	Folder Folder
 
+	mu     sync.Mutex
 	digest cached[prior.Knowledge]
 	runs   cached[[]*state.Run]
 }
@@ -61,13 +63,17 @@ type Reader struct {
 // Read returns what the recorders know. A file that is missing, damaged, foreign or newer adds nothing to that.
 // It blocks on a stalled mount.
 func (r *Reader) Read(host sample.Host) *prior.Knowledge {
+	r.mu.Lock()
 	known := r.digest.read(r.Folder.path(host), owner(host), decode)
+	r.mu.Unlock()
 	known.Runs = r.Runs(host)
 	return &known
 }
 
 // Runs returns only the Runs of what Read does.
 func (r *Reader) Runs(host sample.Host) []*state.Run {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	return r.runs.read(r.Folder.runsPath(host), runsOwner(host), decodeRuns)
 }
 

@@ -44,7 +44,7 @@ func (n *node) job(gpu, mib int) sim.Job {
 }
 
 func (n *node) recorder() *recorder {
-	return &recorder{ddp.NewTracker(), Keeper{interval: time.Second, reader: Reader{Folder: n.folder}}}
+	return &recorder{ddp.NewTracker(), Keeper{interval: time.Second, reader: &Reader{Folder: n.folder}}}
 }
 
 func (n *node) path() string { return n.folder.path(n.Sample().Host) }

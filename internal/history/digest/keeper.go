@@ -38,12 +38,12 @@ const (
 type Keeper struct {
 	interval time.Duration
 	kept     state.Filter
+	reader   *Reader
 	latest   chan *state.State
 	closing  chan struct{}
 	done     chan struct{}
 
 	// The goroutine's own:
-	reader   Reader
 	tidiedAt time.Time
 	last     *state.State
 	// stored is what the file held after the look at checkedAt, and told is the gist of what this recorder knew then.
@@ -58,9 +58,9 @@ type Keeper struct {
 
 // Keep starts a Keeper for a recorder that looks once in each interval. Runs hold command lines, so it stores
 // only those that the recorder does: the user's own that pass kept.
-func (f Folder) Keep(interval time.Duration, kept state.Filter) *Keeper {
+func (r *Reader) Keep(interval time.Duration, kept state.Filter) *Keeper {
 	k := &Keeper{
-		interval: interval, kept: kept, reader: Reader{Folder: f},
+		interval: interval, kept: kept, reader: r,
 		latest: make(chan *state.State, 1), closing: make(chan struct{}), done: make(chan struct{}),
 	}
 	crash.Go(k.run)

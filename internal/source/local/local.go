@@ -55,6 +55,8 @@ type Collector struct {
 	scans     scanSchedule
 
 	lastSlow, lastChange time.Time
+	// treeIsNew says that the process tree or a Program was read since the subjects of stacks were chosen.
+	treeIsNew bool
 }
 
 // followed is a process that is in the Samples.
@@ -106,7 +108,10 @@ func (c *Collector) Sample(clock func() time.Time) sample.Sample {
 	slog.Debug("proc", "took", took, "processes", len(s.Processes))
 	c.quotas.schedule(&s, c.followed)
 	c.cpuLimits.schedule(c.families, s.Time)
-	c.stacks.choose(c.followed)
+	if c.treeIsNew {
+		c.treeIsNew = false
+		c.stacks.choose(c.followed)
+	}
 	if c.stacks.await() {
 		stacks = append(stacks, c.stacks.take()...)
 		s.Time = clock()
@@ -147,6 +152,7 @@ func (c *Collector) readProcesses(gpus []sample.GPU, now time.Time) sample.Sampl
 		exits = append(exits, more...)
 	}
 	if slow || unsettled {
+		c.treeIsNew = true
 		c.findKin(now)
 		c.families = familiesOf(c.followed)
 		c.exits.watch(c.followed, now)
@@ -236,6 +242,7 @@ func (c *Collector) refresh(gpus []sample.GPU, now time.Time, chosen func(*follo
 // reread takes a process's new name and command line. What a new title wiped, or cannot be read now, is kept.
 func (c *Collector) reread(f *followed, stat proc.Stat) {
 	program, complete := c.fs.Program(stat)
+	c.treeIsNew = true
 	f.incomplete = !complete
 	exiting := len(program.Args) == 0
 	if exiting || program.VarsAccess != sample.VarsRead && f.VarsAccess == sample.VarsRead {
