@@ -224,15 +224,20 @@ func (l *line) nextProcesses(before []sample.Process) []sample.Process {
 				processes = append(processes, p)
 			}
 		}
-	} else if l.Usage != nil {
+	} else if l.Usage != nil || l.PSS != nil {
 		processes = slices.Clone(before)
 	}
 	for _, u := range l.Usage {
 		if at, found := sample.FindProcess(processes, u.intAt(usagePID).Or(0)); found {
 			processes[at].Usage = sample.Usage{
 				CPUMillis: u.at(usageCPU).Or(0), RSSBytes: u.at(usageRSS).Or(0), IOBytes: u.at(usageIO), Suspended: u.at(usageSuspended).Known(),
-				OwnBytes: u.at(usageOwn),
+				OwnBytes: processes[at].Usage.OwnBytes,
 			}
+		}
+	}
+	for _, row := range l.PSS {
+		if at, found := sample.FindProcess(processes, row.intAt(pssPID).Or(0)); found {
+			processes[at].Usage.OwnBytes = row.at(pssBytes)
 		}
 	}
 	return processes

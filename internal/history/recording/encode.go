@@ -131,8 +131,15 @@ func (w *written) addProcesses(l *line, s sample.Sample) {
 		if isNew && p.CPULimit != (sample.CPULimit{}) || !isNew && before[0].CPULimit != p.CPULimit {
 			l.addCPULimit(p)
 		}
-		if u := p.Usage; isNew || before[0].Usage != u {
-			l.Usage = append(l.Usage, numbers{known(p.PID), opt.Of(u.CPUMillis), opt.Of(u.RSSBytes), u.IOBytes, flag(u.Suspended), u.OwnBytes})
+		var was sample.Usage
+		if !isNew {
+			was = before[0].Usage
+		}
+		if u := p.Usage; isNew || was != u {
+			l.Usage = append(l.Usage, numbers{known(p.PID), opt.Of(u.CPUMillis), opt.Of(u.RSSBytes), u.IOBytes, flag(u.Suspended)})
+		}
+		if p.Usage.OwnBytes != was.OwnBytes { // apart, since it is seldom read
+			l.PSS = append(l.PSS, numbers{known(p.PID), p.Usage.OwnBytes})
 		}
 	}
 	w.processes = s.Processes

@@ -56,6 +56,7 @@ type line struct {
 	Programs   []program  `json:"programs,omitzero"`
 	Tree       []numbers  `json:"tree,omitzero"`
 	Usage      []numbers  `json:"usage,omitzero"`
+	PSS        []numbers  `json:"pss,omitzero"`
 	CPULimits  []cpuLimit `json:"cpu_limits,omitzero"`
 	Outputs    []output   `json:"outputs,omitzero"`
 	Progress   []progress `json:"progress,omitzero"`
@@ -163,7 +164,11 @@ const (
 	usageRSS
 	usageIO
 	usageSuspended
-	usageOwn
+)
+
+const (
+	pssPID = iota
+	pssBytes
 )
 
 // numbers is a row of integers in which null is unknown. Unknowns at its end are left out.
