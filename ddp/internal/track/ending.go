@@ -71,8 +71,13 @@ func (t *Tracker) retire(j *job) {
 		t.tell(j, j.End.At, humanize.OutcomeOf(j.End.Verdict))
 	}
 	if !j.Lone || j.Death != nil || t.keeps.LoneProcesses {
-		t.ended = append(t.ended, j)
+		t.ended = append(t.ended, j.remains())
 	} else {
 		t.look.ForgottenJobs = append(t.look.ForgottenJobs, j.ID)
 	}
+}
+
+// remains is what is kept of an ended job. It lets go of the process trees and logs, which are most of its memory.
+func (j *job) remains() *job {
+	return &job{Job: j.Job, lastLaunch: launch{host: j.lastLaunch.host}}
 }
