@@ -63,10 +63,11 @@ type Reader struct {
 // Read returns what the recorders know. A file that is missing, damaged, foreign or newer adds nothing to that.
 // It blocks on a stalled mount.
 func (r *Reader) Read(host sample.Host) *prior.Knowledge {
+	runs := r.Runs(host)
 	r.mu.Lock()
+	defer r.mu.Unlock()
 	known := r.digest.read(r.Folder.path(host), owner(host), decode)
-	r.mu.Unlock()
-	known.Runs = r.Runs(host)
+	known.Runs = runs
 	return &known
 }
 
