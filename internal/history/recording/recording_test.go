@@ -80,6 +80,10 @@ func addLaterFacts(samples []sample.Sample) {
 	}
 	samples[0].Processes[1].CPULimit.Affinity = sample.ParseCPUSet("0-3,8")
 	samples[1].Processes[1].CPULimit = sample.CPULimit{Affinity: sample.ParseCPUSet("2"), QuotaPercent: opt.Of(150), QuotaID: 7}
+	// A PSS comes, changes with nothing else, is lost and comes back.
+	for i, bytes := range []opt.Value[int64]{opt.Of[int64](700), opt.Of[int64](900), {}, opt.Of[int64](900)} {
+		samples[i+1].Processes[1].Usage.OwnBytes = bytes
+	}
 	samples[1].Blocked = []int{99, 4242}
 	outer := sample.Frame{File: "train.py", Line: 200, Function: "<module>"}
 	inner := sample.Frame{File: "/data/tokenizer.py", Line: 41, Function: "get_token"}
