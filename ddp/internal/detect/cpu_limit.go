@@ -12,7 +12,7 @@ import (
 
 // cpuLimit finds ranks whose GPUs wait while they use all the CPU that their affinity or quota allows.
 type cpuLimit struct {
-	everyTally
+	spacer
 	squeezes map[int]*squeeze // by serial
 	counter  counter
 	latest   []state.Finding

@@ -20,6 +20,8 @@ type ramTrends struct {
 	// leastUsedBytes is the least that has counted against the limit, and risenBytes is how far it is above that.
 	leastUsedBytes, risenBytes int64
 	ranks                      map[int]*rankRAM // by serial
+	// rankLooks spaces what ranks is given. It only says who takes part in a growth, which needs few looks.
+	rankLooks spacer
 }
 
 type rankRAM struct {
@@ -46,13 +48,7 @@ func (t *ramTrends) add(at state.Moment, ranks []*state.Rank, ram state.RAM) boo
 
 	var ownBytes int64
 	for _, r := range ranks {
-		if t.ranks[r.Serial] == nil {
-			t.ranks[r.Serial] = &rankRAM{trend{minuteBegan: at.Elapsed}, trend{minuteBegan: at.Elapsed}}
-		}
-		bytes := r.HostRAMBytes.Or(r.RSSBytes)
-		t.ranks[r.Serial].resident.add(at, r.RSSBytes, sample.Memory{})
-		t.ranks[r.Serial].withWorkers.add(at, bytes, sample.Memory{})
-		ownBytes += bytes
+		ownBytes += r.HostRAMBytes.Or(r.RSSBytes)
 	}
 	grain := max(ram.LimitBytes/threshold.RAMGrains, 1)
 	addInGrains := func(to *trend, bytes int64) bool {
@@ -63,7 +59,22 @@ func (t *ramTrends) add(at state.Moment, ranks []*state.Rank, ram state.RAM) boo
 	if ram.OfCgroup && addInGrains(&t.used, ram.UsedBytes) {
 		closed = true
 	}
+	if t.rankLooks.isDue(at) || closed {
+		t.addRanks(at, ranks)
+	}
 	return closed
+}
+
+func (t *ramTrends) addRanks(at state.Moment, ranks []*state.Rank) {
+	for _, r := range ranks {
+		own := t.ranks[r.Serial]
+		if own == nil {
+			own = &rankRAM{trend{minuteBegan: at.Elapsed}, trend{minuteBegan: at.Elapsed}}
+			t.ranks[r.Serial] = own
+		}
+		own.resident.add(at, r.RSSBytes, sample.Memory{})
+		own.withWorkers.add(at, r.HostRAMBytes.Or(r.RSSBytes), sample.Memory{})
+	}
 }
 
 // creeping returns the trend to forecast by, or nil.

@@ -15,8 +15,7 @@ import (
 
 // starved finds ranks whose GPUs wait for data.
 type starved struct {
-	everyTally
-	latest []state.Finding
+	stackFindings
 	// These serve where there are no stacks.
 	idleAt, busyAt map[int]time.Duration // by serial
 	swinging       longStreak
@@ -26,18 +25,7 @@ func newStarved() Detector[state.Job] {
 	return &starved{idleAt: map[int]time.Duration{}, busyAt: map[int]time.Duration{}}
 }
 
-func (d *starved) Detect(j *state.Job, look *Look) []state.Finding {
-	switch {
-	case j.IdlesByDesign:
-		return nil
-	case !anyHasStacks(j):
-		d.latest = nil
-		return d.byUtilization(j, look)
-	case d.isDue(look.Moment):
-		d.latest = d.byStacks(j)
-	}
-	return d.latest
-}
+func (d *starved) Detect(j *state.Job, look *Look) []state.Finding { return d.detect(d, j, look) }
 
 const (
 	adviceMoreWorkers = "Likely too few loader workers: raise num_workers, up to the CPU cores per rank, " +

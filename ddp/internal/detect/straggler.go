@@ -20,8 +20,7 @@ import (
 // often at one of its own. But a rank that is merely the first to wait, as in a lone .item(), stands out too.
 // What tells them apart is the GPU: that of a rank which is late on the CPU runs dry.
 type straggler struct {
-	everyTally
-	latest []state.Finding
+	stackFindings
 	// lagging serves where there are no stacks. It is by serial.
 	lagging map[int]*longStreak
 }
@@ -31,18 +30,7 @@ var stretches = []int{threshold.TalliesPerMinute, 2 * threshold.TalliesPerMinute
 
 func newStraggler() Detector[state.Job] { return &straggler{lagging: map[int]*longStreak{}} }
 
-func (d *straggler) Detect(j *state.Job, look *Look) []state.Finding {
-	switch {
-	case j.IdlesByDesign:
-		return nil
-	case !anyHasStacks(j):
-		d.latest = nil
-		return d.byUtilization(j, look)
-	case d.isDue(look.Moment):
-		d.latest = stragglersByStacks(j)
-	}
-	return d.latest
-}
+func (d *straggler) Detect(j *state.Job, look *Look) []state.Finding { return d.detect(d, j, look) }
 
 // medianUtilPercent is the upper median, so that of two ranks it is the other's.
 func medianUtilPercent(j *state.Job) int {
@@ -65,7 +53,7 @@ type delay struct {
 
 func (d delay) excess() float64 { return d.share - d.peersShare }
 
-func stragglersByStacks(j *state.Job) []state.Finding {
+func (*straggler) byStacks(j *state.Job) []state.Finding {
 	usual := medianUtilPercent(j)
 	suspects := list.Filter(slices.Collect(j.PresentRanks), func(r *state.Rank) bool {
 		return r.UtilPercent.Or(100) <= usual-threshold.StragglerUtilPoints && loaderShare(r) < threshold.StarvedClearShare

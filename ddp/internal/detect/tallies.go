@@ -2,7 +2,6 @@ package detect
 
 import (
 	"math"
-	"slices"
 	"time"
 
 	"github.com/ddptop/ddptop/ddp/internal/threshold"
@@ -19,7 +18,7 @@ func lastTallies(r *state.Rank, count int) []state.Tally {
 }
 
 func anyHasStacks(j *state.Job) bool {
-	return slices.ContainsFunc(j.Ranks, func(r state.Rank) bool { return r.Whereabouts != nil })
+	return j.AnyRank(func(r *state.Rank) bool { return r.Whereabouts != nil })
 }
 
 func shareOf(count, reads int) float64 { return float64(count) / float64(max(reads, 1)) }
@@ -48,16 +47,42 @@ func loaderShare(r *state.Rank) float64 {
 	return shareOf(inLoader, reads)
 }
 
-// everyTally spaces the work on tallies, which change only now and then.
-type everyTally struct {
+// spacer spaces work on what changes only now and then: four times in each tally, and after a gap.
+type spacer struct {
 	judgedAt opt.Value[time.Duration]
 }
 
-func (e *everyTally) isDue(at state.Moment) bool {
-	last, ever := e.judgedAt.Get()
+func (s *spacer) isDue(at state.Moment) bool {
+	last, ever := s.judgedAt.Get()
 	if ever && at.Watched-last < threshold.TallyLasts/4 && !at.Gap {
 		return false
 	}
-	e.judgedAt = opt.Of(at.Watched)
+	s.judgedAt = opt.Of(at.Watched)
 	return true
+}
+
+// lagJudge finds ranks that lag, with stacks or without.
+type lagJudge interface {
+	byStacks(j *state.Job) []state.Finding
+	byUtilization(j *state.Job, look *Look) []state.Finding
+}
+
+// stackFindings keeps what the stacks showed until the next tally is due.
+type stackFindings struct {
+	spacer
+	latest []state.Finding
+}
+
+// detect goes by stacks where there are any, and else by utilisation.
+func (s *stackFindings) detect(judge lagJudge, j *state.Job, look *Look) []state.Finding {
+	switch {
+	case j.IdlesByDesign:
+		return nil
+	case !anyHasStacks(j):
+		s.latest = nil
+		return judge.byUtilization(j, look)
+	case s.isDue(look.Moment):
+		s.latest = judge.byStacks(j)
+	}
+	return s.latest
 }

@@ -92,6 +92,16 @@ func (j *Job) PresentRanks(yield func(*Rank) bool) {
 	}
 }
 
+// AnyRank reports whether a rank passes, present or not. Unlike slices.ContainsFunc, it copies none.
+func (j *Job) AnyRank(passes func(*Rank) bool) bool {
+	for i := range j.Ranks {
+		if passes(&j.Ranks[i]) {
+			return true
+		}
+	}
+	return false
+}
+
 // PlaceOf names one of the job's ranks, on its fullest GPU.
 func (j *Job) PlaceOf(r *Rank) Place {
 	place := Place{Host: r.Host, PID: r.PID, Rank: opt.If(r.Number, !j.Lone)}
