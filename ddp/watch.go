@@ -58,7 +58,7 @@ func (t *Tracker) watchJob(j *state.Job, at state.Moment) {
 }
 
 func isWarmingUp(j *state.Job, at state.Moment) bool {
-	return !j.PastWarmUp(at.Watched) && slices.ContainsFunc(j.Ranks, func(r state.Rank) bool { return r.Fullest.Known() })
+	return !j.PastWarmUp(at.Watched) && j.AnyRank(func(r *state.Rank) bool { return r.Fullest.Known() })
 }
 
 func (t *Tracker) detectorsFor(j *state.Job) []detector[state.Job] {

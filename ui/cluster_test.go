@@ -52,7 +52,7 @@ func TestAProcessOutsideAnyJobShowsTheGPUsOfItsOwnHost(t *testing.T) {
 // BenchmarkCluster times one second of watching many hosts: decoding each host's line, tracking, and a frame.
 // It also reports the time to answer a key, the bytes that a host sends, and the memory in use.
 func BenchmarkCluster(b *testing.B) {
-	defer debug.SetGCPercent(debug.SetGCPercent(70)) // as the command sets it for the view
+	defer debug.SetGCPercent(debug.SetGCPercent(50)) // as the command sets it for the view
 	for _, hosts := range []int{12, 128} {
 		b.Run(fmt.Sprint(hosts, "hosts"), func(b *testing.B) {
 			tracker := ddp.NewTracker()

@@ -58,7 +58,7 @@ func (d *missingRank) Detect(j *state.Job, look *Look) []state.Finding {
 // Upholds the loss of a rank that nothing but its having been there tells of.
 func (*missingRank) Upholds(f *prior.Finding, j *state.Job) Support {
 	isBack := func(place state.Place) bool {
-		return slices.ContainsFunc(j.Ranks, func(r state.Rank) bool { return r.Present() && !r.Inferred && r.Number == place.Rank.Or(-1) })
+		return j.AnyRank(func(r *state.Rank) bool { return r.Present() && !r.Inferred && r.Number == place.Rank.Or(-1) })
 	}
 	return StandsIn.when(countPresent(j) > 0 && !slices.ContainsFunc(f.Where, isBack))
 }

@@ -121,7 +121,7 @@ func (d *skew) noteEnds(j *state.Job, look *Look) {
 			continue
 		}
 		delete(d.onsets, serial)
-		keptItsSize := slices.ContainsFunc(j.Ranks, func(r state.Rank) bool {
+		keptItsSize := j.AnyRank(func(r *state.Rank) bool {
 			return r.Serial == serial && r.SizeBytes.Or(0) > onset.medianBytes+onset.excessBytes/2
 		})
 		if keptItsSize && j.PastWarmUp(look.Watched) { // in warm-up, ranks merely take the same steps apart

@@ -18,6 +18,8 @@ type Figure struct {
 	RecordingColumn opt.Value[int]
 	// Detail is how finely its history is kept; see series.New. One with none is taken never to change.
 	Detail int
+	// grain is the step to which its history is rounded, if any. A power of 1024 packs best.
+	grain int64
 	// Recalled is which value stands for a stretch that history has merged.
 	Recalled Recall
 	CSV      CSVColumn

@@ -59,3 +59,13 @@ func TestASnapshotOfHistoryDoesNotChange(t *testing.T) {
 		t.Errorf("the clock was %v", gpu.SMClockMHz)
 	}
 }
+
+func TestTrafficIsRememberedToTheNearestMiB(t *testing.T) {
+	start := time.Unix(1_700_000_000, 0)
+	traffic := figure.Get(figure.GPUPCIeTraffic)
+	history := figure.NewHistory(figure.OfGPU)
+	history.Add(traffic, start, opt.Of(1000*sample.MiB-9))
+	if then := history.Of(traffic.ID).At(start); then.High != 1000*sample.MiB {
+		t.Errorf("the traffic was %v", then)
+	}
+}

@@ -37,11 +37,15 @@ func (h History) Add(f *Figure, at time.Time, value opt.Value[int64]) {
 	if f.Detail == 0 {
 		return
 	}
-	if !value.Known() {
+	number, known := value.Get()
+	if !known {
 		h.series[f.position].Break()
 		return
 	}
-	h.series[f.position].Add(at, value.Or(0))
+	if f.grain > 0 {
+		number = (number + f.grain/2) / f.grain * f.grain
+	}
+	h.series[f.position].Add(at, number)
 }
 
 // Break says that every figure is unknown until its next value.

@@ -104,13 +104,13 @@ var table = [...]Figure{
 		gpu:    func(g *sample.GPU) Field { return narrow(&g.SMClockMHz) },
 	},
 	GPUPCIeTraffic: {
-		Title: "PCIe traffic", Unit: BytesPerSecond, RecordingColumn: opt.Of(12), Detail: coarse,
+		Title: "PCIe traffic", Unit: BytesPerSecond, RecordingColumn: opt.Of(12), Detail: coarse, grain: sample.MiB,
 		CSV:    CSVColumn{23, "pcie_bytes_per_second"},
 		Metric: Metric{"gpu_pcie_bytes_per_second", "What the card sends and receives over PCIe."},
 		gpu:    func(g *sample.GPU) Field { return wide(&g.PCIeBytesPerSecond) },
 	},
 	GPUNVLinkTraffic: {
-		Title: "NVLink traffic", Unit: BytesPerSecond, RecordingColumn: opt.Of(13), Detail: coarse,
+		Title: "NVLink traffic", Unit: BytesPerSecond, RecordingColumn: opt.Of(13), Detail: coarse, grain: sample.MiB,
 		CSV:    CSVColumn{24, "nvlink_bytes_per_second"},
 		Metric: Metric{"gpu_nvlink_bytes_per_second", "What the card sends and receives over all its NVLinks."},
 		gpu:    func(g *sample.GPU) Field { return wide(&g.NVLinkBytesPerSecond) },

@@ -119,9 +119,9 @@ func (s *Series) coarsen(now uint32) {
 		merged = merged.with(&last)
 		count++
 	}
-	size := len(merged.data) + len(merged.data)/8 + minRoom*usualBucketBytes
+	size := len(merged.data) + len(merged.data)/4 + minRoom*usualBucketBytes
 	s.closed = packed{append(slices.Grow([]byte(nil), size), merged.data...), merged.end}
-	s.room = uint16(count/8 + minRoom)
+	s.room = uint16(count/4 + minRoom)
 }
 
 // belongTogether reports whether a stretch lies within one bucket of the width for its age. Each width is a power
@@ -152,7 +152,12 @@ func (s Series) Widen(columns []Range, from time.Time, step time.Duration) []Ran
 		firstColumn := max(int64(from)*1000-startMillis, 0) / stepMillis
 		lastColumn := min(endMillis/stepMillis, count-1)
 		for i := firstColumn; i <= lastColumn; i++ {
-			columns[i] = columns[i].Union(values)
+			column := &columns[i]
+			if !column.Known {
+				*column = values
+			}
+			column.Low = min(column.Low, values.Low)
+			column.High = max(column.High, values.High)
 		}
 	}
 	for r := s.closed.readFrom(from.Unix()); r.next(); {

@@ -149,7 +149,7 @@ func (f Filter) namedJobs(s *State) map[string]bool {
 func isExactly(name string, j Job) bool {
 	pid, err := strconv.Atoi(name)
 	return name != "" && (strings.EqualFold(name, j.Label) || name == j.ID || name == j.SlurmJob ||
-		err == nil && (j.LauncherPID.Or(-1) == pid || slices.ContainsFunc(j.Ranks, func(r Rank) bool { return r.PID.Or(-1) == pid })))
+		err == nil && (j.LauncherPID.Or(-1) == pid || j.AnyRank(func(r *Rank) bool { return r.PID.Or(-1) == pid })))
 }
 
 func resembles(name string, j Job) bool {

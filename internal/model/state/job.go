@@ -134,10 +134,7 @@ const (
 
 // Span returns the time that the job's history covers.
 func (j *Job) Span(now time.Time) (from, to time.Time) {
-	to = now
-	if j.End != nil {
-		to = j.End.At
-	}
+	to = j.Until(now)
 	from = to
 	for i := range j.Ranks {
 		start, known := j.Ranks[i].History.Of(figure.RankMemory).Start()
@@ -146,4 +143,12 @@ func (j *Job) Span(now time.Time) (from, to time.Time) {
 		}
 	}
 	return from, to
+}
+
+// Until is where a job's history ends: at its End, or else now.
+func (j *Job) Until(now time.Time) time.Time {
+	if j.End != nil {
+		return j.End.At
+	}
+	return now
 }

@@ -58,7 +58,7 @@ func (s *State) LastSeen(j *Job) time.Time {
 	}
 	var last time.Time
 	for _, h := range s.Hosts {
-		runsThere := slices.ContainsFunc(j.Ranks, func(r Rank) bool { return r.Host == h.Name })
+		runsThere := j.AnyRank(func(r *Rank) bool { return r.Host == h.Name })
 		if runsThere && h.SampledAt.After(last) {
 			last = h.SampledAt
 		}
@@ -84,7 +84,7 @@ func (s *State) ProgressOf(j *Job) Progress {
 
 // HasLostEveryRank is true of a job whose ranks have all gone. Its launcher may yet start them again.
 func (j *Job) HasLostEveryRank() bool {
-	return len(j.Ranks) > 0 && !slices.ContainsFunc(j.Ranks, func(r Rank) bool { return !r.Gone })
+	return len(j.Ranks) > 0 && !j.AnyRank(func(r *Rank) bool { return !r.Gone })
 }
 
 // LongIdle is how long a rank was seen to hold memory without computing, once that is long enough to be worth a word.

@@ -91,7 +91,7 @@ const minStand = 10 * time.Second
 
 // StacksOf groups a job's ranks by stack.
 func (s *State) StacksOf(j *Job) Stacks {
-	out := Stacks{Past: !slices.ContainsFunc(j.Ranks, func(r Rank) bool { return r.Whereabouts != nil })}
+	out := Stacks{Past: !j.AnyRank(func(r *Rank) bool { return r.Whereabouts != nil })}
 	stalledFor := s.stalledInPlace(j)
 	read, moving := 0, 0
 	for i := range j.Ranks {
@@ -164,7 +164,7 @@ func (g *StackGroup) addWorker(r *Rank, worker WorkerStack) {
 // A recorder may have seen it begin, long before this tracker did.
 func (s *State) stalledInPlace(j *Job) time.Duration {
 	hasLeft := func(place Place) bool {
-		return !place.Site.Known() || !slices.ContainsFunc(j.Ranks, func(r Rank) bool {
+		return !place.Site.Known() || !j.AnyRank(func(r *Rank) bool {
 			return r.Host == place.Host && r.PID == place.PID && r.Whereabouts != nil && r.Whereabouts.Site == place.Site
 		})
 	}

@@ -17,7 +17,12 @@ type group []*curve
 
 func (p *plot) groups() []group {
 	ending := list.Filter(p.curves, func(c *curve) bool { return c.last.Known() })
-	slices.SortStableFunc(ending, func(a, b *curve) int { return cmp.Compare(b.last.Or(0), a.last.Or(0)) })
+	slices.SortFunc(ending, func(a, b *curve) int {
+		if a.last == b.last {
+			return a.Number - b.Number
+		}
+		return cmp.Compare(b.last.Or(0), a.last.Or(0))
+	})
 	var groups []group
 	for i, c := range ending {
 		if i == 0 || p.areApart(ending[i-1], c) {

@@ -37,19 +37,20 @@ type Scale struct {
 
 // ScaleOf fits a Scale to the last window of a job's history.
 func ScaleOf(s *state.State, j *state.Job, id figure.ID, window time.Duration) Scale {
-	_, end := j.Span(s.Time)
+	end := j.Until(s.Time)
 	scale := Scale{Figure: id, End: end, Window: window}
 	from := scale.firstFitted(j.Started)
 	var seen series.Range
 	var limit int64
+	var noCard sample.GPU
 	for i := range j.Ranks {
 		r := &j.Ranks[i]
 		seen = seen.Union(s.HistoryOf(j, r, id).Between(from, end))
-		var card sample.GPU
+		card := &noCard
 		if g := s.FullestGPU(r); g != nil {
-			card = g.GPU
+			card = &g.GPU
 		}
-		limit = max(limit, limitOf(&card, id))
+		limit = max(limit, limitOf(card, id))
 		if id == figure.RankRAMUsed { // an ended rank has its limit only in its history
 			last := r.History.Of(figure.RankRAMLimit).Between(from, end)
 			scale.full = max(scale.full, min(r.RAMLimitBytes.Or(last.High), maxPlotted))

@@ -141,7 +141,7 @@ func (sc *Scene) chartOf(t topic, isFirst bool) draw.Chart {
 	}
 	c.Traces = sc.jobTraces(id)
 	c.Epochs = sc.job.Epochs
-	c.Scale = draw.ScaleOf(sc.State, sc.job, id, sc.window)
+	c.Scale = sc.scaleOf(sc.job, id)
 	c.Started = sc.job.Started
 	c.ClockTimes = c.ClockTimes || sc.job.End != nil
 	if !sc.job.Lone {

@@ -171,8 +171,7 @@ func memoryPlot(c *cells, width int) (draw.Style, string) {
 }
 
 func busyPlot(c *cells, width int) (draw.Style, string) {
-	_, end := c.job.Span(c.table.Time)
-	scale := draw.Scale{High: 100, End: end, Window: c.table.window}
+	scale := draw.Scale{High: 100, End: c.job.Until(c.table.Time), Window: c.table.window}
 	return utilizationHue.SoftStyle(), c.table.DottedSparkline(c.rank.History.Of(figure.RankUtilization), scale, width)
 }
 

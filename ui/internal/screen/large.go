@@ -123,6 +123,7 @@ func (sc *Scene) listHeatMap(j *state.Job, blocks []*hostBlock) {
 
 func (t *table) addHeatCells(l *draw.Line, j *state.Job, ranks []*state.Rank) {
 	scale := t.memoryOf(j).scale
+	l.Grow(len(ranks))
 	for _, r := range ranks {
 		if bytes, known := r.Bytes.Get(); known {
 			l.AddSized(memoryStyle(t.notes.Of(j, r), draw.Own), t.Level(bytes, scale), 1)

@@ -70,7 +70,8 @@ func (sc *Scene) inGPUOrder(a, b *state.Job) int {
 // otherProcessesOn leaves out the lone processes that have a rank's row.
 func (sc *Scene) otherProcessesOn(h *state.Host, lone []*state.Job) []*otherProcess {
 	var others []*otherProcess
-	for _, g := range h.GPUs {
+	for i := range h.GPUs {
+		g := &h.GPUs[i]
 		for _, held := range g.Holdings {
 			hasRow := slices.ContainsFunc(lone, func(j *state.Job) bool { return j.ID == held.JobID && j.Ranks[0].PID == held.PID })
 			if hasRow || !sc.IsOtherProcess(held) {
@@ -92,11 +93,7 @@ func (t *table) processLine(j *state.Job, r *state.Rank) *draw.Line {
 	const minCommandWidth = 8
 	c, notes, mark := t.cellsOf(j, r)
 	c.owner = t.jobOwner(j)
-	from, to := j.Started, t.Time
-	if j.End != nil {
-		to = j.End.At
-	}
-	c.age = opt.If(to.Sub(from), r.Program != nil) // of one that cannot be seen, only its first sighting is known
+	c.age = opt.If(j.Until(t.Time).Sub(j.Started), r.Program != nil) // of one that cannot be seen, only its first sighting is known
 	if c.plotStyle == draw.Own && t.shared && !c.owner.isViewer {
 		c.plotStyle = draw.Peer
 		c.sizeStyle = draw.Plain

@@ -26,7 +26,7 @@ func (sc *Scene) ramSeverity(j *state.Job) (state.Severity, bool) {
 // showsRAMLimit is true where a job's RAM is best seen whole, against its limit.
 func (sc *Scene) showsRAMLimit(j *state.Job) bool {
 	_, found := sc.ramSeverity(j)
-	return found || diedOfRAM(j) || slices.ContainsFunc(j.Ranks, func(r state.Rank) bool { return r.RAMIsOfCgroup })
+	return found || diedOfRAM(j) || j.AnyRank(func(r *state.Rank) bool { return r.RAMIsOfCgroup })
 }
 
 func diedOfRAM(j *state.Job) bool { return j.End != nil && j.End.RAM.Known() }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ddptop/ddptop/internal/model/figure"
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/ui/internal/draw"
@@ -34,6 +35,8 @@ type Scene struct {
 	rank     *state.Rank   // likewise
 	other    *otherProcess // likewise
 	window   time.Duration
+	// memoryScale is the selected job's, which its rows and its chart share.
+	memoryScale draw.Scale
 	// roomForProgress gives the progress of each job a line of its own.
 	roomForProgress bool
 	// firstTopic is the chart that the user put first, in topics.
@@ -89,7 +92,18 @@ func (s *Session) Settle() *Scene {
 	default:
 		sc.window = draw.WindowFor(sc.Time.Sub(sc.Since))
 	}
+	if sc.job != nil {
+		sc.memoryScale = draw.ScaleOf(sc.State, sc.job, figure.RankMemory, sc.window)
+	}
 	return sc
+}
+
+// scaleOf reads the history of all the job's ranks, unless Settle has.
+func (sc *Scene) scaleOf(j *state.Job, id figure.ID) draw.Scale {
+	if j == sc.job && id == figure.RankMemory {
+		return sc.memoryScale
+	}
+	return draw.ScaleOf(sc.State, j, id, sc.window)
 }
 
 func (s *Session) jobsToList(sc *Scene) []*state.Job {

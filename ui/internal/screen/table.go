@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/ddptop/ddptop/internal/model/figure"
+	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/opt"
 	"github.com/ddptop/ddptop/internal/model/state"
 	"github.com/ddptop/ddptop/internal/text/humanize"
@@ -190,14 +191,14 @@ func (t *table) headings(firstRow, width int) *draw.Line {
 func (t *table) memoryOf(j *state.Job) jobMemory {
 	memory, known := t.memory[j]
 	if !known {
-		memory = jobMemory{draw.ScaleOf(t.State, j, figure.RankMemory, t.window), medianBytes(j)}
+		memory = jobMemory{t.scaleOf(j, figure.RankMemory), medianBytes(j)}
 		t.memory[j] = memory
 	}
 	return memory
 }
 
 func medianBytes(j *state.Job) int64 {
-	var sizes []int64
+	sizes := make([]int64, 0, len(j.Ranks))
 	for i := range j.Ranks {
 		if bytes := j.Ranks[i].Bytes.Or(0); bytes > 0 {
 			sizes = append(sizes, bytes)
@@ -206,8 +207,7 @@ func medianBytes(j *state.Job) int64 {
 	if len(sizes) == 0 {
 		return 0
 	}
-	slices.Sort(sizes)
-	return sizes[(len(sizes)-1)/2]
+	return list.LowerMedian(sizes)
 }
 
 // gutter starts a row. Its first cell is left for the cursor, and the rest is for a mark.
