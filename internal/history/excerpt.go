@@ -46,8 +46,13 @@ func pidsOf(s *state.State) map[string]map[int]bool {
 		}
 		pids[host][pid] = pid > 0
 	}
-	running := slices.DeleteFunc(slices.Clone(s.Jobs), func(j state.Job) bool { return j.End != nil })
-	for _, j := range running {
+	isRunning := map[string]bool{}
+	for i := range s.Jobs {
+		j := &s.Jobs[i]
+		if j.End != nil {
+			continue
+		}
+		isRunning[j.ID] = true
 		for _, r := range j.Ranks {
 			add(r.Host, r.PID.Or(0))
 		}
@@ -61,7 +66,7 @@ func pidsOf(s *state.State) map[string]map[int]bool {
 	for _, h := range s.Hosts {
 		for _, g := range h.GPUs {
 			for _, held := range g.Holdings {
-				if slices.ContainsFunc(running, func(j state.Job) bool { return j.ID == held.JobID }) {
+				if isRunning[held.JobID] {
 					add(h.Name, held.DriverPID)
 				}
 			}

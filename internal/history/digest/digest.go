@@ -4,6 +4,7 @@ package digest
 
 import (
 	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -33,7 +34,7 @@ func In(history string) Folder { return Folder(filepath.Join(history, "digests")
 // owner tells apart all that may share a home: hosts, two machines of one name, boots, and root under sudo.
 func owner(host sample.Host) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %d", host.Name, host.BootID, host.ViewerUID))
-	return fmt.Sprintf("%x", sum[:8])
+	return hex.EncodeToString(sum[:8])
 }
 
 // path holds the version, so that releases which cannot read each other's digests do not replace them.

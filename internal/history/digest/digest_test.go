@@ -229,27 +229,27 @@ func TestTidyingRemovesOnlyOurDeadDigests(t *testing.T) {
 }
 
 func TestTheFiguresOfAFindingWaitForTheHeartbeat(t *testing.T) {
-	newsOf := func(severity state.Severity, rank int, bytes int64) string {
+	knowing := func(severity state.Severity, rank int, bytes int64) *prior.Knowledge {
 		f := prior.Finding{SizesBytes: []opt.Value[int64]{opt.Of(bytes)}}
 		f.Severity = severity
 		f.Summary = fmt.Sprint(bytes)
 		f.Where = []state.Place{{Rank: opt.Of(rank), Bytes: opt.Of(bytes), Note: f.Summary}}
-		return news(&prior.Knowledge{Jobs: []prior.Job{{Findings: []prior.Finding{f}}}})
+		return &prior.Knowledge{Jobs: []prior.Job{{Findings: []prior.Finding{f}}}}
 	}
-	before := newsOf(state.Warning, 3, 100)
-	if newsOf(state.Warning, 3, 101) != before {
+	before := knowing(state.Warning, 3, 100)
+	if !sameGist(knowing(state.Warning, 3, 101), before) {
 		t.Error("a figure that moved is news")
 	}
-	if newsOf(state.Critical, 3, 100) == before || newsOf(state.Warning, 4, 100) == before {
+	if sameGist(knowing(state.Critical, 3, 100), before) || sameGist(knowing(state.Warning, 4, 100), before) {
 		t.Error("another severity or rank is no news")
 	}
 }
 
 func TestOnlyAStepInAPeakIsNews(t *testing.T) {
-	newsOf := func(peakMiB int64) string {
-		return news(&prior.Knowledge{Jobs: []prior.Job{{Ranks: []prior.Rank{{PeakBytes: opt.Of(peakMiB * sample.MiB)}}}}})
+	knowing := func(peakMiB int64) *prior.Knowledge {
+		return &prior.Knowledge{Jobs: []prior.Job{{Ranks: []prior.Rank{{PeakBytes: opt.Of(peakMiB * sample.MiB)}}}}}
 	}
-	if newsOf(4096) != newsOf(4100) || newsOf(4096) == newsOf(4352) {
+	if !sameGist(knowing(4096), knowing(4100)) || sameGist(knowing(4096), knowing(4352)) {
 		t.Error("want 256 MiB to be news, and not 4")
 	}
 }

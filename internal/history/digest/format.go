@@ -150,46 +150,6 @@ func findingOf(f prior.Finding) finding {
 	return out
 }
 
-// news is what of a document cannot wait for the next heartbeat: all but the times of looks, the jobs' figures, and
-// the sentences and figures of findings, which move with each look. The end of a long idleness is news, and so is a
-// peak that rises by a peakStepBytes.
-func news(k *prior.Knowledge) string {
-	text, _ := json.Marshal(gistOf(k)) // an error would show when it is written
-	return string(text)
-}
-
-func gistOf(k *prior.Knowledge) document {
-	d := documentOf(k, "")
-	for i := range d.Jobs {
-		isBrief := func(r reading) bool { return r.IdleSince.IsZero() || d.Jobs[i].SeenAt.Sub(r.IdleSince) < time.Minute }
-		longIdle := slices.DeleteFunc(d.Jobs[i].Readings, isBrief)
-		d.Jobs[i].Readings = list.Map(longIdle, func(r reading) reading { return reading{IdleSince: r.IdleSince} })
-		d.Jobs[i].watch = watch{Since: d.Jobs[i].Since}
-		d.Jobs[i].Ranks = list.Map(d.Jobs[i].Ranks, rank.gist)
-		d.Jobs[i].Pace = pace{}
-		d.Jobs[i].Findings = list.Map(d.Jobs[i].Findings, finding.gist)
-	}
-	for i := range d.GPUs {
-		d.GPUs[i].watch = watch{Since: d.GPUs[i].Since}
-		d.GPUs[i].Findings = list.Map(d.GPUs[i].Findings, finding.gist)
-	}
-	return d
-}
-
-// gist has the peak in whole steps.
-func (r rank) gist() rank {
-	if r.PeakBytes != nil {
-		r.PeakBytes = new(*r.PeakBytes / peakStepBytes)
-	}
-	return r
-}
-
-// gist is which finding it is, how grave, and whom and which line it names.
-func (f finding) gist() finding {
-	where := list.Map(f.Where, func(p place) place { return place{Host: p.Host, GPU: p.GPU, PID: p.PID, Rank: p.Rank, Site: p.Site} })
-	return finding{Key: f.Key, Severity: f.Severity, Where: where, FirstSeen: f.FirstSeen, Provisional: f.Provisional, HeardOnce: f.HeardOnce}
-}
-
 var (
 	soundID    = regexp.MustCompile(`^[0-9a-f]{8}(-\d+)*$`)
 	soundLabel = regexp.MustCompile(`^[A-Z]{0,6}$`)
@@ -201,6 +161,10 @@ func decode(content []byte, owner string) (prior.Knowledge, error) {
 	if err := json.Unmarshal(content, &d); err != nil {
 		return prior.Knowledge{}, err
 	}
+	return d.decode(owner)
+}
+
+func (d document) decode(owner string) (prior.Knowledge, error) {
 	if d.Version != version || d.Owner != owner {
 		return prior.Knowledge{}, errForeign
 	}

@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"reflect"
 	"regexp"
 	"slices"
 	"time"
@@ -46,9 +45,9 @@ type Keeper struct {
 	// The goroutine's own:
 	tidiedAt time.Time
 	last     *state.State
-	// stored is what the file held after the look at checkedAt, and told is the gist of what this recorder knew then.
+	// stored is what the file held after the look at checkedAt, and told is what this recorder knew then.
 	stored    *prior.Knowledge
-	told      document
+	told      *prior.Knowledge
 	checkedAt time.Time
 	stamps    [2]stamp // of the digest and the runs, then
 	// storedEnds are the ended runs that need no more storing.
@@ -133,20 +132,19 @@ func (k *Keeper) update(s *state.State) error {
 func (k *Keeper) store(s *state.State, closing bool) error {
 	host := s.Hosts[0].Host
 	own := knowledgeOf(s, freshFor+2*k.interval)
-	gist := gistOf(own)
-	if !closing && k.hasTold(s, gist) {
+	if !closing && k.hasTold(s, own) {
 		return nil
 	}
 	stored := k.reader.Read(host)
 	merged := merge(stored, own, s.Since, s.Time)
 	err := k.updateRuns(s, stored.Runs, closing)
-	if closing || isDue(stored, s) || news(merged) != news(stored) {
-		err = errors.Join(err, k.reader.Folder.replace(host, merged))
+	if closing || isDue(stored, s) || !sameGist(merged, stored) {
+		err = errors.Join(err, k.reader.replace(host, merged))
 		stored = merged
 	}
 	if err == nil {
 		k.stored = stored
-		k.told = gist
+		k.told = own
 		k.checkedAt = s.Time
 		k.stamps = k.reader.Folder.stamps(host)
 	}
@@ -154,9 +152,9 @@ func (k *Keeper) store(s *state.State, closing bool) error {
 }
 
 // hasTold reports whether the files can be left unread, since neither they nor this recorder have anything new.
-func (k *Keeper) hasTold(s *state.State, gist document) bool {
+func (k *Keeper) hasTold(s *state.State, own *prior.Knowledge) bool {
 	return s.Time.Sub(k.checkedAt).Abs() < heartbeat && !isDue(k.stored, s) &&
-		slices.Equal(s.Runs, k.storedEnds) && reflect.DeepEqual(gist, k.told) && k.reader.Folder.stamps(s.Hosts[0].Host) == k.stamps
+		slices.Equal(s.Runs, k.storedEnds) && sameGist(own, k.told) && k.reader.Folder.stamps(s.Hosts[0].Host) == k.stamps
 }
 
 // stamp changes with a file, though on NFS it may do so late. It is zero for a missing one.
@@ -178,31 +176,44 @@ func isDue(stored *prior.Knowledge, s *state.State) bool {
 		slices.ContainsFunc(stored.GPUs, func(g prior.GPU) bool { return due(g.Watch) })
 }
 
-func (f Folder) replace(host sample.Host, known *prior.Knowledge) error {
-	path := f.path(host)
+// replace writes the digest, and spares the next Read from parsing it.
+func (r *Reader) replace(host sample.Host, known *prior.Knowledge) error {
+	path := r.Folder.path(host)
 	if len(known.Jobs) == 0 && len(known.GPUs) == 0 {
 		return os.Remove(path)
 	}
-	return f.write(path, documentOf(known, owner(host)))
-}
-
-// write is atomic to readers. Like a recording, it does not sync.
-func (f Folder) write(path string, document any) error {
-	if err := os.MkdirAll(string(f), 0o700); err != nil {
-		return err
-	}
-	draft, err := os.CreateTemp(string(f), filepath.Base(path)+".*.draft")
+	d := documentOf(known, owner(host))
+	file, err := r.Folder.write(path, d)
 	if err != nil {
 		return err
 	}
-	err = errors.Join(json.NewEncoder(draft).Encode(document), draft.Close())
+	if content, err := d.decode(d.Owner); err == nil {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.digest = cached[prior.Knowledge]{file, content}
+	}
+	return nil
+}
+
+// write is atomic to readers. Like a recording, it does not sync.
+func (f Folder) write(path string, document any) (os.FileInfo, error) {
+	if err := os.MkdirAll(string(f), 0o700); err != nil {
+		return nil, err
+	}
+	draft, err := os.CreateTemp(string(f), filepath.Base(path)+".*.draft")
+	if err != nil {
+		return nil, err
+	}
+	writeErr := json.NewEncoder(draft).Encode(document)
+	file, statErr := draft.Stat()
+	err = errors.Join(writeErr, statErr, draft.Close())
 	if err == nil {
 		err = os.Rename(draft.Name(), path)
 	}
 	if err != nil {
 		_ = os.Remove(draft.Name())
 	}
-	return err
+	return file, err
 }
 
 // ownName is every name that ddptop gives a file here. It never touches another.

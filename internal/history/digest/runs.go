@@ -45,7 +45,7 @@ func (k *Keeper) updateRuns(s *state.State, stored []*state.Run, closing bool) e
 		run.Curve = prior.CurveOf(j, run.Ended)
 	}
 	runs := bounded(mergeRuns(stored, own), s.Time)
-	if err := k.reader.Folder.write(k.reader.Folder.runsPath(host), runsDocumentOf(runs, runsOwner(host))); err != nil {
+	if _, err := k.reader.Folder.write(k.reader.Folder.runsPath(host), runsDocumentOf(runs, runsOwner(host))); err != nil {
 		return err
 	}
 	k.storedEnds = s.Runs

@@ -219,7 +219,7 @@ func BenchmarkReadingRuns(b *testing.B) {
 	}
 	folder := In(b.TempDir())
 	var host sample.Host
-	if err := folder.write(folder.runsPath(host), runsDocumentOf(runs, runsOwner(host))); err != nil {
+	if _, err := folder.write(folder.runsPath(host), runsDocumentOf(runs, runsOwner(host))); err != nil {
 		b.Fatal(err)
 	}
 	for b.Loop() {

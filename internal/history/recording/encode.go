@@ -3,7 +3,6 @@ package recording
 import (
 	"encoding/json"
 	"io"
-	"reflect"
 	"slices"
 
 	"github.com/ddptop/ddptop/internal/model/opt"
@@ -20,7 +19,7 @@ type Encoder struct {
 type written struct {
 	host      sample.Host
 	origin    sample.Origin
-	cards     []card
+	gpus      []sample.GPU
 	load      sample.Load
 	rows      []numbers
 	processes []sample.Process
@@ -42,12 +41,12 @@ func (e *Encoder) Encode(s sample.Sample) error {
 	before := e.hosts[s.Host.Name]
 	if before == nil || s.Err == "" && (before.host != s.Host || before.origin != s.Origin) {
 		h := s.Host
-		before = &written{host: h, origin: s.Origin, cards: cardsOf(s.GPUs)}
+		before = &written{host: h, origin: s.Origin, gpus: s.GPUs}
 		e.hosts[h.Name] = before
 		header := line{
 			Version: formatVersion, Host: h.Name, BootID: h.BootID, Driver: h.Driver, CUDA: h.CUDA, CPUs: uint16(h.CPUs.Or(0)),
 			InContainer: h.InContainer, HidesPIDs: h.HidesPIDs, OnWSL: h.OnWSL,
-			ViewerUID: h.ViewerUID, Origin: string(s.Origin), GPUs: before.cards,
+			ViewerUID: h.ViewerUID, Origin: string(s.Origin), GPUs: cardsOf(s.GPUs),
 		}
 		if err := e.out.Encode(header); err != nil {
 			return err
@@ -66,9 +65,9 @@ func (e *Encoder) Encode(s sample.Sample) error {
 }
 
 func (w *written) addGPUs(l *line, s sample.Sample) {
-	if cards := cardsOf(s.GPUs); !reflect.DeepEqual(cards, w.cards) {
-		l.GPUs = cards
-		w.cards = cards
+	if !slices.EqualFunc(s.GPUs, w.gpus, sameCard) {
+		l.GPUs = cardsOf(s.GPUs)
+		w.gpus = s.GPUs
 	}
 	if s.Load != w.load {
 		w.load = s.Load
@@ -94,6 +93,15 @@ func (w *written) addGPUs(l *line, s sample.Sample) {
 		l.Rows = rows
 		w.rows = rows
 	}
+}
+
+// sameCard compares all that cardsOf takes.
+func sameCard(a, b sample.GPU) bool {
+	return a.Index == b.Index && a.UUID == b.UUID && a.Name == b.Name && a.BusID == b.BusID && a.TotalBytes == b.TotalBytes &&
+		a.Err == b.Err && a.Denied == b.Denied && a.RowsUnavailable == b.RowsUnavailable &&
+		a.PowerCapMilliW == b.PowerCapMilliW && a.UncorrectedECC == b.UncorrectedECC &&
+		a.PCIe.MaxGeneration == b.PCIe.MaxGeneration && a.PCIe.MaxWidth == b.PCIe.MaxWidth && a.NVLinks.Count == b.NVLinks.Count &&
+		slices.Equal(a.Xids, b.Xids) && slices.Equal(a.Instances, b.Instances)
 }
 
 func cardsOf(gpus []sample.GPU) []card {

@@ -153,6 +153,37 @@ func TestEveryFactSurvives(t *testing.T) {
 	}
 }
 
+func TestEachChangeToACardIsWritten(t *testing.T) {
+	changes := []func(*sample.GPU){
+		func(g *sample.GPU) { g.Index = 1 },
+		func(g *sample.GPU) { g.UUID = "GPU-1" },
+		func(g *sample.GPU) { g.Name = "A100" },
+		func(g *sample.GPU) { g.BusID = "0:1" },
+		func(g *sample.GPU) { g.TotalBytes = opt.Of(sample.GiB) },
+		func(g *sample.GPU) { g.PowerCapMilliW = opt.Of(1) },
+		func(g *sample.GPU) { g.UncorrectedECC = opt.Of(0) },
+		func(g *sample.GPU) { g.Err = "lost" },
+		func(g *sample.GPU) { g.Denied = true },
+		func(g *sample.GPU) { g.Xids = []int{79} },
+		func(g *sample.GPU) { g.RowsUnavailable = true },
+		func(g *sample.GPU) { g.Instances = []sample.Instance{{ID: 1}} },
+		func(g *sample.GPU) { g.PCIe.MaxGeneration = opt.Of(5) },
+		func(g *sample.GPU) { g.PCIe.MaxWidth = opt.Of(16) },
+		func(g *sample.GPU) { g.NVLinks.Count = opt.Of(18) },
+	}
+	keys := reflect.TypeFor[card]().NumField() - 1 + reflect.TypeFor[linkLimits]().NumField()
+	if len(changes) != keys {
+		t.Fatalf("a card has %d keys, and %d are tested", keys, len(changes))
+	}
+	for i, change := range changes {
+		var changed sample.GPU
+		change(&changed)
+		if sameCard(changed, sample.GPU{}) {
+			t.Errorf("change %d is missed", i)
+		}
+	}
+}
+
 // The file was written by the first release, from everyFact. It must never be regenerated.
 func TestVersion1StillOpens(t *testing.T) {
 	file, err := os.ReadFile("testdata/version1.jsonl.zst")

@@ -43,6 +43,8 @@ type FS struct {
 	slurm  slurmSearches
 
 	statFiles statFiles
+	// statBuffer goes with statFiles. On the stack, it would make the goroutine of each look grow.
+	statBuffer [statBytes]byte
 }
 
 // Open takes "/", or a folder that is laid out like it.

@@ -50,9 +50,8 @@ func (f *FS) statAgain(pid int, now time.Time) StatResult {
 		f.statFiles[pid] = file
 	}
 	file.readAt = now
-	var buffer [statBytes]byte
-	n, _ := syscall.Pread(file.fd, buffer[:], 0) // an error leaves nothing to parse
-	stat, err := parseStat(pid, buffer[:max(n, 0)])
+	n, _ := syscall.Pread(file.fd, f.statBuffer[:], 0) // an error leaves nothing to parse
+	stat, err := parseStat(pid, f.statBuffer[:max(n, 0)])
 	if err == nil && !stat.Defunct {
 		return StatResult{Stat: stat}
 	}
