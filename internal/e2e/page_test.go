@@ -118,6 +118,9 @@ func TestAPerGPULogKnowsNoStraysAndNoTimeZone(t *testing.T) {
 	write(t, filepath.Join(node.Dir, "gpus.csv"), log, 0o600)
 	text := node.Run("report", "gpus.csv").Stdout
 	expectText(t, strings.Join(strings.Fields(text), " "), "21000 - 90%")
+	document := node.Run("report", "--json", "gpus.csv").Stdout
+	expectText(t, document, `"stray_bytes": null`, `"peak_stray_bytes": null`)
+	expectNoText(t, document, `stray_bytes": 0`)
 	page := node.Run("report", "--html", "-", "gpus.csv").Stdout
 	expectText(t, page, "<td>-</td><td>90%</td>", "number is a guess")
 	expectNoText(t, page, "Stray memory", "UTC")

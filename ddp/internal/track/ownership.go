@@ -7,6 +7,7 @@ import (
 	"github.com/ddptop/ddptop/ddp/internal/group"
 	"github.com/ddptop/ddptop/ddp/internal/threshold"
 	"github.com/ddptop/ddptop/internal/model/opt"
+	"github.com/ddptop/ddptop/internal/model/sample"
 	"github.com/ddptop/ddptop/internal/model/state"
 )
 
@@ -161,9 +162,15 @@ func (j *job) findStrays() {
 			j.Strays = append(j.Strays, h.context())
 		}
 	}
-	sum := opt.If[int64](0, len(j.Strays) == 0)
+	var sum opt.Value[int64]
+	if len(j.Strays) == 0 {
+		sum = j.noStrays()
+	}
 	for i := range j.Strays {
 		sum = opt.Sum(sum, j.Strays[i].Bytes)
 	}
 	j.PeakStrayBytes = opt.Max(j.PeakStrayBytes, sum)
 }
+
+// noStrays is their size where none was seen. A log with no processes could not have shown any.
+func (j *job) noStrays() opt.Value[int64] { return opt.If[int64](0, j.Origin != sample.FromGPULog) }

@@ -197,7 +197,7 @@ func (r *rank) measureStrays() {
 		add(r.host.byHolder[worker.Key])
 	}
 	if strays == 0 {
-		r.StrayBytes = opt.Of[int64](0)
+		r.StrayBytes = r.job.noStrays()
 	}
 	r.PeakStrayBytes = opt.Max(r.PeakStrayBytes, r.StrayBytes)
 }

@@ -99,7 +99,7 @@ func (part *job) addRanks(s *state.State, j *state.Job, findings []state.Finding
 		}
 		row := rank{
 			Number: humanize.RankNumber(r), Host: r.Host, GPUs: humanize.GPUList(r.GPUs), PID: humanize.RankPID(r),
-			Peak: humanize.Maybe(r.PeakBytes, humanize.MiB), Stray: plain.StrayMiB(j, r.PeakStrayBytes),
+			Peak: humanize.Maybe(r.PeakBytes, humanize.MiB), Stray: humanize.Maybe(r.PeakStrayBytes, humanize.MiB),
 			Util: humanize.Maybe(util, humanize.Percent), Site: humanize.Maybe(opt.FromPointer(r.LastSite), humanize.Site),
 			PeakPercent: int64(100 * float64(r.PeakBytes.Or(0)) / float64(topBytes)),
 		}

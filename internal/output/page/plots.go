@@ -37,19 +37,16 @@ func jobPlots(s *state.State, j *state.Job, findings []state.Finding) plots {
 	ranks := rankSubjects(s, j, findings)
 	hosts, gpus := machineSubjects(s, j, findings)
 	p.Memory = plotOf(t, figure.Get(figure.RankMemory), ranks, previousCurve(t, j))
-	p.addGroup("By rank", t, rankFigures(j), ranks)
+	p.addGroup("By rank", t, rankFigures(), ranks)
 	p.addGroup("Progress", t, figure.All(figure.OfJob), []subject{{name: plain.JobName(j), history: j.History}})
 	p.addGroup("By GPU, whoever used it", t, figure.All(figure.OfGPU), gpus)
 	p.addGroup("By host", t, figure.All(figure.OfHost), hosts)
 	return p
 }
 
-// rankFigures leaves out those that are drawn elsewhere, or were not seen.
-func rankFigures(j *state.Job) []*figure.Figure {
+// rankFigures leaves out those that are drawn elsewhere.
+func rankFigures() []*figure.Figure {
 	leftOut := append(slices.Collect(maps.Values(limitFigures)), figure.RankMemory)
-	if !plain.SeesStrays(j) {
-		leftOut = append(leftOut, figure.RankStray)
-	}
 	return list.Filter(figure.All(figure.OfRank), func(f *figure.Figure) bool { return !slices.Contains(leftOut, f.ID) })
 }
 

@@ -211,24 +211,13 @@ func (p *page) ranks(j *state.Job, notes state.Notes) {
 		if idle != "" {
 			said = append(said, idle)
 		}
-		cells := []string{mib(r.Bytes), mib(r.PeakBytes), StrayMiB(j, r.StrayBytes), percent(r.UtilPercent)}
+		cells := []string{mib(r.Bytes), mib(r.PeakBytes), mib(r.StrayBytes), percent(r.UtilPercent)}
 		if hasSites {
 			cells = append(cells, humanize.Maybe(r.MostlyAt(), humanize.Site))
 		}
 		p.addRank(t, r, append(cells, strings.Join(said, "; "))...)
 	}
 	t.write(p, "  ")
-}
-
-// SeesStrays is false of a job from a log with no processes. Its strays are counted as 0, which the JSON has promised.
-func SeesStrays(j *state.Job) bool { return j.Origin != sample.FromGPULog }
-
-// StrayMiB spells the strays of one of a job's ranks.
-func StrayMiB(j *state.Job, bytes opt.Value[int64]) string {
-	if !SeesStrays(j) {
-		return humanize.Unknown
-	}
-	return mib(bytes)
 }
 
 // idleNote is empty unless the rank has held memory for long without computing.

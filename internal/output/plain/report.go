@@ -108,7 +108,7 @@ func (p *page) jobHistory(j *state.Job, asciiOnly bool) {
 	for i := range j.Ranks {
 		r := &j.Ranks[i]
 		columns := r.History.Of(figure.RankMemory).Columns(from, step, plotWidth)
-		p.addRank(t, r, mib(r.PeakBytes), StrayMiB(j, r.PeakStrayBytes), percent(r.MeanUtilPercent), humanize.Sparkline(columns, 0, topBytes, asciiOnly))
+		p.addRank(t, r, mib(r.PeakBytes), mib(r.PeakStrayBytes), percent(r.MeanUtilPercent), humanize.Sparkline(columns, 0, topBytes, asciiOnly))
 	}
 	t.write(p, "  ")
 	p.energy(j, to)
