@@ -52,77 +52,113 @@ type cardKey struct {
 // Apply returns the part of s that passes. Jobs stay whole, since a rank is judged against all its peers.
 // Narrowing to a job or a user keeps every GPU, but only the findings of those that their jobs use.
 func (f Filter) Apply(s *State) *State {
-	f.Mine = f.Mine && slices.ContainsFunc(s.Hosts, func(h Host) bool { return h.ViewerUID != 0 })
-	if f.KeepsAll() {
+	n := f.narrowing(s)
+	if n.KeepsAll() {
 		return s
 	}
 	out := *s
-	out.Hosts = slices.Clone(s.Hosts)
-	cards := map[cardKey]bool{}
-	for i := range out.Hosts {
-		h := &out.Hosts[i]
-		h.GPUs = list.Filter(h.GPUs, func(g GPU) bool { return f.KeepsGPU(g.GPU) })
-		for _, g := range h.GPUs {
-			cards[cardKey{h.Name, g.Index}] = true
-		}
-	}
-	named := f.namedJobs(s)
-	jobs, used := map[string]bool{}, map[cardKey]bool{}
-	out.Jobs = list.Filter(s.Jobs, func(j Job) bool {
-		if !f.Owns(s.hostOf(j), j.User, j.UID.Or(-1)) || len(f.Jobs) > 0 && !named[j.ID] {
-			return false
-		}
-		touched := out.cardsOf(j)
-		for _, card := range touched {
-			used[card] = true
-		}
-		jobs[j.ID] = len(f.GPUs) == 0 || slices.ContainsFunc(touched, func(card cardKey) bool { return cards[card] })
-		return jobs[j.ID]
-	})
-	everyones := len(f.Jobs) == 0 && f.User == "" && !f.Mine
-	keepsCard := func(p Place) bool {
-		card := cardKey{p.Host, p.GPU.Or(-1)}
-		return cards[card] && (everyones || used[card])
-	}
-	keepsPlace := func(p Place) bool { return len(f.GPUs) == 0 || !p.GPU.Known() || cards[cardKey{p.Host, p.GPU.Or(-1)}] }
-	passes := func(finding Finding) bool {
-		isNowhere := len(finding.Where) == 0
-		if finding.Traits.OfGPU {
-			return isNowhere || slices.ContainsFunc(finding.Where, keepsCard)
-		}
-		return jobs[finding.JobID] && (isNowhere || slices.ContainsFunc(finding.Where, keepsPlace))
-	}
-	out.Findings = list.Filter(s.Findings, passes)
-	out.Cleared = list.Filter(s.Cleared, passes)
-	out.Events = list.Filter(s.Events, func(e Event) bool { return jobs[e.JobID] || e.JobID == "" && everyones })
-	for _, h := range out.Hosts {
-		for i := range h.GPUs {
-			h.GPUs[i].Holdings = list.Filter(h.GPUs[i].Holdings, func(held Holding) bool {
-				return everyones || jobs[held.JobID] || len(f.Jobs) == 0 && held.Program != nil && f.Owns(h.Host, held.Program.User, held.Program.UID)
-			})
-		}
-	}
+	out.Jobs = list.Filter(s.Jobs, func(j Job) bool { return n.jobs[j.ID] != nil })
+	out.Findings = list.Filter(s.Findings, n.keepsFinding)
+	out.Cleared = list.Filter(s.Cleared, n.keepsFinding)
+	out.Events = list.Filter(s.Events, func(e Event) bool { return n.jobs[e.JobID] != nil || e.JobID == "" && n.isOfEveryone() })
+	out.Hosts = list.Map(s.Hosts, n.host)
 	return &out
 }
 
-func (s *State) cardsOf(j Job) []cardKey {
-	var cards []cardKey
-	for _, r := range j.Ranks {
-		for _, index := range r.GPUs {
-			cards = append(cards, cardKey{r.Host, index})
-		}
+// Findings returns those that Apply would keep, without its copy of every GPU.
+func (f Filter) Findings(s *State) []Finding {
+	n := f.narrowing(s)
+	if n.KeepsAll() {
+		return s.Findings
 	}
-	for _, h := range s.Hosts {
-		for _, g := range h.GPUs {
-			if slices.ContainsFunc(g.Holdings, func(held Holding) bool { return held.JobID == j.ID }) {
-				cards = append(cards, cardKey{h.Name, g.Index})
-			}
-		}
-	}
-	return cards
+	return list.Filter(s.Findings, n.keepsFinding)
 }
 
-func (s *State) hostOf(j Job) sample.Host {
+// narrowing is a Filter at work on one State.
+type narrowing struct {
+	Filter
+	state *State
+	jobs  map[string]*Job // that pass, by id
+}
+
+func (f Filter) narrowing(s *State) narrowing {
+	f.Mine = f.Mine && slices.ContainsFunc(s.Hosts, func(h Host) bool { return h.ViewerUID != 0 })
+	n := narrowing{Filter: f, state: s}
+	if f.KeepsAll() {
+		return n
+	}
+	n.jobs = map[string]*Job{}
+	named := f.namedJobs(s)
+	for i := range s.Jobs {
+		j := &s.Jobs[i]
+		isNamed := len(f.Jobs) == 0 || named[j.ID]
+		if isNamed && f.Owns(s.hostOf(j), j.User, j.UID.Or(-1)) && n.isOnKeptGPU(j) {
+			n.jobs[j.ID] = j
+		}
+	}
+	return n
+}
+
+func (f Filter) isOfEveryone() bool { return len(f.Jobs) == 0 && f.User == "" && !f.Mine }
+
+func (n narrowing) isOnKeptGPU(j *Job) bool {
+	if len(n.GPUs) == 0 {
+		return true
+	}
+	isUsed := func(g GPU) bool { return n.KeepsGPU(g.GPU) && j.uses(&g) }
+	return slices.ContainsFunc(n.state.Hosts, func(h Host) bool { return slices.ContainsFunc(h.GPUs, isUsed) })
+}
+
+// uses reports whether the job holds something on a card, or a rank has had it as its own.
+func (j *Job) uses(g *GPU) bool {
+	return slices.ContainsFunc(g.Holdings, func(held Holding) bool { return held.JobID == j.ID }) ||
+		j.AnyRank(func(r *Rank) bool { return r.Host == g.Host && slices.Contains(r.GPUs, g.Index) })
+}
+
+func (n narrowing) keepsFinding(f Finding) bool {
+	isNowhere := len(f.Where) == 0
+	if f.Traits.OfGPU {
+		return isNowhere || slices.ContainsFunc(f.Where, n.concernsCard)
+	}
+	keepsPlace := func(p Place) bool { return len(n.GPUs) == 0 || !p.GPU.Known() || n.keptGPU(p) != nil }
+	return n.jobs[f.JobID] != nil && (isNowhere || slices.ContainsFunc(f.Where, keepsPlace))
+}
+
+// keptGPU returns the card of a place if it passes, or else nil.
+func (n narrowing) keptGPU(p Place) *GPU {
+	g := n.state.GPU(p.Host, p.GPU.Or(-1))
+	if g == nil || !n.KeepsGPU(g.GPU) {
+		return nil
+	}
+	return g
+}
+
+func (n narrowing) concernsCard(p Place) bool {
+	g := n.keptGPU(p)
+	if g == nil {
+		return false
+	}
+	for _, j := range n.jobs {
+		if j.uses(g) {
+			return true
+		}
+	}
+	return n.isOfEveryone()
+}
+
+func (n narrowing) host(h Host) Host {
+	keepsHolding := func(held Holding) bool {
+		isOwned := len(n.Jobs) == 0 && held.Program != nil && n.Owns(h.Host, held.Program.User, held.Program.UID)
+		return n.isOfEveryone() || n.jobs[held.JobID] != nil || isOwned
+	}
+	h.GPUs = slices.DeleteFunc(slices.Clone(h.GPUs), func(g GPU) bool { return !n.KeepsGPU(g.GPU) })
+	for i := range h.GPUs {
+		h.GPUs[i].Holdings = list.Filter(h.GPUs[i].Holdings, keepsHolding)
+	}
+	return h
+}
+
+func (s *State) hostOf(j *Job) sample.Host {
 	for _, h := range s.Hosts {
 		if len(j.Ranks) == 0 || h.Name == j.Ranks[0].Host {
 			return h.Host

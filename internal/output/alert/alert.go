@@ -60,10 +60,7 @@ func (w *Watcher) ObserveFindings(s *state.State) {
 	if w.since.IsZero() || s.Time.Before(w.since) {
 		w.since = s.Time
 	}
-	if len(s.Findings) == 0 {
-		return
-	}
-	for _, f := range w.scope.Apply(s).Findings {
+	for _, f := range w.scope.Findings(s) {
 		before := w.told[f.Key].severity
 		if f.Severity == state.Info {
 			continue
