@@ -36,13 +36,13 @@ func Closing(endings []Ending, terminalWidth int) string {
 }
 
 func (p *page) closing(j *state.Job) {
-	heading := "ddptop: " + closingName(j) + " " + humanize.JobStatus(j, j.End.At)
+	heading := closingName(j) + " " + humanize.JobStatus(j, j.End.At)
 	if j.End.Signal != "" {
 		heading += " (" + j.End.Signal + ")"
 	} else if j.End.ExitCode.Or(0) != 0 {
 		heading += fmt.Sprintf(" (exit code %d)", j.End.ExitCode.Or(0))
 	}
-	p.line("%s.", heading)
+	p.wrapped("ddptop: ", heading+".")
 	if j.Phase != state.Ended && slices.ContainsFunc(j.Ranks, func(r state.Rank) bool { return !r.Gone }) {
 		p.line("   Some of its ranks were still running.")
 	}

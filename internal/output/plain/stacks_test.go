@@ -78,20 +78,20 @@ func TestTheOddRankComesFirstWithItsWorkers(t *testing.T) {
 
 func TestAShortLookKnowsHowLongOnlyFromAStall(t *testing.T) {
 	s := readStacks(3, stuckInLoader)
-	wantInOrder(t, plain.Stacks(s, nil), "rank 1, waits for", "ranks 0, 2-3\n")
+	wantInOrder(t, plain.Stacks(s, nil), "rank 1 waits for", "ranks 0, 2-3\n")
 	j := &s.Jobs[0]
 	suspect := j.PlaceOf(&j.Ranks[1])
 	suspect.Site = j.Ranks[1].Whereabouts.Site
 	s.Findings = []state.Finding{{Kind: "stall", Traits: state.Traits{StandsStill: true}, JobID: j.ID, Began: s.Time.Add(-4 * time.Minute), Where: []state.Place{suspect}}}
 	wantInOrder(t, plain.Stacks(s, nil), "rank 1, for 4 min", "ranks 0, 2-3, for 4 min")
 	s.Findings[0].Where[0].Site = opt.Of(state.Site{Frame: frameAt("dataset.py", 9, "other")})
-	wantInOrder(t, plain.Stacks(s, nil), "rank 1, waits for")
+	wantInOrder(t, plain.Stacks(s, nil), "rank 1 waits for")
 }
 
 func TestRanksDoNotStandWhileTheirCounterMoves(t *testing.T) {
 	s := readStacks(21, stuckInLoader)
 	s.Jobs[0].Progress = opt.Of(state.Progress{Progress: sample.Progress{Step: opt.Of(7), At: s.Time.Add(-time.Second)}})
-	wantInOrder(t, plain.Stacks(s, nil), "rank 1, waits for", "ranks 0, 2-3\n")
+	wantInOrder(t, plain.Stacks(s, nil), "rank 1 waits for", "ranks 0, 2-3\n")
 }
 
 func TestATornReadIsNotQuotedAndMovingRanksAreSaidToMove(t *testing.T) {

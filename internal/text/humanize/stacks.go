@@ -81,14 +81,17 @@ func groupHeading(s *state.State, j *state.Job, group state.StackGroup) string {
 	}
 	if stood, known := group.StoodFor.Get(); known {
 		heading += ", for " + Span(stood)
+		if group.InLoader {
+			heading += ","
+		}
 	}
 	switch {
 	case !group.InLoader:
 		return heading
 	case len(group.Ranks) == 1:
-		return heading + ", waits for its loader"
+		return heading + " waits for its loader"
 	}
-	return heading + ", wait for their loaders"
+	return heading + " wait for their loaders"
 }
 
 func workerNames(group state.StackGroup, workers state.WorkerGroup) string {
