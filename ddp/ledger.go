@@ -58,10 +58,10 @@ func (l *ledger) enter(stood []*entry, f state.Finding, ranks int, now time.Time
 	e.toldInWarmUp = e.toldInWarmUp && inWarmUp
 	switch {
 	case at < 0 || f.Severity > e.Severity:
-		l.note(state.Event{At: now, JobID: f.JobID, Severity: f.Severity, Text: f.Summary, FindingKey: f.Key})
+		l.note(state.Event{At: now, JobID: f.JobID, Severity: f.Severity, Text: f.Summary, FindingKey: f.Key, Raised: seenAt(f, now)})
 		e.toldInWarmUp = inWarmUp && !f.Traits.Episodic && !f.Traits.TellsOfEnd
 	case e.toldInWarmUp && f.Summary != e.Summary: // its first figures were only those of a job still growing
-		l.reword(f.Key, f.Summary)
+		l.reword(seenAt(f, now), f.Summary)
 	}
 	for _, key := range f.Explained {
 		if !slices.Contains(e.Explained, key) {
@@ -153,16 +153,23 @@ func (l *ledger) clear(e *entry, inWarmUp bool) {
 			return event.FindingKey == e.Key && !event.At.Before(e.FirstSeen)
 		})
 	case e.toldInWarmUp && inWarmUp:
-		l.reword(e.Key, e.Summary+" That passed in warm-up.")
+		l.reword(seenAt(e.Finding, e.LastSeen), e.Summary+" That passed in warm-up.")
 	}
 }
 
+// seenAt copies a finding, for an event to keep.
+func seenAt(f state.Finding, now time.Time) *state.Finding {
+	f.LastSeen = now
+	return &f
+}
+
 // reword changes the latest event of a finding.
-func (l *ledger) reword(key, text string) {
+func (l *ledger) reword(f *state.Finding, text string) {
 	l.ownEvents()
 	for i := range slices.Backward(l.events) {
-		if l.events[i].FindingKey == key {
+		if l.events[i].FindingKey == f.Key {
 			l.events[i].Text = text
+			l.events[i].Raised = f
 			return
 		}
 	}

@@ -52,3 +52,41 @@ func TestARanksPeakOfStraysFollowsTheCursor(t *testing.T) {
 		}
 	}
 }
+
+func TestThePastHasNoNotesOrFiguresThatCameLater(t *testing.T) {
+	n := sim.NewNode("node7", opening, 4, sim.H100())
+	job := n.Torchrun(sim.Launch{Ranks: 4})
+	tracker := ddp.NewTracker()
+	for tick := range 360 {
+		for rank, pid := range job.Ranks {
+			n.Hold(pid, rank, 41000)
+			n.Work(rank, 99, 600)
+		}
+		if tick >= 120 {
+			n.Hold(job.Ranks[1], 0, 520)
+		}
+		if tick >= 300 {
+			n.Hold(job.Ranks[2], 0, 520)
+		}
+		n.Now = n.Now.Add(5 * time.Second)
+		tracker.Observe(n.Sample())
+	}
+	s := tracker.State()
+	s.Findings[0].Advice = []string{"Later advice."}
+	m := viewOf(Options{First: s}, 200, 40)
+	wantOnScreen(t, m, "2 stray contexts", "Later advice.")
+	for range 10 {
+		m.typeKeys("left")
+	}
+	wantOnScreen(t, m, "10 min ago", "As of 06:19: Job A: rank 1 keeps 1 stray context", "map_location")
+	wantOffScreen(t, m, "Later advice.")
+	if where := s.At(s.Time.Add(-10 * time.Minute)).Findings[0].Where; len(where) != 1 {
+		t.Errorf("the finding is at %d places, want only rank 1", len(where))
+	}
+}
+
+func TestAForecastInThePastIsDated(t *testing.T) {
+	m := viewOf(Options{First: played(t, "leak")}, 200, 40, "left")
+	wantOnScreen(t, m, "As of ", "GROWING")
+	wantOffScreen(t, m, ", full in ~")
+}

@@ -28,21 +28,33 @@ func (s *State) At(t time.Time) *State {
 	stillStood := list.Filter(s.Cleared, func(f Finding) bool { return !f.LastSeen.Before(t) })
 	for _, f := range slices.Concat(s.Findings, stillStood) {
 		if !f.FirstSeen.After(t) {
-			past.Findings = append(past.Findings, f.asLastRaised(past.Events))
+			past.Findings = append(past.Findings, f.asLastRaised(past.Events, t))
 		}
 	}
 	slices.SortStableFunc(past.Findings, WorstFirst)
 	return past
 }
 
-// asLastRaised gives a finding the words of its latest event, since its own change as it goes on.
-func (f Finding) asLastRaised(events []Event) Finding {
-	for _, e := range events {
-		if e.FindingKey == f.Key {
-			f.Summary = e.Text
-			f.Severity = e.Severity
-			f.FullAt = time.Time{}
+// asLastRaised gives a finding the words and places of its latest event, since its own change as it goes on.
+// LastSeen is then the time that those words are of.
+func (f Finding) asLastRaised(events []Event, t time.Time) Finding {
+	for _, e := range slices.Backward(events) {
+		if e.FindingKey != f.Key {
+			continue
 		}
+		then := f
+		if e.Raised != nil && !f.Traits.TellsOfEnd { // what is learnt later of a death is still about that death
+			then = *e.Raised
+			then.FirstSeen = f.FirstSeen
+		}
+		unchangedSince := e.Text == f.Summary && !then.LastSeen.After(t)
+		if unchangedSince || f.Traits.TellsOfEnd {
+			then.LastSeen = t
+		}
+		then.Summary = e.Text
+		then.Severity = e.Severity
+		then.FullAt = time.Time{}
+		return then
 	}
 	return f
 }

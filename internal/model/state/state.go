@@ -96,6 +96,8 @@ type Event struct {
 	Text     string
 	// FindingKey is set where the event is a finding being raised or getting worse.
 	FindingKey string
+	// Raised is that finding as it was then, for its advice and its places.
+	Raised *Finding
 }
 
 // Job returns the job with this id, or nil.

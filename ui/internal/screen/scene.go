@@ -60,6 +60,7 @@ func (s *Session) Settle() *Scene {
 	if !s.cursor.IsZero() {
 		sc.State = sc.At(s.cursor)
 		sc.rewound = true
+		sc.dateFindings()
 		sc.behind = s.latest.Time.Sub(s.cursor)
 	}
 	sc.shared = sc.isShared()

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ddptop/ddptop/internal/model/list"
 	"github.com/ddptop/ddptop/internal/model/state"
+	"github.com/ddptop/ddptop/internal/text/humanize"
 	"github.com/ddptop/ddptop/ui/internal/draw"
 )
 
@@ -48,6 +49,22 @@ func (s *Session) seekTo(t time.Time) {
 		s.cursor = present.Since
 	default:
 		s.cursor = t
+	}
+}
+
+// dateFindings says when a finding's words are from, where that is not the cursor's minute. Its notes then keep
+// only their first word, since a row has no room for a date.
+func (sc *Scene) dateFindings() {
+	for i := range sc.Findings {
+		f := &sc.Findings[i]
+		if sc.Time.Sub(f.LastSeen).Abs() < time.Minute {
+			continue
+		}
+		f.Summary = "As of " + humanize.Clock(f.LastSeen, sc.Time) + ": " + f.Summary
+		f.Where = list.Map(f.Where, func(p state.Place) state.Place {
+			p.Note = headword(p.Note)
+			return p
+		})
 	}
 }
 
