@@ -39,7 +39,10 @@ func TestDetectorsGiveTheSameInAnyOrder(t *testing.T) {
 		shuffled := detect.Kinds()
 		newDice(seed).Shuffle(len(shuffled), reflect.Swapper(shuffled))
 		got := troubledNode(t, seed, shuffled)
-		equal(t, "findings", fmt.Sprint(got.Findings, got.Cleared, got.Events), fmt.Sprint(want.Findings, want.Cleared, want.Events))
+		equal(t, "findings", fmt.Sprint(got.Findings, got.Cleared), fmt.Sprint(want.Findings, want.Cleared))
+		if !reflect.DeepEqual(got.Events, want.Events) {
+			t.Errorf("events = %v, want %v", got.Events, want.Events)
+		}
 		for _, kind := range []string{"job_died", "creep", "jump", "skew", "stray", "stall"} {
 			contains(t, describeFindings(want.EveryFinding()), kind)
 		}
@@ -90,4 +93,14 @@ func TestAPanicInADetectorCostsOnlyItsKind(t *testing.T) {
 	st := s.expect(3*time.Second, "stray! rank 1 GPU 0 520")
 	equal(t, "problems", len(st.Problems), 1)
 	contains(t, st.Problems[0], "Findings of the kind broken are off, after a bug in ddptop: runtime error: index out of range")
+}
+
+func TestFailuresSayNothingOfARanksSize(t *testing.T) {
+	var failures []state.Kind
+	for _, kind := range detect.Kinds() {
+		if kind.Traits.OfFailure {
+			failures = append(failures, kind.Name)
+		}
+	}
+	equal(t, "kinds", fmt.Sprint(failures), "[gpu_fault orphan missing_rank]")
 }

@@ -46,9 +46,9 @@ type Kind struct {
 func Kinds() []Kind {
 	kinds := []Kind{
 		{Name: "job_died", OnJob: newJobDied, Traits: state.Traits{TellsOfEnd: true}},
-		{Name: "gpu_fault", OnGPU: newGPUFault, Explains: []state.Kind{"slow_gpu"}},
-		{Name: "orphan", OnJob: newOrphan},
-		{Name: "missing_rank", OnJob: newMissingRank, NeedsPeers: true},
+		{Name: "gpu_fault", OnGPU: newGPUFault, Explains: []state.Kind{"slow_gpu"}, Traits: state.Traits{OfFailure: true}},
+		{Name: "orphan", OnJob: newOrphan, Traits: state.Traits{OfFailure: true}},
+		{Name: "missing_rank", OnJob: newMissingRank, NeedsPeers: true, Traits: state.Traits{OfFailure: true}},
 		{Name: "stall", OnJob: newStall, NeedsPeers: true, Traits: state.Traits{Episodic: true, StandsStill: true, OfSpeed: true}},
 		{Name: "creep", OnJob: newCreep},
 		{Name: "host_memory", OnJob: newHostMemory, Traits: state.Traits{OfHostRAM: true}},

@@ -50,6 +50,8 @@ type Traits struct {
 	Elsewhere bool
 	// OfSpeed is true of one about where ranks lose time or stand still, which says nothing of their memory.
 	OfSpeed bool
+	// OfFailure is true of one about a card that fails, or a process that is lost or left behind, whatever its size.
+	OfFailure bool
 	// OfHostRAM is true of one whose bytes and forecast are of the host's memory, and not of a card's.
 	OfHostRAM bool
 }

@@ -99,7 +99,8 @@ func plotStyle(notes []state.Note, usual draw.Style) draw.Style {
 	return usual
 }
 
-// memoryStyle is plotStyle for a rank's memory, which being slow, stuck or short of RAM leaves ordinary.
+// memoryStyle is plotStyle for a rank's memory, which being slow, stuck, lost or short of RAM leaves ordinary.
 func memoryStyle(notes []state.Note, usual draw.Style) draw.Style {
-	return plotStyle(list.Filter(notes, func(n state.Note) bool { return !n.Traits.OfSpeed && !n.Traits.OfHostRAM }), usual)
+	isOfSize := func(n state.Note) bool { return !n.Traits.OfSpeed && !n.Traits.OfFailure && !n.Traits.OfHostRAM }
+	return plotStyle(list.Filter(notes, isOfSize), usual)
 }
