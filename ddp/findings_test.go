@@ -145,6 +145,15 @@ func TestHeadroom(t *testing.T) {
 	contains(t, s.expect(time.Minute, "headroom! GPU 0 10").Findings[0].Summary, "the desktop 71 MiB")
 }
 
+func TestHeadroomDoesNotOutlastTheLastProcess(t *testing.T) {
+	s := newSceneOf(t, 1, sim.Card{TotalMiB: 7981, CapWatts: 180})
+	pid := s.run(s.Shell, "python3 train.py")
+	s.place(7900, pid)
+	s.expect(time.Minute, "headroom GPU 0 81")
+	s.Kill(pid)
+	s.expect(time.Second, "")
+}
+
 func TestJump(t *testing.T) {
 	t.Run("alone, then falls back", func(t *testing.T) {
 		s, job := warmed(t)

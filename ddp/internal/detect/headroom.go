@@ -39,6 +39,10 @@ func (f filling) othersBytes() int64 {
 func newHeadroom() Detector[state.GPU] { return &headroom{} }
 
 func (d *headroom) Detect(g *state.GPU, look *Look) []state.Finding {
+	if isVacated(g) { // this needs no settling, and "full" must not stand beside an empty card
+		*d = headroom{}
+		return nil
+	}
 	for _, slot := range g.Slots() {
 		if !g.MemoryOf(slot.Instance).HasLessFree(threshold.HeadroomShare) {
 			continue
@@ -52,6 +56,13 @@ func (d *headroom) Detect(g *state.GPU, look *Look) []state.Finding {
 	crowded := d.crowded.settle(look.Moment, threshold.HeadroomSettles)
 	full := d.full.settle(look.Moment, threshold.HeadroomSettles)
 	return list.Map(full, func(f filling) state.Finding { return f.finding(slices.Contains(crowded, f.slot), look) })
+}
+
+// isVacated is true of a card with no process on it, and most of its memory free.
+func isVacated(g *state.GPU) bool {
+	const minFreeShare = 0.9
+	isEmpty := g.FreeBytes.Known() && !g.HasLessFree(minFreeShare)
+	return isEmpty && !g.RowsUnavailable && len(g.Holdings) == 0
 }
 
 func fillingOf(g *state.GPU, slot state.Slot, look *Look) filling {
