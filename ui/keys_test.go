@@ -162,3 +162,29 @@ func TestKillIsOfferedForWhatOutlivesTerm(t *testing.T) {
 func TestTheStopKeySaysWhyItIsOff(t *testing.T) {
 	wantOnScreen(t, viewOf(Options{First: played(t, "orphans"), NoStop: "Not here."}, 80, 24, "x"), "Not here.")
 }
+
+func TestTheAnswerToAKeyGivesWayToTheKeys(t *testing.T) {
+	const answer = "Only a job that has ended"
+	n, _ := leakingNode(2, "train.py")
+	lookAfter := func(m *model, waits ...time.Duration) {
+		for _, wait := range waits {
+			n.Now = n.Now.Add(wait)
+			m.Update(Update{State: look(n)})
+		}
+	}
+	m := viewOf(Options{First: look(n)}, 80, 24, "d")
+	lookAfter(m, time.Second, 10*time.Second)
+	wantOnScreen(t, m, answer)
+	lookAfter(m, time.Minute)
+	wantOnScreen(t, m, "q quit")
+
+	m.typeKeys("p", "d") // a pause is for copying, as of the path of a saved report
+	lookAfter(m, time.Second, time.Minute)
+	wantOnScreen(t, m, answer)
+}
+
+func TestTheDetailsOfADeadRankLeaveOutWhatItNoLongerHas(t *testing.T) {
+	m := viewOf(Options{First: played(t, "late-oom")}, 120, 60, "enter")
+	wantOnScreen(t, m, "GiB on GPU 2; ", "was free when it was last seen")
+	wantOffScreen(t, m, "- on GPU", "utilisation -")
+}

@@ -37,3 +37,10 @@ func TestAJobKilledAtItsLimitOnRAMShowsItsRise(t *testing.T) {
 	wantOnScreen(t, m, "limit 128.0")
 	wantOnScreen(t, m, "its RAM was at 127.8 of 128.0 GiB")
 }
+
+func TestGPUMemoryFollowsALeadingRAMChart(t *testing.T) {
+	s := played(t, "host-leak")
+	wantOnScreen(t, viewOf(Options{First: s}, 120, 40), "limit 128.0", "GPU memory, GiB", "Utilisation, %")
+	wantOffScreen(t, viewOf(Options{First: s}, 120, 40), trafficTitles...)
+	wantOnScreen(t, viewOf(Options{First: s}, 80, 24, "c"), "GPU memory, GiB")
+}

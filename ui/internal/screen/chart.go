@@ -50,24 +50,21 @@ func (sc *Scene) figureOf(t topic) figure.ID {
 	return t.ofJob
 }
 
-// leadingTopic is the chart that the user chose, or else that of RAM where it is the selected job's trouble.
-func (sc *Scene) leadingTopic() int {
+// ramLeads is true where RAM is the selected job's trouble, and the user has chosen no chart.
+func (sc *Scene) ramLeads() bool {
 	if sc.firstTopic.Known() || sc.job == nil {
-		return sc.firstTopic.Or(0)
+		return false
 	}
 	isForecast := func(f state.Finding) bool {
 		return f.JobID == sc.job.ID && f.Traits.OfHostRAM && f.Severity > state.Info && !f.FullAt.IsZero()
 	}
-	if diedOfRAM(sc.job) || slices.ContainsFunc(sc.Findings, isForecast) {
-		return slices.IndexFunc(topics, func(t topic) bool { return t.ofJob == figure.RankHostRAM })
-	}
-	return 0
+	return diedOfRAM(sc.job) || slices.ContainsFunc(sc.Findings, isForecast)
 }
 
 // chartTopics returns those that have values, as indices of topics. The user's choice is first, and spare ones last.
 func (sc *Scene) chartTopics() []int {
 	var turning, spare []int
-	first := sc.leadingTopic()
+	first := sc.firstTopic.Or(0)
 	for i := range topics {
 		at := (first + i) % len(topics)
 		switch {
@@ -75,6 +72,8 @@ func (sc *Scene) chartTopics() []int {
 		case !sc.hasValues(sc.figureOf(topics[at])):
 		case topics[at].spare:
 			spare = append(spare, at)
+		case topics[at].ofJob == figure.RankHostRAM && sc.ramLeads():
+			turning = slices.Insert(turning, 0, at)
 		default:
 			turning = append(turning, at)
 		}

@@ -126,8 +126,12 @@ func (d *document) rankDetails() {
 	if !j.Lone {
 		d.entry(draw.Muted, "process", fmt.Sprintf("pid %s on %s, local rank %s", humanize.RankPID(r), r.Host, number(r.Local)))
 	}
-	d.entry(draw.Muted, "memory", fmt.Sprintf("%s on GPU %s, peak %s, %s free, %s stray",
-		size(r.Bytes), humanize.GPUList(r.GPUs), size(r.PeakBytes), size(r.FreeBytes), size(r.StrayBytes)))
+	memory := fmt.Sprintf("%s on GPU %s, peak %s, %s free, %s stray",
+		size(r.Bytes), humanize.GPUList(r.GPUs), size(r.PeakBytes), size(r.FreeBytes), size(r.StrayBytes))
+	if r.Gone && !r.Bytes.Known() {
+		memory = fmt.Sprintf("peak %s on GPU %s; %s was free when it was last seen", size(r.PeakBytes), humanize.GPUList(r.GPUs), size(r.FreeBytes))
+	}
+	d.entry(draw.Muted, "memory", memory)
 	if progress := d.progressFacts(j); len(progress) > 0 {
 		d.entry(draw.Muted, "progress", strings.Join(progress, ", "))
 	}
@@ -140,7 +144,9 @@ func (d *document) rankDetails() {
 	if idle, isLong := d.LongIdle(j, r); isLong {
 		load = "idle for " + humanize.Span(idle) + "; " + load
 	}
-	d.entry(draw.Muted, "load", load)
+	if !r.Gone {
+		d.entry(draw.Muted, "load", load)
+	}
 	if allowance := humanize.CPUAllowance(r); allowance != "" {
 		d.entry(draw.Muted, "CPU", allowance)
 	}

@@ -55,6 +55,8 @@ type Session struct {
 	cause   Cause
 	notice  string
 	message string // the answer to the last key
+	// messageSince is the time of the first look that found the message there.
+	messageSince time.Time
 
 	selection rowKey
 	chosen    bool // the user has moved the selection, so it no longer follows the worst finding
@@ -98,15 +100,30 @@ func (s *Session) Update(message tea.Msg) {
 		s.notice = message.Notice
 		if message.State != nil {
 			s.latest = message.State
+			s.expireMessage()
 		}
 	case tea.WindowSizeMsg:
 		s.width, s.height = message.Width, message.Height
 	case tea.KeyPressMsg:
 		s.message = ""
+		s.messageSince = time.Time{}
 	case quotes:
 		s.quotes = message
 	case outcome:
 		s.message = string(message)
+	}
+}
+
+// expireMessage gives a live view its keys back. Hours later, "Stopped." would be read as news of another job.
+func (s *Session) expireMessage() {
+	const messageLasts = 30 * time.Second
+	switch {
+	case s.message == "" || s.Paused() || !s.cursor.IsZero():
+		s.messageSince = time.Time{}
+	case s.messageSince.IsZero():
+		s.messageSince = s.latest.Time
+	case s.latest.Time.Sub(s.messageSince) >= messageLasts:
+		s.message = ""
 	}
 }
 
