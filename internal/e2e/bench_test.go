@@ -141,6 +141,8 @@ func BenchmarkSoak(b *testing.B) {
 	cmd := exec.Command(prepared.Path) // without the deadline
 	cmd.Dir, cmd.Env, cmd.SysProcAttr = prepared.Dir, prepared.Env, prepared.SysProcAttr
 	pty := node.PTY(cmd)
+	const jobsPerLog = 60
+	jobs := 0
 	for b.Loop() {
 		job := node.StartInShell(`"$@" 2>>log`, testnode.Torchrun(8, "train.py"))
 		node.Place(job.Children, 41000)
@@ -151,6 +153,10 @@ func BenchmarkSoak(b *testing.B) {
 		node.Print(job, "[rank1]: ValueError: no\n")
 		node.Kill(job.Tree()...)
 		time.Sleep(2 * time.Second)
+		jobs++
+		if jobs == 2 || jobs%jobsPerLog == 0 {
+			b.Logf("%.1f MiB after %d jobs", statusMiB(b, cmd.Process.Pid, "VmRSS"), jobs)
+		}
 	}
 	descriptors, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", cmd.Process.Pid))
 	b.ReportMetric(0, "ns/op")
