@@ -140,7 +140,7 @@ func (f filling) finding(crowded bool, look *Look) state.Finding {
 	out := state.Finding{
 		Key: name, JobID: f.jobID,
 		Where:  []state.Place{{Host: f.slot.Host, GPU: opt.Of(f.slot.GPU), Bytes: opt.Of(f.freeBytes), Note: "FULL " + free + " free"}},
-		Advice: []string{"Likely PyTorch's own cache, which it frees before it fails, so this alone is no trouble.", cryptic},
+		Advice: []string{"This is no trouble unless an allocation fails: it is likely PyTorch's own cache, which it frees first.", cryptic},
 	}
 	shares := f.shares()
 	out.Summary = name + " has only " + free + " free"
