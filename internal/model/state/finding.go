@@ -91,7 +91,7 @@ type Place struct {
 	PID   opt.Value[int]
 	Rank  opt.Value[int]
 	Bytes opt.Value[int64]
-	// Note is for the rank's row. Its first word makes sense alone.
+	// Note is for the rank's row. Its first word makes sense alone, unless that is "likely".
 	Note string
 	// FullAt is this rank's own forecast.
 	FullAt time.Time

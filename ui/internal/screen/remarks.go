@@ -71,10 +71,10 @@ func (t *table) shortenNotes(notes []state.Note, clauseAt int) *draw.Line {
 	return l
 }
 
-// headword is a note's first word, with its number if it starts with one.
+// headword is a note's first word, or its first two if it starts with a number or with "likely".
 func headword(note string) string {
 	parts := strings.SplitN(note, " ", 3)
-	if len(parts) > 1 && strings.HasPrefix(note, "+") {
+	if len(parts) > 1 && (strings.HasPrefix(note, "+") || parts[0] == "likely") {
 		return parts[0] + " " + parts[1]
 	}
 	return parts[0]

@@ -16,3 +16,13 @@ func TestOnlyAFindingAboutItsSizeColoursARanksMemory(t *testing.T) {
 		}
 	}
 }
+
+func TestANoteCutShortStillSaysWhatIsWrong(t *testing.T) {
+	for note, want := range map[string]string{
+		"HEAVY 30% over peers": "HEAVY", "+3 strays here, 1.5 GiB": "+3 strays", "likely CPU-LIMITED to 1 core": "likely CPU-LIMITED",
+	} {
+		if got := headword(note); got != want {
+			t.Errorf("%q is cut to %q, want %q", note, got, want)
+		}
+	}
+}
