@@ -178,6 +178,10 @@ func TestTheAnswerToAKeyGivesWayToTheKeys(t *testing.T) {
 	lookAfter(m, time.Minute)
 	wantOnScreen(t, m, "q quit")
 
+	m.typeKeys("d")
+	lookAfter(m, time.Second, -time.Hour) // a clock that steps back
+	wantOnScreen(t, m, "q quit")
+
 	m.typeKeys("p", "d") // a pause is for copying, as of the path of a saved report
 	lookAfter(m, time.Second, time.Minute)
 	wantOnScreen(t, m, answer)
@@ -187,4 +191,20 @@ func TestTheDetailsOfADeadRankLeaveOutWhatItNoLongerHas(t *testing.T) {
 	m := viewOf(Options{First: played(t, "late-oom")}, 120, 60, "enter")
 	wantOnScreen(t, m, "GiB on GPU 2; ", "was free when it was last seen")
 	wantOffScreen(t, m, "- on GPU", "utilisation -")
+}
+
+func TestTheDetailsOfADeadRankLeaveOutWhatWasNeverKnown(t *testing.T) {
+	n := sim.NewNode("node7", opening, 2, sim.H100())
+	job := n.Torchrun(sim.Launch{Ranks: 2})
+	n.Hold(job.Ranks[0], 0, 41000)
+	tracker := ddp.NewTracker()
+	tracker.Observe(n.Sample())
+	n.Kill(job.Ranks[1])
+	for range 30 {
+		n.Now = n.Now.Add(time.Second)
+		tracker.Observe(n.Sample())
+	}
+	m := viewOf(Options{First: tracker.State()}, 120, 60, "enter")
+	wantOnScreen(t, m, "local rank 1")
+	wantOffScreen(t, m, "peak -", "- was free")
 }

@@ -126,12 +126,7 @@ func (d *document) rankDetails() {
 	if !j.Lone {
 		d.entry(draw.Muted, "process", fmt.Sprintf("pid %s on %s, local rank %s", humanize.RankPID(r), r.Host, number(r.Local)))
 	}
-	memory := fmt.Sprintf("%s on GPU %s, peak %s, %s free, %s stray",
-		size(r.Bytes), humanize.GPUList(r.GPUs), size(r.PeakBytes), size(r.FreeBytes), size(r.StrayBytes))
-	if r.Gone && !r.Bytes.Known() {
-		memory = fmt.Sprintf("peak %s on GPU %s; %s was free when it was last seen", size(r.PeakBytes), humanize.GPUList(r.GPUs), size(r.FreeBytes))
-	}
-	d.entry(draw.Muted, "memory", memory)
+	d.rankMemory(r)
 	if progress := d.progressFacts(j); len(progress) > 0 {
 		d.entry(draw.Muted, "progress", strings.Join(progress, ", "))
 	}
@@ -170,6 +165,22 @@ func (d *document) rankDetails() {
 	}
 	d.processTree("processes")
 	d.variables("distributed variables", r.Program)
+}
+
+// rankMemory gives, of a rank that has gone, only what was known.
+func (d *document) rankMemory(r *state.Rank) {
+	gpus := humanize.GPUList(r.GPUs)
+	switch {
+	case !r.Gone || r.Bytes.Known():
+		d.entry(draw.Muted, "memory", fmt.Sprintf("%s on GPU %s, peak %s, %s free, %s stray",
+			size(r.Bytes), gpus, size(r.PeakBytes), size(r.FreeBytes), size(r.StrayBytes)))
+	case r.PeakBytes.Known():
+		memory := fmt.Sprintf("peak %s on GPU %s", size(r.PeakBytes), gpus)
+		if r.FreeBytes.Known() {
+			memory += "; " + size(r.FreeBytes) + " was free when it was last seen"
+		}
+		d.entry(draw.Muted, "memory", memory)
+	}
 }
 
 // topSites lists where a rank has spent the last minute.

@@ -122,7 +122,7 @@ func (s *Session) expireMessage() {
 		s.messageSince = time.Time{}
 	case s.messageSince.IsZero():
 		s.messageSince = s.latest.Time
-	case s.latest.Time.Sub(s.messageSince) >= messageLasts:
+	case s.latest.Time.Sub(s.messageSince).Abs() >= messageLasts:
 		s.message = ""
 	}
 }
