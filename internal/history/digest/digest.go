@@ -52,7 +52,7 @@ func (f Folder) runsPath(host sample.Host) string {
 }
 
 // Reader reads a host's files again and again, and decodes one only when it has been replaced.
-// It is safe for concurrent use, so that a Keeper and a command can share what it has decoded. Neither changes that.
+// It is safe for concurrent use, so that a Keeper and a tracker can share one. Callers must not change what it returns.
 type Reader struct {
 	Folder Folder
 

@@ -2,6 +2,7 @@ package digest
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -116,6 +117,46 @@ func TestAStallIsKnownWhileItsRecorderLives(t *testing.T) {
 	}
 	n.Now = n.Now.Add(20 * time.Second)
 	n.expectLook("B 70000")
+}
+
+func TestAWriterRecallsWhatItsFileHoldsWhoeverWroteLast(t *testing.T) {
+	n := newNode(t)
+	recorders := []*recorder{n.recordedJobB(), n.recorder()}
+	host := n.Sample().Host
+	spell := func(r *Reader) string {
+		text, _ := json.Marshal(documentOf(r.Read(host), ""))
+		return string(text)
+	}
+	n.Work(0, 0, 70)
+	n.record(11*60, recorders[0]) // for a finding
+	for second := range 40 {
+		if second == 20 {
+			n.Now = n.Now.Add(-time.Hour)
+		}
+		n.record(1, recorders...)
+		want := spell(&Reader{Folder: n.folder})
+		for i, r := range recorders {
+			if got := spell(r.keeper.reader); got != want {
+				t.Fatalf("after %d s recorder %d recalls\n%s, but the file has\n%s", second, i, got, want)
+			}
+		}
+	}
+}
+
+func TestAKeeperAndItsTrackerShareOneReader(t *testing.T) { // for the race detector
+	n := newNode(t)
+	r := n.recorder()
+	keeper := r.keeper.reader.Keep(time.Second, state.Filter{})
+	job := n.job(0, 9000)
+	for step := range 100 {
+		n.Hold(job.Ranks[0], 0, 9000+300*step)
+		keeper.Write(nil, r.see(n.Sample()))
+		n.Now = n.Now.Add(time.Second)
+	}
+	keeper.Close()
+	<-keeper.done
+	n.Hold(job.Ranks[0], 0, 9000)
+	n.expectLook("A 38700")
 }
 
 func TestTwoRecordersAgreeAndOnlyOneWrites(t *testing.T) {
