@@ -20,7 +20,7 @@ type ramTrends struct {
 	// leastUsedBytes is the least that has counted against the limit, and risenBytes is how far it is above that.
 	leastUsedBytes, risenBytes int64
 	ranks                      map[int]*rankRAM // by serial
-	// rankLooks spaces what ranks is given. It only says who takes part in a growth, which needs few looks.
+	// rankLooks spaces the additions to ranks. Their trends only say who takes part in a growth, which needs few looks.
 	rankLooks spacer
 }
 
@@ -59,7 +59,7 @@ func (t *ramTrends) add(at state.Moment, ranks []*state.Rank, ram state.RAM) boo
 	if ram.OfCgroup && addInGrains(&t.used, ram.UsedBytes) {
 		closed = true
 	}
-	if t.rankLooks.isDue(at) || closed {
+	if t.rankLooks.isDue(at) || closed { // growers needs every rank's trend once a minute closes
 		t.addRanks(at, ranks)
 	}
 	return closed

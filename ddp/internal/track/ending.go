@@ -78,6 +78,7 @@ func (t *Tracker) retire(j *job) {
 }
 
 // remains is what is kept of an ended job. It lets go of the process trees and logs, which are most of its memory.
+// Only retell needs the host. Code that walks Tracker.ended may use nothing else beside the state.Job.
 func (j *job) remains() *job {
 	return &job{Job: j.Job, lastLaunch: launch{host: j.lastLaunch.host}}
 }

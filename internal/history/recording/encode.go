@@ -36,7 +36,8 @@ func NewEncoder(w io.Writer) *Encoder {
 	return &Encoder{out, map[string]*written{}}
 }
 
-// Encode writes a Sample, after a header if its host is new.
+// Encode writes a Sample, after a header if its host is new. It keeps the Sample's slices to compare the next with,
+// so the caller must not reuse them.
 func (e *Encoder) Encode(s sample.Sample) error {
 	before := e.hosts[s.Host.Name]
 	if before == nil || s.Err == "" && (before.host != s.Host || before.origin != s.Origin) {

@@ -44,11 +44,6 @@ func (f Filter) KeepsGPU(g sample.GPU) bool {
 	return len(f.GPUs) == 0 || slices.ContainsFunc(f.GPUs, func(id string) bool { return NamesGPU(id, g) })
 }
 
-type cardKey struct {
-	host  string
-	index int
-}
-
 // Apply returns the part of s that passes. Jobs stay whole, since a rank is judged against all its peers.
 // Narrowing to a job or a user keeps every GPU, but only the findings of those that their jobs use.
 func (f Filter) Apply(s *State) *State {
@@ -67,6 +62,9 @@ func (f Filter) Apply(s *State) *State {
 
 // Findings returns those that Apply would keep, without its copy of every GPU.
 func (f Filter) Findings(s *State) []Finding {
+	if len(s.Findings) == 0 { // as on most looks
+		return nil
+	}
 	n := f.narrowing(s)
 	if n.KeepsAll() {
 		return s.Findings
@@ -133,6 +131,7 @@ func (n narrowing) keptGPU(p Place) *GPU {
 	return g
 }
 
+// concernsCard is true of a kept card that a kept job uses, and of any kept card unless a job or user is named.
 func (n narrowing) concernsCard(p Place) bool {
 	g := n.keptGPU(p)
 	if g == nil {
@@ -146,6 +145,7 @@ func (n narrowing) concernsCard(p Place) bool {
 	return n.isOfEveryone()
 }
 
+// host returns a copy with the GPUs and holdings that pass.
 func (n narrowing) host(h Host) Host {
 	keepsHolding := func(held Holding) bool {
 		isOwned := len(n.Jobs) == 0 && held.Program != nil && n.Owns(h.Host, held.Program.User, held.Program.UID)

@@ -25,6 +25,11 @@ type rankKey struct {
 	rank int
 }
 
+type cardKey struct {
+	host  string
+	index int
+}
+
 // NotesOf indexes findings, which must be in order of importance.
 func NotesOf(findings []Finding) Notes {
 	notes := Notes{map[rankKey][]Note{}, map[cardKey][]Note{}, map[cardKey]Note{}}

@@ -36,7 +36,7 @@ func (s *State) At(t time.Time) *State {
 }
 
 // asLastRaised gives a finding the words and places of its latest event, since its own change as it goes on.
-// LastSeen is then the time that those words are of.
+// LastSeen becomes the time at which those words were true: t itself, if they never changed.
 func (f Finding) asLastRaised(events []Event, t time.Time) Finding {
 	for _, e := range slices.Backward(events) {
 		if e.FindingKey != f.Key {
@@ -47,8 +47,8 @@ func (f Finding) asLastRaised(events []Event, t time.Time) Finding {
 			then = *e.Raised
 			then.FirstSeen = f.FirstSeen
 		}
-		unchangedSince := e.Text == f.Summary && !then.LastSeen.After(t)
-		if unchangedSince || f.Traits.TellsOfEnd {
+		wordsHeld := e.Text == f.Summary && !then.LastSeen.After(t)
+		if wordsHeld || f.Traits.TellsOfEnd {
 			then.LastSeen = t
 		}
 		then.Summary = e.Text

@@ -110,7 +110,7 @@ func (s *State) Job(id string) *Job {
 	return nil
 }
 
-// IndexHosts makes Host quick, which a frame calls for each rank. It is part of making a State.
+// IndexHosts speeds up Host, which a frame calls for each rank. Call it before the State is handed on.
 func (s *State) IndexHosts() {
 	s.hostPlaces = make(map[string]int, len(s.Hosts))
 	for i := range s.Hosts {
