@@ -80,7 +80,7 @@ func (w *watchRun) view(ctx context.Context, options monitor.Options, alerts *al
 		w.hub.FirstTimeout = monitor.StaleAfter / 2 // the slower hosts join as they answer
 		w.hub.AwaitsSlow = false
 	}
-	// Collecting early is cheap, and saves a quarter of the memory at 128 hosts.
+	// Collecting early is cheap, and saves a sixth of the memory at 128 hosts.
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(50)
 	}

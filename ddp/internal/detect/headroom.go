@@ -60,8 +60,7 @@ func (d *headroom) Detect(g *state.GPU, look *Look) []state.Finding {
 
 // isVacated is true of a card with no process on it, and most of its memory free.
 func isVacated(g *state.GPU) bool {
-	const minFreeShare = 0.9
-	isEmpty := g.FreeBytes.Known() && !g.HasLessFree(minFreeShare)
+	isEmpty := g.FreeBytes.Known() && !g.HasLessFree(threshold.VacatedFreeShare)
 	return isEmpty && !g.RowsUnavailable && len(g.Holdings) == 0
 }
 

@@ -73,6 +73,8 @@ const (
 	SkewClearFloorBytes = 384 * sample.MiB
 
 	HeadroomShare = state.HeadroomShare
+	// A card with no process and this much free is empty. Its headroom finding clears without settling.
+	VacatedFreeShare = 0.9
 )
 
 // A jump.
