@@ -34,7 +34,7 @@ func listen(t *testing.T) net.Listener {
 	return listener
 }
 
-func write(t *testing.T, path, content string, mode os.FileMode) string {
+func write(t testing.TB, path, content string, mode os.FileMode) string {
 	t.Helper()
 	// A script cannot be run while it is open for writing, as it would be in another test's fork.
 	syscall.ForkLock.RLock()
@@ -62,7 +62,7 @@ func driverOf(node *testnode.Node) []string {
 }
 
 // loginNode has no GPU, and an ssh that is this script.
-func loginNode(t *testing.T, script string) *testnode.Node {
+func loginNode(t testing.TB, script string) *testnode.Node {
 	t.Helper()
 	node := testnode.New(t, 0)
 	node.Library = testnode.NoLibrary
